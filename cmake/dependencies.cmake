@@ -1,0 +1,8 @@
+find_package(Threads REQUIRED)
+find_package(fmt 8 CONFIG REQUIRED)
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+if(ABREAST_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  find_package(rapidcheck CONFIG REQUIRED)
+endif()

@@ -1,0 +1,45 @@
+add_library(abreast_warnings INTERFACE)
+target_compile_options(abreast_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ABREAST_WARNINGS_AS_ERRORS}>>:-Werror>")
+
+# abreast_room(<name> [SOURCES <file>...] [USES <room>...] [LIBRARIES <target>...])
+#
+# Makes the target abreast_<name>. A room's headers are reached through a folder that holds a link to that
+# room alone, so that including a room which is not in USES fails to build.
+function(abreast_room name)
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "SOURCES;USES;LIBRARIES")
+  set(door "${PROJECT_BINARY_DIR}/rooms/${name}")
+  file(MAKE_DIRECTORY "${door}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${door}/${name}" SYMBOLIC)
+
+  if(room_SOURCES)
+    add_library(abreast_${name} STATIC ${room_SOURCES})
+    target_link_libraries(abreast_${name} PRIVATE abreast_warnings)
+    target_compile_options(abreast_${name} PRIVATE -fno-semantic-interposition)
+    set(reach PUBLIC)
+  else()
+    add_library(abreast_${name} INTERFACE)
+    set(reach INTERFACE)
+  endif()
+  list(TRANSFORM room_USES PREPEND abreast_)
+  target_include_directories(abreast_${name} ${reach} "${door}" "${PROJECT_SOURCE_DIR}/include")
+  target_link_libraries(abreast_${name} ${reach} ${room_USES} ${room_LIBRARIES} fmt::fmt-header-only)
+endfunction()
+
+# abreast_embed_text(<target> <variable> <file>)
+#
+# Gives <target> the header "generated/<variable>.hpp", with the file's text as abreast::detail::<variable>.
+function(abreast_embed_text target variable file)
+  get_filename_component(file "${file}" ABSOLUTE)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  file(READ "${file}" text)
+  file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/generated/${variable}.hpp" @ONLY CONTENT [[
+#pragma once
+#include <string_view>
+namespace abreast::detail {
+inline constexpr std::string_view @variable@ = R"abreast_text(@text@)abreast_text";
+}
+]])
+  target_include_directories(${target} SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()

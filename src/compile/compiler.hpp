@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "abreast/source.hpp"
+#include "compile/batch_table.hpp"
+#include "compile/disk_cache.hpp"
+#include "device/signature.hpp"
+
+namespace abreast::detail {
+
+struct Target {
+  int architecture = 0;    // 90 for sm_90
+  int driver_version = 0;  // 13000 for a driver of CUDA 13.0
+};
+
+struct CompiledModule {
+  std::string ptx;
+  std::string image;                      // for cuModuleLoadData
+  std::vector<std::string> link_options;  // what `image` was assembled with
+  std::vector<KernelDescription> kernels;
+  std::vector<VariableDescription> variables;
+};
+
+/// A kernel's twin, which runs many launches as one.
+struct BatchedKernel {
+  std::string image;
+  std::string symbol;
+  BatchLayout layout;
+};
+
+struct Unbatchable {
+  std::string reason;  // completes "not batched: it ...", as in "uses the module variable weights"
+};
+
+bool is_ptx(std::string_view text);
+
+/// Compiles CUDA C++ or PTX, with the template kernels that `instantiations` name. Needs no GPU, and is
+/// thread-safe. Throws CompileError, or DeviceError where a library that it needs is missing.
+CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations, Target target,
+                              const DiskCache& cache);
+
+std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module, std::string_view symbol,
+                                                         Target target, const DiskCache& cache);
+
+}  // namespace abreast::detail

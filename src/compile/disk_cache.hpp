@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace abreast::detail {
+
+/// Compiled kernels, kept between runs. Safe to share between threads and processes. It never throws: an
+/// entry that is missing, cut off or corrupt is a miss, and a folder that cannot be written stores nothing.
+class DiskCache {
+ public:
+  /// An empty path gives a cache that keeps nothing.
+  explicit DiskCache(std::filesystem::path folder);
+
+  /// In ABREAST_CACHE_DIR, else $XDG_CACHE_HOME/abreast, else ~/.cache/abreast.
+  static DiskCache from_environment();
+
+  /// `key` is everything that the value depends on. It is stored and compared whole.
+  std::optional<std::string> find(std::string_view key) const;
+  void store(std::string_view key, std::string_view value) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace abreast::detail

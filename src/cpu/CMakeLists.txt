@@ -1,0 +1,1 @@
+abreast_room(cpu USES device compile loader LIBRARIES Boost::context Threads::Threads)

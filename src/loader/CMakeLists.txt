@@ -1,0 +1,1 @@
+abreast_room(loader SOURCES shared_library.cpp LIBRARIES ${CMAKE_DL_LIBS})
