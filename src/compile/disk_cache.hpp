@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -11,8 +12,11 @@ namespace abreast::detail {
 /// entry that is missing, cut off or corrupt is a miss, and a folder that cannot be written stores nothing.
 class DiskCache {
  public:
-  /// An empty path gives a cache that keeps nothing.
-  explicit DiskCache(std::filesystem::path folder);
+  static constexpr std::uintmax_t default_capacity = std::uintmax_t{512} << 20;
+
+  /// An empty path gives a cache that keeps nothing. Past `capacity` bytes, the entries unused for longest
+  /// go.
+  explicit DiskCache(std::filesystem::path folder, std::uintmax_t capacity = default_capacity);
 
   /// In ABREAST_CACHE_DIR, else $XDG_CACHE_HOME/abreast, else ~/.cache/abreast.
   static DiskCache from_environment();
@@ -23,6 +27,7 @@ class DiskCache {
 
  private:
   std::filesystem::path folder_;
+  std::uintmax_t capacity_;
 };
 
 }  // namespace abreast::detail

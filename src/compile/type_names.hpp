@@ -9,7 +9,8 @@
 
 namespace abreast::detail {
 
-/// The C++ spelling of a mangled symbol or `typeid` name, or the text itself where it is not mangled.
+/// The C++ spelling of a mangled symbol, or of the `typeid` name of a function, pointer or class. Any other
+/// text comes back as it is.
 std::string demangle(const std::string& symbol);
 
 /// A demangled function or function type, taken apart.
