@@ -20,7 +20,7 @@ struct Target {
 struct CompiledModule {
   std::string ptx;
   std::string image;                      // for cuModuleLoadData
-  std::vector<std::string> link_options;  // what `image` was assembled with
+  std::vector<std::string> link_options;  // nvJitLink's spelling of how `image` was assembled
   std::vector<KernelDescription> kernels;
   std::vector<VariableDescription> variables;
 };
@@ -40,10 +40,12 @@ bool is_ptx(std::string_view text);
 
 /// Compiles CUDA C++ or PTX, with the template kernels that `instantiations` name. Needs no GPU, and is
 /// thread-safe. Throws CompileError, or DeviceError where a library that it needs is missing.
-CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations, Target target,
-                              const DiskCache& cache);
+CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
+                              Target target, const DiskCache& cache);
 
-std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module, std::string_view symbol,
-                                                         Target target, const DiskCache& cache);
+/// Thread-safe. A twin may need more registers than its kernel, and so allow fewer threads in a block.
+std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
+                                                         std::string_view symbol, Target target,
+                                                         const DiskCache& cache);
 
 }  // namespace abreast::detail

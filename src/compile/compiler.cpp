@@ -1,0 +1,177 @@
+#include "compile/compiler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compile/assembler.hpp"
+#include "compile/batch_rewrite.hpp"
+#include "compile/batch_rules.hpp"
+#include "compile/options.hpp"
+#include "compile/ptx_reach.hpp"
+#include "compile/signatures.hpp"
+#include "compile/source_compiler.hpp"
+#include "compile/type_names.hpp"
+
+namespace abreast::detail {
+namespace {
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+void clean(std::string& text, const std::string& file_name) {
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  while (text.ends_with('\0')) text.pop_back();  // PTX from NVRTC or NVVM often keeps its terminator
+  if (text.find('\0') != std::string::npos) {
+    throw CompileError(file_name +
+                       " holds a zero byte, so it is not CUDA C++ or PTX in UTF-8. Save it as UTF-8.");
+  }
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
+  }
+  text.resize(kept);
+}
+
+std::string image_from_ptx(const CompiledModule& module, const std::string& file_name, Target target,
+                           const DiskCache& cache) {
+  Assembly assembly = assemble(module.ptx, file_name, module.link_options, target, cache);
+  if (assembly.outcome == Assembly::Outcome::rejected) {
+    throw CompileError(
+        fmt::format("{} does not assemble for sm_{}:\n{}", file_name, target.architecture, assembly.log));
+  }
+  return assembly.outcome == Assembly::Outcome::assembled ? std::move(assembly.cubin) : module.ptx;
+}
+
+void describe(const ptx::Module& parsed, CompiledModule& module) {
+  std::set<const ptx::Variable*> reached;
+  for (const ptx::Function& function : parsed.functions) {
+    if (!function.is_kernel || function.body.empty()) continue;
+    const ptx::Reach reach = ptx::reach_of(parsed, function);
+    KernelDescription& kernel = module.kernels.emplace_back();
+    kernel.symbol = function.name->text;
+    kernel.name = split_function(ptx::source_name(kernel.symbol)).name;
+    kernel.signature = signature_of(function);
+    kernel.synchronises_grid = ptx::synchronises_grid(reach);
+    for (const ptx::Variable* variable : reach.variables) {
+      if (!ptx::holds_state(*variable)) continue;
+      kernel.variables.push_back(variable->name);
+      reached.insert(variable);
+    }
+  }
+  for (const ptx::Variable& variable : parsed.variables) {
+    if (parsed.variable(variable.name) != &variable) continue;
+    if (reached.contains(&variable) || (!ptx::is_from_library(variable) && ptx::holds_state(variable))) {
+      module.variables.push_back(
+          {variable.name, ptx::source_name(variable.name), variable.space == ".const"});
+    }
+  }
+}
+
+void name_instantiation(CompiledModule& module, const std::string& expression, const std::string& symbol,
+                        const std::string& file_name) {
+  const auto kernel = std::ranges::find(module.kernels, symbol, &KernelDescription::symbol);
+  if (kernel == module.kernels.end()) {
+    throw CompileError(
+        fmt::format("{} is not a kernel of {}. Name a __global__ function.", expression, file_name));
+  }
+  if (kernel->expression.empty() || kernel->expression == expression) {
+    kernel->expression = expression;
+  } else {  // a second spelling of one kernel
+    KernelDescription again = *kernel;
+    again.expression = expression;
+    module.kernels.push_back(std::move(again));
+  }
+}
+
+// PTX has no templates left, so an instantiation can only be one that it holds.
+std::string symbol_in_ptx(const CompiledModule& module, const std::string& expression) {
+  const auto squeezed = [](std::string text) {
+    std::erase(text, ' ');
+    return text;
+  };
+  for (const KernelDescription& kernel : module.kernels) {
+    if (kernel.symbol == expression || squeezed(kernel.name) == squeezed(expression)) return kernel.symbol;
+  }
+  return {};
+}
+
+CompiledModule from_ptx(const Source& source, const Options& options,
+                        std::span<const std::string> instantiations, Target target, const DiskCache& cache) {
+  CompiledModule module;
+  module.ptx = source.text;
+  module.link_options = options.link;
+  module.image = image_from_ptx(module, source.file_name, target, cache);
+  describe(ptx::Module(module.ptx), module);
+  for (const std::string& expression : instantiations) {
+    name_instantiation(module, expression, symbol_in_ptx(module, expression), source.file_name);
+  }
+  return module;
+}
+
+CompiledModule from_cuda(const Source& source, const Options& options,
+                         std::span<const std::string> instantiations, Target target, const DiskCache& cache) {
+  const SourceCompiler compiler(source, options, target, cache);
+  NvrtcOutput output = compiler.compile(instantiations);
+  CompiledModule module;
+  module.ptx = std::move(output.ptx);
+  module.link_options = options.link;
+  // NVRTC assembles a whole program, as nvcc does. nvJitLink assembles each function apart, which costs
+  // registers in every kernel that makes a call, and a float division is one.
+  const bool loads_as_it_is = !output.cubin.empty() && !options.relocatable;
+  module.image =
+      loads_as_it_is ? std::move(output.cubin) : image_from_ptx(module, source.file_name, target, cache);
+
+  const ptx::Module parsed(module.ptx);
+  describe(parsed, module);
+  for (std::size_t index = 0; index < instantiations.size(); ++index) {
+    name_instantiation(module, instantiations[index], output.symbols.at(index), source.file_name);
+  }
+  complete_signatures(module.kernels, parsed, compiler);
+  return module;
+}
+
+}  // namespace
+
+bool is_ptx(std::string_view text) {
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  return ptx::contains(ptx::tokenise(text, 1), ".version");
+}
+
+CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
+                              Target target, const DiskCache& cache) {
+  Source cleaned = source;
+  clean(cleaned.text, cleaned.file_name);
+  for (Header& header : cleaned.headers) clean(header.text, header.name);
+  const Options options = read_options(source.options);
+  return (is_ptx(cleaned.text) ? from_ptx : from_cuda)(cleaned, options, instantiations, target, cache);
+}
+
+std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
+                                                         std::string_view symbol, Target target,
+                                                         const DiskCache& cache) try {
+  const ptx::Module parsed(module.ptx);
+  const ptx::Function* kernel = parsed.function(symbol);
+  if (!kernel || !kernel->is_kernel || kernel->body.empty()) return Unbatchable{"has no PTX"};
+  const ptx::Reach reach = ptx::reach_of(parsed, *kernel);
+  if (auto obstacle = ptx::obstacle_to_batching(parsed, reach)) return Unbatchable{*std::move(obstacle)};
+
+  const BatchLayout layout = ptx::layout_for(*kernel);
+  if (layout.capacity < 2) {
+    return Unbatchable{
+        fmt::format("has {} bytes of arguments, and two such launches do not fit in a table of {}",
+                    layout.grid_offset, layout.table_size)};
+  }
+  Assembly assembly = assemble(ptx::rewrite_for_batching(parsed, reach, layout), "twin.ptx",
+                               module.link_options, target, cache);
+  if (assembly.outcome != Assembly::Outcome::assembled) {
+    return Unbatchable{"has a twin that did not assemble: " +
+                       assembly.log.substr(0, assembly.log.find('\n'))};
+  }
+  return BatchedKernel{std::move(assembly.cubin), std::string(symbol), layout};
+} catch (const Error& error) {
+  // The kernel itself still runs.
+  return Unbatchable{fmt::format("could not be rewritten: {}", error.what())};
+}
+
+}  // namespace abreast::detail
