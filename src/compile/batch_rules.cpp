@@ -91,7 +91,8 @@ Obstacle check_register(Tokens rest, const LocalNames& locals) {
     if (rest.size() > 1 && is_one_of(rest[1].text, ".x .y .z")) return std::nullopt;
     return fmt::format("reads {} other than by .x, .y or .z", name);
   }
-  if (locals.has(name) || is_one_of(name, allowed_special_registers)) return std::nullopt;
+  const bool declares_family = rest.size() > 1 && rest[1] == "<";
+  if (declares_family || locals.has(name) || is_one_of(name, allowed_special_registers)) return std::nullopt;
   if (mentions(name, "cluster")) return uses_clusters;
   return fmt::format("reads the special register {}", name);
 }

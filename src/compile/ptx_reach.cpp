@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <unordered_set>
+#include <utility>
 
 #include "compile/type_names.hpp"
 
@@ -36,34 +37,49 @@ class Search {
     if (function && seen_.insert(function).second) reach_.functions.push_back(function);
   }
 
-  void follow(Tokens tokens, Tokens own_heading) {
+  void follow(Tokens tokens, Tokens own_parameters) {
     for (const Token& token : tokens) {
       if (token.kind != Token::Kind::name) continue;
       const Function* function = module_.function(token.text);
       const Variable* variable = module_.variable(token.text);
-      if ((!function && !variable) || contains(own_heading, token.text)) continue;
+      if ((!function && !variable) || contains(own_parameters, token.text)) continue;
       add(function);
       if (variable && seen_.insert(variable).second) reach_.variables.push_back(variable);
     }
   }
 
   void follow(const Function& function) {
-    // With no body and no .extern it is an alias of another.
-    bool runs_anything = function.body.empty() && !contains(function.heading, ".extern");
     for (const Statement& statement : function.statements) {
       follow(statement.operands, function.parameter_list);
-      if (statement.opcode == "call" && !parse_call(statement).direct) runs_anything = true;
+      if (statement.opcode == "call" && !parse_call(statement).direct) add_pointed_to_functions();
     }
-    if (!runs_anything) return;
-    // The pointer may come from another kernel or from the host.
+    // With no body and no .extern, it is an alias of another.
+    if (!function.body.empty() || contains(function.heading, ".extern")) return;
     for (const Function& other : module_.functions) {
       if (!other.is_kernel) add(module_.function(other.name->text));
+    }
+  }
+
+  // A pointer may come from another kernel or from the host, so any address that the module takes counts.
+  void add_pointed_to_functions() {
+    if (std::exchange(has_pointed_to_functions_, true)) return;
+    const auto add_named = [&](Tokens tokens, const Token* except) {
+      for (const Token& token : tokens) {
+        if (&token != except) add(module_.function(token.text));
+      }
+    };
+    for (const Variable& variable : module_.variables) add_named(variable.whole, nullptr);
+    for (const Function& function : module_.functions) {
+      for (const Statement& statement : function.statements) {
+        add_named(statement.operands, statement.opcode == "call" ? parse_call(statement).target : nullptr);
+      }
     }
   }
 
   const Module& module_;
   Reach reach_;
   std::unordered_set<const void*> seen_;
+  bool has_pointed_to_functions_ = false;
 };
 
 bool is_compilers_table(const Variable& variable) {
@@ -88,8 +104,8 @@ Reach reach_of(const Module& module, const Function& kernel) { return Search(mod
 
 bool is_from_library(const Variable& variable) {
   return starts_with_any(source_name(variable.name),
-                         {"std::", "cuda::std::", "cuda::__",
-                          "cuda::ptx::", "cub::", "thrust::", "cooperative_groups::", "nv::target::"});
+                         {"std::", "cuda::std::", "cuda::__", "cuda::ptx::", "cub::", "thrust::",
+                          "cooperative_groups::", "nv::target::", "__cccl_"});
 }
 
 bool holds_state(const Variable& variable) {

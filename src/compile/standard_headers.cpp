@@ -19,7 +19,7 @@ std::vector<Header> standard_headers() {
     headers.push_back({fmt::format("c{}", name), text});
   };
   add_c_header("assert", "\n");
-  add_c_header("float", from_cccl("cfloat"));
+  add_c_header("float", part("FLOAT"));
   add_c_header("limits", from_cccl("climits"));
   add_c_header("math", part("MATH"));
   add_c_header("stdbool", "\n");

@@ -1,0 +1,5 @@
+add_subdirectory(../kernels/batching batching_corpus)
+
+abreast_test(compile
+  SOURCES batching_test.cpp cache_test.cpp compiler_test.cpp
+  LIBRARIES abreast_compile batching_corpus)
