@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,7 +10,9 @@
 #include "abreast/dim3.hpp"
 #include "abreast/source.hpp"
 #include "compile/disk_cache.hpp"
+#include "cpu/module_abi.hpp"
 #include "device/signature.hpp"
+#include "loader/shared_library.hpp"
 
 namespace abreast::detail::cpu {
 
@@ -29,8 +32,14 @@ struct HostKernel {
   /// Runs blocks [first, last), counted with x fastest, on the calling thread. Any number of threads may
   /// call it at once. Throws Error where the kernel traps, fails an assert or can never leave a barrier.
   void run(const HostLaunch& launch, std::uint64_t first, std::uint64_t last) const;
+
+ private:
+  friend class HostModule;
+  std::shared_ptr<const SharedLibrary> library_;  // so that a copy may outlive its module
+  const module_abi::KernelEntry* entry_ = nullptr;
 };
 
+/// For a `static` in a function, or a variable template, one byte stands in: it serves only to order kernels.
 struct HostVariable {
   VariableDescription description;
   void* address = nullptr;
@@ -44,8 +53,15 @@ class HostModule {
   /// is no compiler.
   HostModule(const Source& source, std::span<const std::string> instantiations, const DiskCache& cache);
 
-  const std::vector<HostKernel>& kernels() const;
-  const std::vector<HostVariable>& variables() const;
+  const std::vector<HostKernel>& kernels() const { return kernels_; }
+  const std::vector<HostVariable>& variables() const { return variables_; }
+
+ private:
+  void add_kernel(const module_abi::KernelEntry& entry, std::span<const std::string> instantiations);
+
+  std::shared_ptr<const SharedLibrary> library_;
+  std::vector<HostKernel> kernels_;
+  std::vector<HostVariable> variables_;
 };
 
 }  // namespace abreast::detail::cpu
