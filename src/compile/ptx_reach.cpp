@@ -85,7 +85,8 @@ class Search {
 bool is_compilers_table(const Variable& variable) {
   if (variable.in_function) return false;
   // String literals, which have no initialiser when empty, and Numba's, which are .const.
-  if (starts_with_any(variable.name, {"$str", "_$_str", "__conststring__"})) return true;
+  if (variable.name == "$str" || starts_with_any(variable.name, {"$str$", "_$_str", "__conststring__"}))
+    return true;
   return contains(variable.whole, "=") &&
          starts_with_any(variable.name,
                          {"__cudart_", "__unnamed_", "__const_$", "__constant_$", "__PRETTY_FUNCTION__",
@@ -141,6 +142,10 @@ std::string source_name(std::string_view symbol) {
         ++at;
       }
     }
+  }
+  // Numba packs its compiler's options into these tags.
+  for (std::size_t at = name.find("[abi:"); at != std::string::npos; at = name.find("[abi:", at)) {
+    name.erase(at, std::min(name.find(']', at), name.size()) + 1 - at);
   }
   return name;
 }

@@ -25,7 +25,7 @@ bool is_from_library(const Variable& variable);
 
 bool synchronises_grid(const Reach& reach);
 
-/// "ns::weights" for _ZN2ns7weightsE, without the namespaces that compilers invent.
+/// "ns::weights" for _ZN2ns7weightsE, without the namespaces and tags that compilers invent.
 std::string source_name(std::string_view symbol);
 
 }  // namespace abreast::detail::ptx

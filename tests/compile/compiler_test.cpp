@@ -148,7 +148,7 @@ TEST(Signatures, ComeFromPtxAlone) {
 
 TEST(Signatures, IgnoreAMangledNameThatDoesNotFit) {
   const CompiledModule module = compile({R"(.version 7.8 .target sm_75 .address_size 64
-    .visible .entry _ZN8__main__3addE5ArrayIfLi1EE(.param .u64 data, .param .u64 size) { ret; })"});
+    .visible .entry _ZN8__main__3addB2v1E5ArrayIfLi1EE(.param .u64 data, .param .u64 size) { ret; })"});
   EXPECT_EQ(module.kernels.at(0).name, "__main__::add");
   EXPECT_EQ(module.kernels[0].signature.parameters.at(1).kind, Kind::word);
 }
