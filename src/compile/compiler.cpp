@@ -40,7 +40,8 @@ std::string image_from_ptx(const CompiledModule& module, const std::string& file
     throw CompileError(
         fmt::format("{} does not assemble for sm_{}:\n{}", file_name, target.architecture, assembly.log));
   }
-  return assembly.outcome == Assembly::Outcome::assembled ? std::move(assembly.cubin) : module.ptx;
+  if (assembly.outcome == Assembly::Outcome::unable) return module.ptx;
+  return std::move(assembly.cubin);
 }
 
 void describe(const ptx::Module& parsed, CompiledModule& module) {

@@ -134,7 +134,7 @@ TEST(Twin, IsRefusedWithAReason) {
   struct Case {
     std::string body;
     std::string reason;
-    std::string before = "";
+    std::string before{};
     std::string kernel = "k(.param .u64 p)";
   };
   for (const Case& each : std::vector<Case>{

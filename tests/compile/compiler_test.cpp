@@ -40,6 +40,7 @@ KernelDescription kernel(const CompiledModule& module, const std::string& name) 
 
 std::vector<std::string> spellings(const KernelDescription& description) {
   std::vector<std::string> all;
+  all.reserve(description.signature.parameters.size());
   for (const Parameter& parameter : description.signature.parameters) all.push_back(parameter.spelling);
   return all;
 }
@@ -107,6 +108,7 @@ TEST(Signatures, ComeFromNamesAndProbes) {
                                         {"dependent<Traits>", "&dependent< Traits >"});
   const Signature mixed = kernel(module, "mixed").signature;
   std::vector<std::uint32_t> offsets;
+  offsets.reserve(mixed.parameters.size());
   for (const Parameter& parameter : mixed.parameters) offsets.push_back(parameter.offset);
   EXPECT_THAT(offsets, ElementsAre(0, 8, 16, 20, 40, 48));
   EXPECT_EQ(mixed.size, 49);
