@@ -9,7 +9,7 @@ abreast_room(cpu
 
 set(prelude module_abi.hpp)
 abreast_embed_text(abreast_cpu prelude_abi module_abi.hpp)
-foreach(part language vector_types threads maths intrinsics atomics exports)
+foreach(part language vector_types threads maths math_macros intrinsics atomics exports)
   abreast_embed_text(abreast_cpu prelude_${part} prelude/${part}.cuh)
   list(APPEND prelude prelude/${part}.cuh)
 endforeach()

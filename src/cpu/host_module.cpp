@@ -39,8 +39,9 @@ std::vector<const Entry*> in_source_order(const Entry* last) {
 }
 
 // The demangler writes "Tag<&ns::twice>" or "Tag<&(void ns::scale<float>(float*))>".
-std::string name_in_tag(const char* tag) {
-  const std::string type = demangle(tag);
+std::string name_of(const module_abi::KernelEntry& kernel) {
+  const std::string type = demangle(kernel.tag);
+  if (type == kernel.tag) return kernel.spelling;  // the compiler is newer than the demangler
   const std::size_t first = type.find('&') + 1;
   const std::string name = type.substr(first, type.find_last_not_of(' ', type.size() - 2) + 1 - first);
   return name.ends_with(')') ? split_function(std::string_view(name).substr(1, name.size() - 2)).name : name;
@@ -134,7 +135,7 @@ void HostModule::add_kernel(const module_abi::KernelEntry& entry,
 
   HostKernel& kernel = kernels_.emplace_back();
   kernel.description.symbol = symbol;
-  kernel.description.name = name_in_tag(entry.tag);
+  kernel.description.name = name_of(entry);
   kernel.description.expression = expression;
   kernel.description.signature = signature_of(entry);
   std::istringstream variables(entry.variables);

@@ -43,6 +43,7 @@ struct ParameterEntry {
 
 struct KernelEntry {
   const char* tag;        // the mangled type Tag<&kernel>
+  const char* spelling;   // its name in the source
   int instantiation;      // which of those asked for, or -1
   const char* variables;  // symbols, each followed by a new line
   bool needs_fibres;

@@ -22,6 +22,7 @@
 #include "generated/prelude_exports.hpp"
 #include "generated/prelude_intrinsics.hpp"
 #include "generated/prelude_language.hpp"
+#include "generated/prelude_math_macros.hpp"
 #include "generated/prelude_maths.hpp"
 #include "generated/prelude_threads.hpp"
 #include "generated/prelude_vector_types.hpp"
@@ -38,12 +39,10 @@ constexpr std::array prelude_parts{prelude_abi,   prelude_language,   prelude_ve
 // The prelude has what these declare, so each is an empty file.
 constexpr auto covered_headers = std::to_array<std::string_view>({"assert.h",
                                                                   "cassert",
-                                                                  "cmath",
                                                                   "cstdio",
                                                                   "cstdlib",
                                                                   "cstring",
                                                                   "ctime",
-                                                                  "math.h",
                                                                   "stdio.h",
                                                                   "stdlib.h",
                                                                   "string.h",
@@ -139,6 +138,7 @@ class Build {
     const fs::path prelude = prelude_folder;
     folder_.write(prelude / "prelude.cuh", fmt::format("{}", fmt::join(prelude_parts, "\n")));
     for (const std::string_view name : covered_headers) folder_.write(prelude / name, "");
+    for (const char* name : {"math.h", "cmath"}) folder_.write(prelude / name, prelude_math_macros);
     folder_.write("main.cu", fmt::format("#include \"{}/prelude.cuh\"\n{}", prelude_folder, text));
     // GCC quotes the lines of its messages from a file of this name.
     const fs::path name = source_.file_name;
@@ -214,6 +214,7 @@ std::string build_shared_object(const Source& source, std::span<const std::strin
   refuse_headers(source, tokens);
   build.require(preprocessed);
   refuse_syntax(tokens);
+  refuse_lockstep(tokens);
 
   // Files on disk may change, appear or hide one another, which only the preprocessor can tell.
   if (tokens.read_from_disk() || options.names_folders || key.find("__has_include") != std::string::npos) {

@@ -28,7 +28,10 @@ class Translator {
       if (tokens_[at].is("__shared__")) translate_shared(at);
     }
     for (const Declaration& declaration : outline_.declarations()) {
-      if (outline_.is_kernel(declaration)) translate_kernel(declaration);
+      if (outline_.is_kernel(declaration)) {
+        if (!declaration.body.empty()) translate_definition(declaration);
+        export_unless_template(declaration);
+      }
       if (tokens_[declaration.tokens.first].is(request)) translate_request(declaration);
     }
     for (const Variable& variable : outline_.variables()) export_variable(variable);
@@ -135,22 +138,23 @@ class Translator {
     return bounds.empty() ? "(0)" : tokens_.spell(bounds);
   }
 
-  void translate_kernel(const Declaration& kernel) {
-    const Declarator& declarator = kernel.declarators[0];
-    if (!kernel.body.empty()) {
-      // The loop over threads is then the kernel's only copy, and holds no call.
-      std::size_t marker = kernel.head.first;
-      while (!tokens_[marker].is("__global__")) ++marker;
-      insert_before(marker, "__attribute__((always_inline))");
-      if (!tokens_.contains(kernel.head, "inline")) insert_before(marker, "inline");
+  void translate_definition(const Declaration& kernel) {
+    // The loop over threads is then the kernel's only copy, and holds no call.
+    std::size_t marker = kernel.head.first;
+    while (!tokens_[marker].is("__global__")) ++marker;
+    insert_before(marker, "__attribute__((always_inline))");
+    if (!tokens_.contains(kernel.head, "inline")) insert_before(marker, "inline");
 
-      // Which of several namesakes an instantiation means is not known here, so all of them answer.
-      if (any_has_bound(namesakes(kernel))) {
-        insert_after(kernel.body.first,
-                     fmt::format("if (::__abreast::asking_for_bound) return ::__abreast::answer_bound{};",
-                                 bound_of(kernel)));
-      }
+    // Which of several namesakes an instantiation means is not known here, so all of them answer.
+    if (any_has_bound(namesakes(kernel))) {
+      insert_after(kernel.body.first,
+                   fmt::format("if (::__abreast::asking_for_bound) return ::__abreast::answer_bound{};",
+                               bound_of(kernel)));
     }
+  }
+
+  void export_unless_template(const Declaration& kernel) {
+    const Declarator& declarator = kernel.declarators[0];
     if (kernel.is_template || tokens_.contains(declarator.parameters, "auto")) return;
     if (kernel.body.empty() && !kernel.is_instantiation) return;
 
@@ -158,18 +162,24 @@ class Translator {
     // A twin with the same parameters picks out one overload. A qualified name's may be out of scope here.
     if (!declarator.is_qualified()) {
       const std::string twin = fresh_name();
-      insert_after(kernel.tokens.last - 1,
-                   fmt::format("void {}{};", twin, tokens_.spell(declarator.parameters)));
+      Range type = declarator.parameters;
+      if (tokens_[type.last].is("noexcept")) {
+        ++type.last;
+        if (tokens_[type.last].is("(")) type.last = tokens_.after_group(type.last);
+      }
+      insert_after(kernel.tokens.last - 1, fmt::format("void {}{};", twin, tokens_.spell(type)));
       pointer = fmt::format("static_cast<decltype(&{})>({})", twin, pointer);
     }
     std::vector<const Declaration*> roots =
         kernel.body.empty() ? namesakes(kernel) : std::vector<const Declaration*>{};
     roots.push_back(&kernel);
-    insert_after(kernel.tokens.last - 1, export_kernel(pointer, roots, any_has_bound(namesakes(kernel)), -1));
+    const std::string spelling = kernel.scope + tokens_.spell(declarator.spelling);
+    insert_after(kernel.tokens.last - 1,
+                 export_kernel(spelling, pointer, roots, any_has_bound(namesakes(kernel)), -1));
   }
 
   void translate_request(const Declaration& declaration) {
-    Range expression{declaration.tokens.first + 2, declaration.tokens.last - 2};
+    Range expression{declaration.tokens.first + 2, std::max<std::size_t>(declaration.tokens.last, 2) - 2};
     if (tokens_[expression.first].is("&")) ++expression.first;
     std::size_t name = expression.first;
     while (name + 1 < expression.last && !tokens_[name + 1].is("<")) ++name;
@@ -186,18 +196,20 @@ class Translator {
     }
     const bool has_bound = any_has_bound(roots);
     roots.push_back(&declaration);
+    const std::string spelling = tokens_.spell(expression);
     insert_before(declaration.tokens.first,
-                  export_kernel(fmt::format("&{}", tokens_.spell(expression)), roots, has_bound, index));
+                  export_kernel(spelling, fmt::format("&{}", spelling), roots, has_bound, index));
   }
 
-  std::string export_kernel(std::string_view pointer, const std::vector<const Declaration*>& roots,
-                            bool has_bound, int instantiation) {
+  std::string export_kernel(std::string_view spelling, std::string_view pointer,
+                            const std::vector<const Declaration*>& roots, bool has_bound, int instantiation) {
     const Reach reach = outline_.reach(roots);
     std::string variables;
     for (const std::string_view symbol : reach.variables) variables.append(symbol).append("\n");
     used_variables_.insert(reach.variables.begin(), reach.variables.end());
-    return fmt::format("static ::__abreast::ExportKernel<({}), {}> {}({}, {}, {}, {});", pointer, reach.waits,
-                       fresh_name(), instantiation, string_literal(variables), reach.prints, has_bound);
+    return fmt::format("static ::__abreast::ExportKernel<({}), {}> {}({}, {}, {}, {}, {});", pointer,
+                       reach.waits, fresh_name(), string_literal(spelling), instantiation,
+                       string_literal(variables), reach.prints, has_bound);
   }
 
   void export_variable(const Variable& variable) {

@@ -51,6 +51,12 @@ TEST(Building, TemplatesAloneGiveNoKernels) {
   EXPECT_THAT(build({"template <class T> __global__ void k(T*) {}"}).kernels(), IsEmpty());
 }
 
+TEST(Building, ASourceMayDefineWhatItDoesNotInclude) {
+  EXPECT_EQ(result_of(build({"typedef unsigned long long uint64_t; const int M_PI = 3, INT_MAX = 4;\n"
+                             "__global__ void k(int* out) { *out = M_PI * INT_MAX; }"})),
+            12);
+}
+
 TEST(Building, AKernelOutlivesItsModule) {
   const HostKernel kernel = build({"__global__ void k(int* out) { *out = 3; }"}).kernels().at(0);
   EXPECT_THAT(output_of<int>(kernel, 1, 1, 1), ElementsAre(3));
@@ -125,6 +131,8 @@ TEST(Building, RefusesWhatItLacksByName) {
       {"#include <mma.h>", "<mma.h>"},
       {"__global__ void k() { asm volatile(\"nop\"); }", "inline PTX (asm)"},
       {"__global__ void k() { k<<<1, 1>>>(); }", "launches with <<<>>>"},
+      {"__shared__ volatile int v[4]; void f(int t) { v[t] += v[t + 2]; v[t] += v[t + 1]; }",
+       "warps that run in step"},
       {"__global__ void __cluster_dims__(2) k() {}", "__cluster_dims__"},
       {"__global__ void k(cudaTextureObject_t texture) {}", "cudaTextureObject_t"},
       {"__global__ void k(unsigned* out) { *out = __activemask(); }", "__activemask"},

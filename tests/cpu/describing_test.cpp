@@ -40,7 +40,7 @@ __global__ void exp(float* out) { *out = std::array<float, 2>{8, 9}[1]; }
 __global__ void never_defined(int*);
 
 namespace a {
-template <class T, int N = 32, std::enable_if_t<N < 2000, int> = 0>
+template <class T, int N = 32, bool small = N < 2000>
 __global__ void __launch_bounds__(N * 2) fill(T* out) { *out = N; }
 }
 template <class T> __global__ void top(T* out) { *out = std::numeric_limits<T>::max(); }
@@ -55,6 +55,7 @@ __global__ void mixed(char c, const Pair* pairs, Mode mode, float4 v, Pair pair,
   *out = c + pairs->a + int(mode) + v.w + pair.b + last;
 }
 __global__ void nothing() {}
+__global__ void by_reference(int& out) { out = 11; }
 )source";
 
 const HostModule& kernels() {
@@ -71,11 +72,12 @@ TEST(Describing, FindsEveryKernelInOrder) {
     names.push_back(about.expression.empty() ? about.name : about.name + " = " + about.expression);
     symbols.insert(about.symbol);
   }
-  EXPECT_THAT(
-      names, ElementsAre("a::b::v1::nested", "(anonymous namespace)::unnamed", "internal", "plain_c",
-                         "in_block", "declared_first", "a::outside", "bounded", "exp", "exp", "top<float>",
-                         "top<short> = top<short>", "mixed", "nothing", "a::fill<int, 32, 0> = a::fill<int>",
-                         "a::fill<unsigned int, 8, 0> = &a::fill<unsigned, 8>", "top<short> = top< short >"));
+  EXPECT_THAT(names, ElementsAre("a::b::v1::nested", "(anonymous namespace)::unnamed", "internal", "plain_c",
+                                 "in_block", "declared_first", "a::outside", "bounded", "exp", "exp",
+                                 "top<float>", "top<short> = top<short>", "mixed", "nothing", "by_reference",
+                                 "a::fill<int, 32, true> = a::fill<int>",
+                                 "a::fill<unsigned int, 8, true> = &a::fill<unsigned, 8>",
+                                 "top<short> = top< short >"));
   EXPECT_EQ(symbols.size(), names.size());
 }
 
@@ -87,14 +89,15 @@ TEST(Describing, EachEntryRunsItsOwnKernel) {
   EXPECT_THAT(output_of<float>(all.at(9), 1, 1, 1), ElementsAre(9));
   EXPECT_THAT(output_of<float>(all.at(10), 1, 1, 1), ElementsAre(10));
   EXPECT_THAT(output_of<short>(all.at(11), 1, 1, 1), ElementsAre(32767));
-  EXPECT_THAT(output_of<unsigned>(all.at(15), 1, 1, 1), ElementsAre(8));
+  EXPECT_THAT(output_of<unsigned>(all.at(16), 1, 1, 1), ElementsAre(8));
+  EXPECT_THAT(output_of<int>(all.at(14), 1, 1, 1), ElementsAre(11));
 }
 
 TEST(Describing, ReadsLaunchBounds) {
   EXPECT_EQ(kernel_of(kernels(), "internal").max_threads, 1024U);
   EXPECT_EQ(kernel_of(kernels(), "bounded").max_threads, 64U);
   EXPECT_EQ(kernel_of(kernels(), "declared_first").max_threads, 96U);
-  EXPECT_EQ(kernel_of(kernels(), "a::fill<unsigned int, 8, 0>").max_threads, 16U);
+  EXPECT_EQ(kernel_of(kernels(), "a::fill<unsigned int, 8, true>").max_threads, 16U);
 }
 
 TEST(Describing, PacksParametersAsCudaDoes) {

@@ -88,6 +88,16 @@ __global__ void halves(int* out) {
   out[threadIdx.x] = __shfl_sync(~0u, value, warpSize - 1);
 }
 
+__global__ void stepwise(int* out) {
+  __shared__ volatile int sums[4];
+  int t = threadIdx.x;
+  sums[t] = t + 1;
+  __syncwarp();
+  if (t < 2) sums[t] += sums[t + 2];
+  __syncwarp();
+  if (t < 1) sums[t] += sums[t + 1], *out = sums[0];
+}
+
 struct Totals { double real; unsigned long long wide; float single; int low, high, locked, lock; unsigned ring; };
 __global__ void atomics(Totals* totals) {
   atomicAdd(&totals->real, 0.5);
@@ -171,6 +181,7 @@ TEST(Running, SharesMemoryAcrossBarriers) {
   EXPECT_THAT(output_of<int>(kernel("reverse<int>"), 1, 4, 4), ElementsAre(13, 12, 11, 10));
   EXPECT_THAT(output_of<double>(kernel("reverse<double>"), 1, 3, 3), ElementsAre(12, 11, 10));
   EXPECT_THAT(output_of<int>(kernel("through_global"), 1, 2, 2), Each(6));
+  EXPECT_THAT(output_of<int>(kernel("stepwise"), 1, 4, 1), ElementsAre(10));
   EXPECT_THAT(output_of<int>(kernel("hidden_barrier"), 1, 4, 4), Each(9));
 }
 

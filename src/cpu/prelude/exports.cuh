@@ -15,6 +15,20 @@ constexpr unsigned pointee_size<T*, decltype(sizeof(T))> = sizeof(T);
 template <>
 constexpr unsigned pointee_size<void*> = 0;
 
+// A reference is passed as a pointer.
+template <class T>
+struct Passing {
+  using Type = T;
+  static T restore(T value) { return value; }
+};
+template <class T>
+struct Passing<T&> {
+  using Type = T*;
+  static T& restore(T* pointer) { return *pointer; }
+};
+template <class T>
+using Passed = typename Passing<T>::Type;
+
 template <class T>
 ParameterEntry describe(unsigned offset) {
   const char* number_type = nullptr;
@@ -60,8 +74,8 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
 
   // Of the end, where `index` is `count`.
   static constexpr unsigned offset_of(unsigned index) {
-    const unsigned sizes[] = {sizeof(Parameters)..., 0};
-    const unsigned alignments[] = {alignof(Parameters)..., 1};
+    const unsigned sizes[] = {sizeof(Passed<Parameters>)..., 0};
+    const unsigned alignments[] = {alignof(Passed<Parameters>)..., 1};
     unsigned offset = 0;
     for (unsigned i = 0; i < index; ++i) {
       offset = (offset + sizes[i] + alignments[i + 1] - 1) / alignments[i + 1] * alignments[i + 1];
@@ -99,17 +113,17 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
 
   template <unsigned... i>
   static void unpack(const Work& work, Indices<i...>) {
-    call(work, load<Parameters>(work.arguments, offset<i>)...);
+    call(work, Passing<Parameters>::restore(load<Passed<Parameters>>(work.arguments, offset<i>))...);
   }
 
   __attribute__((noinline)) static void run(const Work& work) { unpack(work, Each{}); }
 
   template <unsigned... i>
   void describe_parameters(Indices<i...>) {
-    ((parameters[i] = describe<Parameters>(offset<i>)), ...);
+    ((parameters[i] = describe<Passed<Parameters>>(offset<i>)), ...);
   }
 
-  ExportKernel(int instantiation, const char* variables, bool prints, bool has_bound) {
+  ExportKernel(const char* spelling, int instantiation, const char* variables, bool prints, bool has_bound) {
     bound = 1024;
     if (has_bound) {
       alignas(16) static char zeros[offset<count> + 1];
@@ -119,6 +133,7 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
     }
     describe_parameters(Each{});
     entry = {typeid(Tag<kernel>).name(),
+             spelling,
              instantiation,
              variables,
              needs_fibres,

@@ -1,5 +1,9 @@
 // CUDA's intrinsics. The fast approximations are as exact as the C library here.
 
+namespace __abreast {
+using Wide = unsigned long long;
+}
+
 inline float __expf(float x) { return expf(x); }
 inline float __exp10f(float x) { return exp10f(x); }
 inline float __logf(float x) { return logf(x); }
@@ -44,20 +48,20 @@ inline unsigned long long __brevll(unsigned long long x) {
 }
 inline unsigned __brev(unsigned x) { return __brevll(x) >> 32; }
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
-  const uint64_t bytes = uint64_t(high) << 32 | low;
+  const auto bytes = __abreast::Wide(high) << 32 | low;
   unsigned result = 0;
   for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   return result;
 }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t(high) << 32 | low) << shift % 32 >> 32;
+  return (__abreast::Wide(high) << 32 | low) << shift % 32 >> 32;
 }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-  return (uint64_t(high) << 32 | low) >> shift % 32;
+  return (__abreast::Wide(high) << 32 | low) >> shift % 32;
 }
 
-inline int __mulhi(int x, int y) { return int64_t(x) * y >> 32; }
-inline unsigned __umulhi(unsigned x, unsigned y) { return uint64_t(x) * y >> 32; }
+inline int __mulhi(int x, int y) { return (long long)x * y >> 32; }
+inline unsigned __umulhi(unsigned x, unsigned y) { return __abreast::Wide(x) * y >> 32; }
 inline long long __mul64hi(long long x, long long y) { return __int128_t(x) * y >> 64; }
 inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
   return __uint128_t(x) * y >> 64;
@@ -76,7 +80,7 @@ inline double __longlong_as_double(long long x) { return __abreast::bits_as<doub
 inline int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 inline int __double2loint(double x) { return __double_as_longlong(x); }
 inline double __hiloint2double(int high, int low) {
-  return __longlong_as_double(uint64_t(high) << 32 | unsigned(low));
+  return __longlong_as_double(__abreast::Wide(high) << 32 | unsigned(low));
 }
 
 namespace __abreast {
@@ -96,11 +100,11 @@ Integer saturate(double x, Integer lowest, Integer highest) {
   ABREAST_TO_INTEGER(Real, name, Integer, lowest, highest, ru, ceil)  \
   ABREAST_TO_INTEGER(Real, name, Integer, lowest, highest, rd, floor) \
   inline Real __##name##2##Real##_rn(Integer x) { return x; }
-#define ABREAST_CONVERSIONS(Real)                                   \
-  ABREAST_CONVERSIONS_OF(Real, int, int, INT_MIN, INT_MAX)          \
-  ABREAST_CONVERSIONS_OF(Real, uint, unsigned, 0, UINT_MAX)         \
-  ABREAST_CONVERSIONS_OF(Real, ll, long long, LLONG_MIN, LLONG_MAX) \
-  ABREAST_CONVERSIONS_OF(Real, ull, unsigned long long, 0, ULLONG_MAX)
+#define ABREAST_CONVERSIONS(Real)                                                        \
+  ABREAST_CONVERSIONS_OF(Real, int, int, -__INT_MAX__ - 1, __INT_MAX__)                  \
+  ABREAST_CONVERSIONS_OF(Real, uint, unsigned, 0, ~0u)                                   \
+  ABREAST_CONVERSIONS_OF(Real, ll, long long, -__LONG_LONG_MAX__ - 1, __LONG_LONG_MAX__) \
+  ABREAST_CONVERSIONS_OF(Real, ull, unsigned long long, 0, ~0ull)
 ABREAST_CONVERSIONS(float)
 ABREAST_CONVERSIONS(double)
 inline float __double2float_rn(double x) { return x; }

@@ -25,10 +25,8 @@
 #define __restrict__
 #define __restrict
 
-#include <float.h>
-#include <limits.h>
+// Not <stdint.h>: sources written for NVRTC often define its types themselves, and differently.
 #include <stddef.h>
-#include <stdint.h>
 
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1

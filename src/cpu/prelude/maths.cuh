@@ -1,23 +1,5 @@
 // The C maths library and CUDA's additions to it. Declared here, since <cmath> would double a build's time.
 
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-#define HUGE_VAL __builtin_huge_val()
-#define HUGE_VALF __builtin_huge_valf()
-#define M_E 2.7182818284590452354
-#define M_LOG2E 1.4426950408889634074
-#define M_LOG10E 0.43429448190325182765
-#define M_LN2 0.69314718055994530942
-#define M_LN10 2.30258509299404568402
-#define M_PI 3.14159265358979323846
-#define M_PI_2 1.57079632679489661923
-#define M_PI_4 0.78539816339744830962
-#define M_1_PI 0.31830988618379067154
-#define M_2_PI 0.63661977236758134308
-#define M_2_SQRTPI 1.12837916709551257390
-#define M_SQRT2 1.41421356237309504880
-#define M_SQRT1_2 0.70710678118654752440
-
 namespace __abreast {
 
 // Valid for arithmetic types alone, so that the overloads for mixed arguments leave the user's types be.
@@ -39,7 +21,7 @@ inline double sin_of_half_turns(double x, int quarter_turns) {
   const double reduced = __builtin_fmod(x, 2);
   if (reduced != reduced) return reduced;
   const double quarters = __builtin_rint(2 * reduced);
-  const double angle = M_PI * (reduced - quarters / 2);
+  const double angle = 3.14159265358979323846 * (reduced - quarters / 2);
   const int quadrant = (int(quarters) + quarter_turns) & 3;
   const double value = quadrant % 2 ? __builtin_cos(angle) : __builtin_sin(angle);
   return quadrant < 2 ? value : 0 - value;
@@ -122,7 +104,7 @@ ABREAST_DERIVED(rsqrt, 1 / sqrt(x))
 ABREAST_DERIVED(rcbrt, 1 / cbrt(x))
 ABREAST_DERIVED(sinpi, __abreast::sin_of_half_turns(x, 0))
 ABREAST_DERIVED(cospi, __abreast::sin_of_half_turns(x, 1))
-ABREAST_DERIVED(normcdf, erfc(-x * M_SQRT1_2) / 2)
+ABREAST_DERIVED(normcdf, erfc(-x / sqrt(2.0)) / 2)
 
 ABREAST_INTEGER_MIN_MAX(int) ABREAST_INTEGER_MIN_MAX(long) ABREAST_INTEGER_MIN_MAX(long long)
 ABREAST_REAL_MIN_MAX(float, float, float) ABREAST_REAL_MIN_MAX(double, double, double)
