@@ -3,7 +3,8 @@ set(translation declarations.cpp outline.cpp refusals.cpp shared_object.cpp toke
 abreast_room(cpu
   SOURCES
     ${translation}
-    block_runner.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp temporary_folder.cpp
+    block_runner.cpp cpu_device.cpp lanes.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp stacks.cpp
+    temporary_folder.cpp
   USES device compile loader
   LIBRARIES Boost::context Threads::Threads)
 

@@ -124,7 +124,7 @@ void BlockRunner::require_fibre() const {
 void BlockRunner::switch_to(std::uint32_t thread) {
   Fibre*& fibre = threads_[thread].fibre;
   if (fibre == nullptr) {
-    if (idle_.empty()) idle_.push_back(&fibres_.emplace_back(run_current, this));
+    if (idle_.empty()) idle_.push_back(&fibres_.emplace_back(stacks_.add(), run_current, this));
     fibre = idle_.back();
     idle_.pop_back();
   }

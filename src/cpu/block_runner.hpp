@@ -8,6 +8,7 @@
 
 #include "cpu/fibre.hpp"
 #include "cpu/module_abi.hpp"
+#include "cpu/stacks.hpp"
 
 namespace abreast::detail::cpu {
 
@@ -57,6 +58,7 @@ class BlockRunner {
   KernelFailure deadlock() const;
   void unwind_all();
 
+  Stacks stacks_;
   std::deque<Fibre> fibres_;
   std::vector<Fibre*> idle_;
 

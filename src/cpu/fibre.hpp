@@ -2,17 +2,18 @@
 
 #include <boost/context/detail/fcontext.hpp>
 #include <cstddef>
+#include <span>
 
 namespace abreast::detail::cpu {
 
-/// A second stack for the thread that made it, which only that thread may use.
+/// Runs a job on a stack of its own. Only the thread that made it may use it.
 class Fibre {
  public:
   /// Must not throw.
   using Job = void (*)(void* argument) noexcept;
 
-  /// Throws OutOfMemory.
-  Fibre(Job job, void* argument);
+  /// `stack` must outlive it.
+  Fibre(std::span<std::byte> stack, Job job, void* argument);
   /// The job must not be suspended.
   ~Fibre();
   Fibre(const Fibre&) = delete;
@@ -26,10 +27,9 @@ class Fibre {
  private:
   static void enter(boost::context::detail::transfer_t from);
 
+  std::span<std::byte> stack_;
   Job job_;
   void* argument_;
-  std::byte* mapping_;
-  bool guard_is_a_mapping_ = false;
   boost::context::detail::fcontext_t other_side_;  // the fibre while it is suspended, else its caller
   const void* caller_stack_ = nullptr;
   std::size_t caller_stack_size_ = 0;
