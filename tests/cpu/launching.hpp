@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -29,17 +30,15 @@ class Packed {
   explicit Packed(const HostKernel& kernel, const Arguments&... arguments)
       : bytes_(kernel.description.signature.size + 1) {
     [[maybe_unused]] std::size_t index = 0;
-    (put(kernel.description.signature.parameters.at(index++), static_cast<const void*>(&arguments),
-         sizeof(Arguments)),
-     ...);
+    (put(kernel.description.signature.parameters.at(index++), std::as_bytes(std::span(&arguments, 1))), ...);
   }
 
   const std::byte* data() const { return bytes_.data() + 1; }
 
  private:
-  void put(const Parameter& parameter, const void* value, std::size_t size) {
-    if (size != parameter.size) throw std::invalid_argument("wrong size for " + parameter.spelling);
-    std::memcpy(&bytes_.at(parameter.offset + 1), value, size);
+  void put(const Parameter& parameter, std::span<const std::byte> value) {
+    if (value.size() != parameter.size) throw std::invalid_argument("wrong size for " + parameter.spelling);
+    std::memcpy(&bytes_.at(parameter.offset + 1), value.data(), value.size());
   }
 
   std::vector<std::byte> bytes_;
