@@ -1,6 +1,8 @@
 add_library(abreast_warnings INTERFACE)
 target_compile_options(abreast_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
+  # GCC does not see that a small_vector's inline storage runs past its first member.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overflow;-Wno-stringop-overread;-Wno-array-bounds>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ABREAST_WARNINGS_AS_ERRORS}>>:-Werror>")
 
 # abreast_room(<name> [SOURCES <file>...] [USES <room>...] [LIBRARIES <target>...])

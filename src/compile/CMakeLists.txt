@@ -4,5 +4,5 @@ abreast_room(compile
     ptx_module.cpp ptx_reach.cpp ptx_tokens.cpp signatures.cpp source_compiler.cpp standard_headers.cpp
     type_names.cpp
   USES device loader
-  LIBRARIES Boost::headers)
+  LIBRARIES abreast_boost)
 abreast_embed_text(abreast_compile standard_headers_text standard_headers.cuh)

@@ -1,5 +1,5 @@
 abreast_room(loader
-  SOURCES jit_link.cpp nvidia_folders.cpp nvrtc.cpp shared_library.cpp
+  SOURCES driver.cpp jit_link.cpp nvidia_folders.cpp nvrtc.cpp shared_library.cpp
   LIBRARIES abreast_cuda_headers ${CMAKE_DL_LIBS})
 set_source_files_properties(nvidia_folders.cpp PROPERTIES
   COMPILE_DEFINITIONS "ABREAST_BUILD_CUDA_ROOT=\"${ABREAST_CUDA_ROOT}\"")

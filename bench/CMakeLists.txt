@@ -1,0 +1,27 @@
+add_executable(host_cost host_cost.cpp)
+target_include_directories(host_cost PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(host_cost PRIVATE abreast_api abreast_warnings benchmark::benchmark)
+add_custom_target(benchmarks DEPENDS host_cost)
+
+if(NOT abreast_has_nvcc)
+  return()
+endif()
+
+# Slow to build, so it is left out of the default target.
+add_executable(gpu_bench EXCLUDE_FROM_ALL by_hand.cu comparisons.cpp first_calls.cpp main.cpp scaling.cpp table.cpp)
+target_include_directories(gpu_bench PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(gpu_bench PRIVATE abreast::abreast abreast_warnings fmt::fmt-header-only benchmark::benchmark)
+set_target_properties(gpu_bench PROPERTIES UNITY_BUILD OFF)
+abreast_embed_kernels(gpu_bench kernels.cu)
+add_dependencies(benchmarks gpu_bench)
+
+find_path(ABREAST_CUDASTF_INCLUDE cuda/experimental/stf.cuh
+  HINTS "${ABREAST_CUDA_ROOT}" ENV CONDA_PREFIX PATH_SUFFIXES include/cccl include
+  DOC "The folder with CCCL's cuda/experimental/stf.cuh, to time CUDASTF as well")
+if(ABREAST_CUDASTF_INCLUDE)
+  target_sources(gpu_bench PRIVATE cudastf.cu)
+  target_compile_definitions(gpu_bench PRIVATE ABREAST_HAS_CUDASTF)
+  set_source_files_properties(cudastf.cu PROPERTIES
+    INCLUDE_DIRECTORIES "${ABREAST_CUDASTF_INCLUDE}" COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")
+  target_link_libraries(gpu_bench PRIVATE cuda)
+endif()

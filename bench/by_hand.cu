@@ -1,0 +1,59 @@
+#include <memory>
+#include <utility>
+
+#include "launch.cuh"
+
+namespace {
+
+std::vector<std::shared_ptr<CUstream_st>> make_streams(std::size_t count) {
+  std::vector<std::shared_ptr<CUstream_st>> streams;
+  while (streams.size() < count) {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    streams.emplace_back(stream, cudaStreamDestroy);
+  }
+  return streams;
+}
+
+}  // namespace
+
+Run on_one_stream(std::vector<Job> jobs, Datasets data) {
+  return [jobs = std::move(jobs), data, stream = make_streams(1).front()] {
+    for (const Job& job : jobs) launch(job, data[job.dataset], stream.get());
+    check(cudaStreamSynchronize(stream.get()));
+  };
+}
+
+Run on_a_stream_each(std::vector<Job> jobs, Datasets data) {
+  return [jobs = std::move(jobs), data, streams = make_streams(data.size())] {
+    for (const Job& job : jobs) launch(job, data[job.dataset], streams[job.dataset].get());
+    check(cudaDeviceSynchronize());
+  };
+}
+
+Run as_captured_graph(const std::vector<Job>& jobs, Datasets data) {
+  const auto streams = make_streams(data.size());
+  cudaStream_t origin = streams.front().get();
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+
+  check(cudaStreamBeginCapture(origin, cudaStreamCaptureModeGlobal));
+  check(cudaEventRecord(event, origin));
+  for (std::size_t other = 1; other < streams.size(); ++other) check(cudaStreamWaitEvent(streams[other].get(), event));
+  for (const Job& job : jobs) launch(job, data[job.dataset], streams[job.dataset].get());
+  for (std::size_t other = 1; other < streams.size(); ++other) {
+    check(cudaEventRecord(event, streams[other].get()));
+    check(cudaStreamWaitEvent(origin, event));
+  }
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamEndCapture(origin, &graph));
+
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph));
+  check(cudaGraphDestroy(graph));
+  check(cudaEventDestroy(event));
+  return [executable = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy), stream = streams.front()] {
+    check(cudaGraphLaunch(executable.get(), stream.get()));
+    check(cudaStreamSynchronize(stream.get()));
+  };
+}

@@ -1,0 +1,24 @@
+// Exits with 1 if a target is missed, and with 2 if an answer is wrong or work took another path than it should.
+
+#include <benchmark/benchmark.h>
+
+#include <abreast/abreast.hpp>
+#include <iostream>
+
+#include "table.hpp"
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  try {
+    report_first_calls();
+    std::cout << '\n' << abreast::device_info() << '\n';
+    add_comparisons();
+    add_scaling();
+    const bool fast = run_and_report();
+    return report_memory() && fast ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  }
+}

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+enum class KernelName { tiny, stage_0, stage_1, stage_2, varying_short, varying_long, full };
+
+/// One launch, on one dataset.
+struct Job {
+  KernelName kernel = KernelName::tiny;
+  std::size_t dataset = 0;
+  unsigned grid = 1;
+  unsigned block = 1;
+  unsigned salt = 0;
+  unsigned amount = 0;  // microseconds, or rounds
+};
+
+/// Launches in program order. Those on one dataset form a chain.
+struct Workload {
+  std::size_t datasets = 0;
+  std::size_t elements = 0;
+  std::vector<Job> jobs;
+};
+
+using Datasets = std::span<unsigned* const>;
+
+/// Submits all the work, and waits for it.
+using Run = std::function<void()>;
+
+// The baselines, written in plain CUDA. Each does its set-up before it returns.
+Run on_one_stream(std::vector<Job> jobs, Datasets data);
+Run on_a_stream_each(std::vector<Job> jobs, Datasets data);
+Run as_captured_graph(const std::vector<Job>& jobs, Datasets data);
+Run with_cudastf(const Workload& workload, Datasets data);

@@ -1,0 +1,2 @@
+include("${CMAKE_CURRENT_LIST_DIR}/abreastTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/embed_kernels.cmake")

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+#include <typeinfo>
+#include <vector>
+
+#include "abreast/detail/element.hpp"
+
+namespace abreast::detail {
+
+struct NativeParameter {
+  const char* mangled_type = nullptr;  // of a function that takes only this
+  Element element{};
+  std::uint32_t pointee_size = 0;
+};
+
+/// A `__global__` function that nvcc built into the program.
+struct NativeKernel {
+  void* handle = nullptr;  // a CUkernel; null where the CUDA runtime gave none
+  std::string why_none;
+  std::vector<NativeParameter> parameters;
+};
+
+template <class T>
+NativeParameter native_parameter() {
+  NativeParameter parameter{typeid(void(T)).name(), element_of<T>};
+  using Pointee = std::remove_pointer_t<T>;
+  if constexpr (std::is_pointer_v<T> && std::is_object_v<Pointee>) {
+    if constexpr (requires { sizeof(Pointee); }) parameter.pointee_size = sizeof(Pointee);
+  }
+  return parameter;
+}
+
+}  // namespace abreast::detail

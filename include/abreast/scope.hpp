@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <ranges>
+
+#include "abreast/task.hpp"
+
+namespace abreast {
+
+namespace detail {
+class Hold;
+class PlanState;
+}  // namespace detail
+
+/// While one lives, this thread's launches and copies are held back, to be reordered and batched. They start
+/// when the outermost one ends, when the window is full, and when anything needs them.
+class Concurrent {
+ public:
+  [[nodiscard]] Concurrent();
+  ~Concurrent();
+  Concurrent(const Concurrent&) = delete;
+  Concurrent& operator=(const Concurrent&) = delete;
+
+ private:
+  std::unique_ptr<detail::Hold> hold_;
+};
+
+/// Work that was scheduled once, to be run many times as CUDA graphs. It keeps its arrays alive. Copies share
+/// the plan, and any thread may run it.
+class Plan {
+ public:
+  /// Submits all the work, with each Param's present value. Throws ArgumentError if one does not fit.
+  Task run() const;
+
+  /// Shows lanes, batches, and the argument behind each wait.
+  friend std::ostream& operator<<(std::ostream& out, const Plan& plan);
+
+ private:
+  friend Plan record(const std::function<void()>& submit);
+
+  Plan() = default;
+  std::shared_ptr<detail::PlanState> state_;
+};
+
+/// Makes a plan of what `submit` submits on this thread. None of it runs, so waiting for it throws StateError.
+Plan record(const std::function<void()>& submit);
+
+/// Starts all that is held, on every runtime.
+void flush();
+
+/// Blocks for all that this thread has submitted, on every runtime. Throws the first error not yet raised.
+void wait();
+
+/// Blocks for these tasks and arrays, or ranges of them.
+template <class First, class... Rest>
+void wait(const First& first, const Rest&... rest) {
+  if constexpr (std::ranges::range<const First>) {
+    for (const auto& each : first) abreast::wait(each);
+  } else {
+    first.wait();
+  }
+  if constexpr (sizeof...(rest) != 0) abreast::wait(rest...);
+}
+
+}  // namespace abreast

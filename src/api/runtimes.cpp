@@ -1,0 +1,95 @@
+#include "api/runtimes.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "cpu/cpu_device.hpp"
+#include "cuda/cuda_device.hpp"
+
+namespace abreast::detail {
+namespace {
+
+constexpr int cpu_ordinal = -1;
+
+struct Registry {
+  std::mutex mutex;
+  std::map<int, Core*> cores;
+  std::atomic<Core*> default_core = nullptr;
+};
+
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+int ordinal_of(std::string_view device, std::string_view origin) {
+  if (device == "cpu") return cpu_ordinal;
+  if (device == "cuda") return 0;
+  if (constexpr std::string_view prefix = "cuda:"; device.starts_with(prefix)) {
+    const std::string_view digits = device.substr(prefix.size());
+    int ordinal = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), ordinal);
+    if (error == std::errc() && end == digits.data() + digits.size() && ordinal >= 0) return ordinal;
+  }
+  throw ArgumentError(fmt::format("{} is \"{}\". Use cuda, cuda:N or cpu.", origin, device));
+}
+
+void shut_down_all() {
+  for (Core* core : started_cores()) core->shut_down();
+}
+
+Core& start(Registry& all, int ordinal) {
+  if (const auto found = all.cores.find(ordinal); found != all.cores.end()) return *found->second;
+  const Settings settings = Settings::from_environment();
+  auto* core = new Core(ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal), settings);
+  all.cores[ordinal] = core;
+  // Registered after the driver has started, so that it runs before the driver's own handlers.
+  std::atexit(shut_down_all);
+  return *core;
+}
+
+// A GPU that is there but does not work is an error: the CPU device would hide it behind a slow run.
+Core& start_default(Registry& all) {
+  const char* chosen = std::getenv("ABREAST_DEVICE");
+  if (chosen != nullptr && *chosen != '\0') return start(all, ordinal_of(chosen, "ABREAST_DEVICE"));
+  try {
+    return start(all, 0);
+  } catch (const NoGpu& absent) {
+    std::fprintf(stderr, "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
+                 absent.reason().c_str());
+    return start(all, cpu_ordinal);
+  }
+}
+
+}  // namespace
+
+Core& default_core() {
+  Registry& all = registry();
+  if (Core* core = all.default_core.load(std::memory_order_acquire)) return *core;
+  const std::lock_guard lock(all.mutex);
+  if (all.default_core == nullptr) all.default_core = &start_default(all);
+  return *all.default_core;
+}
+
+Core& core_for(std::string_view device) {
+  Registry& all = registry();
+  const std::lock_guard lock(all.mutex);
+  return start(all, ordinal_of(device, "The device"));
+}
+
+std::vector<Core*> started_cores() {
+  Registry& all = registry();
+  const std::lock_guard lock(all.mutex);
+  std::vector<Core*> cores;
+  cores.reserve(all.cores.size());
+  for (const auto& [ordinal, core] : all.cores) cores.push_back(core);
+  return cores;
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <boost/container/small_vector.hpp>
+
+#include "cuda/modules.hpp"
+#include "device/step.hpp"
+
+namespace abreast::detail::cuda {
+
+/// A Launch or a Batch in the driver's terms. Reused from one to the next, which keeps the table off the stack.
+class KernelLaunch {
+ public:
+  /// Valid until the next call, and while the work's arguments are.
+  const CUDA_KERNEL_NODE_PARAMS& describe(const Work& work);
+
+ private:
+  CUDA_KERNEL_NODE_PARAMS node_{};
+  boost::container::small_vector<void*, 32> parameters_;
+  std::array<std::byte, batch_table_size> table_{};
+};
+
+inline bool is_cooperative(const Work& work) {
+  const auto* launch = std::get_if<Launch>(&work);
+  return launch != nullptr && launch->cooperative;
+}
+
+}  // namespace abreast::detail::cuda

@@ -1,0 +1,138 @@
+#include "cuda/streams.hpp"
+
+#include <algorithm>
+
+#include "cuda/graphs.hpp"
+
+namespace abreast::detail::cuda {
+namespace {
+
+// Creating a stream takes as long as 25 launches, so it is not left for the middle of a window.
+constexpr std::size_t lanes_at_start = 32;
+
+}  // namespace
+
+Streams::Streams(const Context& context) : context_(context) {
+  const Context::Current current(context);
+  open_lanes(lanes_at_start);
+  link_ = make_event(context);
+}
+
+void Streams::open_lanes(std::size_t count) {
+  while (lanes_.size() < count) lanes_.push_back({make_stream(context_)});
+}
+
+void Streams::issue(const Step& step) {
+  const Driver& driver = context_.driver;
+  const Context::Current current(context_);
+  open_lanes(step.at.lane + 1);
+  LaneState& lane = lanes_[step.at.lane];
+  CUstream stream = lane.stream.get();
+  if (spare_events_.empty()) spare_events_.emplace_back(make_event(context_));
+  if (lane.events.full()) lane.events.set_capacity(std::max<std::size_t>(16, 2 * lane.events.capacity()));
+
+  follow(stream, step.after);
+  for (CUstream other : step.after_streams) {
+    context_.check(driver.cuEventRecord(link_.get(), other), "following another library's stream");
+    context_.check(driver.cuStreamWaitEvent(stream, link_.get(), 0), "following another library's stream");
+  }
+  Timing timing{.count = step.at.count, .start = step.timed ? record_time(stream) : nullptr, .stop = nullptr};
+  queue(step.work, stream);
+  if (step.timed) timing.stop = record_time(stream);
+
+  context_.check(driver.cuEventRecord(spare_events_.back().get(), stream), "marking a step's end");
+  lane.events.push_back(std::move(spare_events_.back()));
+  spare_events_.pop_back();
+  if (step.timed) lane.timings.push_back(std::move(timing));
+}
+
+void Streams::follow(CUstream stream, std::span<const Mark> marks) const {
+  for (const Mark mark : marks) {
+    const LaneState& lane = lanes_[mark.lane];
+    if (mark.count <= lane.reached) continue;
+    context_.check(context_.driver.cuStreamWaitEvent(stream, lane.events[mark.count - lane.retired - 1].get(), 0),
+                   "making a stream wait for a lane");
+  }
+}
+
+void Streams::queue(const Work& work, CUstream stream) {
+  const Driver& driver = context_.driver;
+  const auto launch = [&](const auto& /*launch or batch*/) {
+    const CUDA_KERNEL_NODE_PARAMS& k = launch_.describe(work);
+    context_.check(is_cooperative(work)
+                       ? driver.cuLaunchCooperativeKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY,
+                                                          k.blockDimZ, k.sharedMemBytes, stream, k.kernelParams)
+                       : driver.cuLaunchKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY, k.blockDimZ,
+                                               k.sharedMemBytes, stream, k.kernelParams, nullptr),
+                   "launching a kernel");
+  };
+  std::visit(Overloaded{
+                 [](const Join&) {},
+                 [&](const Copy& copy) {
+                   context_.check(driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream), "copying");
+                 },
+                 [&](const Zero& zero) { context_.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing"); },
+                 [&](const Replay& replay) {
+                   context_.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream), "launching a graph");
+                 },
+                 launch,
+             },
+             work);
+}
+
+OwnedEvent Streams::record_time(CUstream stream) const {
+  OwnedEvent event = make_event(context_, CU_EVENT_DEFAULT);
+  context_.check(context_.driver.cuEventRecord(event.get(), stream), "timing a step");
+  return event;
+}
+
+std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
+  const Context::Current current(context_);
+  LaneState& lane = lanes_[number];
+  find_progress(lane);
+  for (; lane.retired < lane.reached; ++lane.retired, lane.events.pop_front()) {
+    if (lane.events.front().use_count() == 1) spare_events_.push_back(std::move(lane.events.front()));
+  }
+  std::erase_if(lane.timings, [&](const Timing& timing) {
+    if (timing.count > lane.reached) return false;
+    float milliseconds = 0;
+    if (context_.driver.cuEventElapsedTime(&milliseconds, timing.start.get(), timing.stop.get()) == CUDA_SUCCESS) {
+      samples.push_back({timing.count, 1000 * milliseconds});
+    }
+    return true;
+  });
+  return lane.reached;
+}
+
+// A lane has usually done nothing new or all that it has, so the ends are tried before the middle.
+void Streams::find_progress(LaneState& lane) const {
+  std::uint64_t unreached = lane.retired + lane.events.size() + 1;
+  for (int probe = 0; lane.reached + 1 < unreached; ++probe) {
+    std::uint64_t count = (lane.reached + unreached) / 2;
+    if (probe < 2) count = probe == 0 ? lane.reached + 1 : unreached - 1;
+    const CUresult status = context_.driver.cuEventQuery(lane.events[count - lane.retired - 1].get());
+    if (status != CUDA_ERROR_NOT_READY) context_.check(status, "asking how far a lane has got");
+    (status == CUDA_SUCCESS ? lane.reached : unreached) = count;
+  }
+}
+
+void Streams::wait(Mark mark, Device::Lock& lock) {
+  LaneState& lane = lanes_[mark.lane];
+  if (mark.count <= lane.reached) return;
+  const Context::Current current(context_);
+  const Event event = lane.events[mark.count - lane.retired - 1];
+  lock.unlock();
+  const CUresult status = context_.driver.cuEventSynchronize(event.get());
+  lock.lock();
+  context_.check(status, "waiting for a task");
+  lane.reached = std::max(lane.reached, mark.count);
+  // Polled by another thread meanwhile, which left the event to its last user.
+  if (event.use_count() == 1) spare_events_.push_back(event);
+}
+
+void Streams::hand_over(Stream stream, std::span<const Mark> marks) {
+  const Context::Current current(context_);
+  follow(stream, marks);
+}
+
+}  // namespace abreast::detail::cuda

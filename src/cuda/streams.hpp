@@ -1,0 +1,56 @@
+#pragma once
+
+#include <boost/circular_buffer.hpp>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "cuda/context.hpp"
+#include "cuda/kernel_launch.hpp"
+#include "device/device.hpp"
+
+namespace abreast::detail::cuda {
+
+/// Lanes as streams, with an event after each step: it costs the GPU nothing, and any task can be waited for
+/// alone. Called under the runtime's lock; see Device.
+class Streams {
+ public:
+  explicit Streams(const Context& context);
+
+  void issue(const Step& step);
+  std::uint64_t poll(Lane lane, std::vector<Sample>& samples);
+  void wait(Mark mark, Device::Lock& lock);
+  void hand_over(Stream stream, std::span<const Mark> marks);
+  Stream stream(Lane lane) const { return lanes_[lane].stream.get(); }
+
+ private:
+  // Shared with a thread that waits for it, so that it is not recorded again meanwhile.
+  using Event = std::shared_ptr<CUevent_st>;
+
+  struct Timing {
+    std::uint64_t count = 0;
+    OwnedEvent start;
+    OwnedEvent stop;
+  };
+  struct LaneState {
+    OwnedStream stream;
+    std::uint64_t retired = 0;  // steps whose events have been given back
+    std::uint64_t reached = 0;
+    boost::circular_buffer<Event> events{};
+    std::vector<Timing> timings{};
+  };
+
+  void open_lanes(std::size_t count);
+  void follow(CUstream stream, std::span<const Mark> marks) const;
+  void queue(const Work& work, CUstream stream);
+  OwnedEvent record_time(CUstream stream) const;
+  void find_progress(LaneState& lane) const;
+
+  const Context& context_;
+  std::deque<LaneState> lanes_;
+  std::vector<Event> spare_events_;
+  OwnedEvent link_;  // from another library's stream; a wait keeps the record that it saw
+  KernelLaunch launch_;
+};
+
+}  // namespace abreast::detail::cuda

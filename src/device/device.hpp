@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abreast/detail/native_kernel.hpp"
+#include "abreast/device_info.hpp"
+#include "abreast/source.hpp"
+#include "device/module.hpp"
+#include "device/step.hpp"
+#include "device/stored_step.hpp"
+#include "schedule/access.hpp"
+
+namespace abreast::detail {
+
+enum class Memory : std::uint8_t { device, pinned };
+
+/// Frees its memory when dropped, without waiting: the owner knows that no work still uses it.
+using Buffer = std::shared_ptr<void>;
+
+/// Steps that were prepared once, to be replayed as one. Its replays run in turn.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+
+  /// Gives a Launch or a Batch new grids and arguments, from the next replay on.
+  virtual void update(std::size_t step, const Work& work) = 0;
+};
+
+/// How long the timed step at `count` took.
+struct Sample {
+  std::uint64_t count = 0;
+  float microseconds = 0;
+};
+
+struct Allocation {
+  Range range;
+  Memory memory = Memory::device;
+};
+
+/// Runs steps, and makes no scheduling decision. Calls throw DeviceFault once the context is dead, and
+/// another Error where only that call failed.
+class Device {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  virtual ~Device() = default;
+
+  // Any thread may call these at any time.
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::unique_ptr<Module> load(const Source& source, std::span<const std::string> instantiations) = 0;
+  virtual std::unique_ptr<Module> adopt(const NativeKernel& kernel) = 0;
+  virtual Buffer allocate(std::size_t bytes, Memory memory) = 0;
+  /// Nothing where kernels cannot reach the address.
+  virtual std::optional<Allocation> allocation_at(const void* address) = 0;
+  /// Copies between ordinary host memory and `Memory::device`, at once and on no lane.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  /// The steps' lanes are the graph's own.
+  virtual std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) = 0;
+  /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
+  virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) = 0;
+  /// Calls `queue` with this device current, as other libraries expect.
+  virtual void call(const std::function<void(Stream)>& queue, Stream stream) = 0;
+
+  // These are called under one lock. Those that are given it let go of it while they block.
+  /// A step that throws was not added to its lane. A lane exists from its first step.
+  virtual void issue(const Step& step) = 0;
+  /// The count that the lane has reached.
+  virtual std::uint64_t poll(Lane lane, std::vector<Sample>& samples) = 0;
+  virtual void wait(Mark mark, Lock& lock) = 0;
+  /// A stream whose next work runs after `last`, the lane's last step, and before the lane's next.
+  virtual Stream lend(Mark last, Lock& lock) = 0;
+  /// Makes the next work on another library's stream run after the marks.
+  virtual void hand_over(Stream stream, std::span<const Mark> marks, Lock& lock) = 0;
+};
+
+}  // namespace abreast::detail

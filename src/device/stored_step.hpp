@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "device/step.hpp"
+
+namespace abreast::detail {
+
+/// A Step that owns its launches, their arguments and its waits. Move-only.
+class StoredStep {
+ public:
+  explicit StoredStep(const Step& step);
+  StoredStep(StoredStep&&) = default;
+  StoredStep& operator=(StoredStep&&) = default;
+
+  Step view() const;
+  std::span<const Launch> launches() const { return launches_; }
+
+  /// Replaces a launch with another of the same kernel. Returns whether they differ.
+  bool set_launch(std::size_t member, const Launch& launch);
+
+ private:
+  Work work_;
+  Mark at_;
+  std::vector<Mark> after_;
+  std::vector<Launch> launches_;
+  std::vector<const Launch*> members_;
+  std::vector<std::byte> arguments_;
+};
+
+}  // namespace abreast::detail

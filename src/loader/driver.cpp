@@ -1,0 +1,62 @@
+#include "loader/driver.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "loader/shared_library.hpp"
+
+namespace abreast::detail {
+namespace {
+
+constexpr int oldest_version = 12040;
+
+std::unique_ptr<SharedLibrary> open_library() {
+  try {
+    return std::make_unique<SharedLibrary>("libcuda.so.1");
+  } catch (const DeviceError& error) {
+    throw NoGpu(fmt::format("No NVIDIA driver was found ({}).", error.what()));
+  }
+}
+
+void check_version(const SharedLibrary& library) {
+  const auto get_version = reinterpret_cast<decltype(&cuDriverGetVersion)>(library.find("cuDriverGetVersion"));
+  int version = 0;
+  const CUresult status = get_version == nullptr ? CUDA_ERROR_NOT_FOUND : get_version(&version);
+  if (status == CUDA_ERROR_STUB_LIBRARY) throw NoGpu("The libcuda that was found is the toolkit's stub.", status);
+  if (version >= oldest_version) return;
+  throw DeviceError(fmt::format("NVIDIA's driver is for CUDA {}.{}, and 12.4 is the oldest that works. Install driver 550 or "
+                                "later, or set ABREAST_DEVICE=cpu.",
+                                version / 1000, version % 1000 / 10),
+                    status);
+}
+
+Driver open_driver() {
+  auto library = open_library();
+  check_version(*library);
+  const auto look_up = reinterpret_cast<decltype(&cuGetProcAddress)>(library->find("cuGetProcAddress_v2"));
+  const auto find = [&](const char* name) {
+    void* address = nullptr;
+    if (look_up != nullptr) look_up(name, &address, oldest_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    if (address == nullptr) throw DeviceError(fmt::format("NVIDIA's driver has no function {}. Install it again.", name));
+    return address;
+  };
+
+  Driver driver;
+#define ABREAST_DRIVER_FIND(function) driver.function = reinterpret_cast<decltype(driver.function)>(find(#function));
+  ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIND)
+#undef ABREAST_DRIVER_FIND
+  // Never closed: arrays may be freed after main has returned.
+  static const SharedLibrary* const kept = library.release();
+  static_cast<void>(kept);
+  return driver;
+}
+
+}  // namespace
+
+const Driver& load_driver() {
+  static const Driver driver = open_driver();
+  return driver;
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,221 @@
+#include "runtime/core.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+namespace abreast::detail {
+
+Core::Core(std::unique_ptr<Device> device, const Settings& settings)
+    : device_(std::move(device)),
+      info_(device_->info()),
+      settings_(settings),
+      modules_(*this, *device_, settings.batching != Batching::never),
+      issuer_(*device_, graph_, settings_),
+      watcher_([this] { watch(); }) {}
+
+Core::~Core() {
+  shut_down();
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+    wake_watcher_.notify_one();
+  }
+  watcher_.join();
+  pool_.reset();
+}
+
+Counters Core::counters() {
+  const Lock lock(mutex_);
+  return issuer_.counters;
+}
+
+void Core::check_alive() {
+  const Lock lock(mutex_);
+  throw_if_faulted();
+}
+
+void Core::throw_fault(const DeviceFault& fault) {
+  const Lock lock(mutex_);
+  issuer_.abandon(fault);
+  settle();
+  fault_raised_ = true;
+  throw DeviceFault(issuer_.fault->what(), issuer_.fault->status());
+}
+
+void Core::throw_if_faulted() {
+  if (!issuer_.fault) return;
+  fault_raised_ = true;
+  throw DeviceFault(issuer_.fault->what(), issuer_.fault->status());
+}
+
+TaskId Core::submit(const Scope& scope, Request& request) {
+  Lock lock(mutex_);
+  check_submission(scope, request);
+  const TaskId id = add(scope, request, scope.hold != nullptr);
+  complete_submission(scope, request, id, lock);
+  limit_unfinished(scope, lock);
+  leave(scope, lock);
+  return id;
+}
+
+TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bool as_one_window) {
+  Lock lock(mutex_);
+  for (const Request& request : requests) check_submission(scope, request);
+  const bool hold = as_one_window || scope.hold != nullptr;
+  std::vector<TaskId> ids;
+  ids.reserve(requests.size());
+  for (Request& request : requests) ids.push_back(add(scope, request, hold));
+
+  TaskId whole = ids.empty() ? 0 : ids.front();
+  if (ids.size() != 1) {
+    Request end{.name = "the end of a plan"};
+    end.more().after = ids;
+    whole = add(scope, end, hold);
+  }
+  if (as_one_window && scope.hold == nullptr) {
+    graph_.window_is_needed = true;
+    settle();
+  }
+
+  // Callbacks first: a task that owes a stream may be held behind one.
+  for (const bool callbacks : {true, false}) {
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+      const Request& request = requests[index];
+      if ((request.runner == Runner::stream) == callbacks) complete_submission(scope, request, ids[index], lock);
+    }
+  }
+  limit_unfinished(scope, lock);
+  leave(scope, lock);
+  return whole;
+}
+
+void Core::check_submission(const Scope& scope, const Request& request) {
+  throw_if_faulted();
+  if (request.runner == Runner::stream) scope.check_may_wait("A stream callback");
+  if (!request.streams.empty() && request.owes_streams) scope.check_may_wait("A task on another library's memory");
+  if (request.runner == Runner::host && !request.extras->queue && !pool_) {
+    // Host tasks may wait for each other or for I/O, so even a small machine gets several threads.
+    pool_ = new_queue(std::max(8U, std::thread::hardware_concurrency()), 0);
+  }
+}
+
+TaskId Core::add(const Scope& scope, Request& request, bool hold) {
+  HostQueue* queue = request.extras ? request.extras->queue.get() : nullptr;
+  if (queue != nullptr) request.extras->after.push_back(queue->last);
+  if (request.runner == Runner::host && !request.streams.empty()) {
+    // The host cannot wait on a stream, so a task on a lane does that for it.
+    Request follower{.streams = request.streams};
+    request.extras->after.push_back(add(scope, follower, false));
+  }
+  const TaskId id = graph_.add(request, scope.thread, hold).id;
+  if (queue != nullptr) queue->last = id;
+
+  ++issuer_.counters.tasks;
+  submitted_by(scope.thread).tasks.push_back(id);
+  if (scope.hold != nullptr) scope.hold->note(*this);
+  if (graph_.window.size() >= window_size) graph_.window_is_needed = true;
+  if (graph_.needs_attention()) settle();
+  return id;
+}
+
+void Core::complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock) {
+  if (request.runner == Runner::stream || request.runner == Runner::caller) {
+    await(scope, id, Goal::ready, lock);
+    TaskRecord& task = *graph_.tasks.find(id);
+    request.runner == Runner::stream ? run_callback(task, lock) : run_on_host(task, lock);
+  }
+  if (!request.owes_streams) return;
+  for (const Stream stream : request.streams) {
+    if (scope.hold == nullptr) {
+      hand_over(scope, stream, {&id, 1}, lock);
+      continue;
+    }
+    std::vector<TaskId>& owed = scope.hold->owed_to(*this, stream);
+    if (owed.size() == owed.capacity()) remove_finished(owed);
+    owed.push_back(id);
+  }
+}
+
+// Leaves the list at most half full, so that pruning a full list costs O(1) a task.
+void Core::remove_finished(std::vector<TaskId>& tasks) const {
+  std::erase_if(tasks, [&](TaskId id) { return !graph_.tasks.contains(id); });
+  tasks.reserve(2 * tasks.size());
+}
+
+Core::Submitted& Core::submitted_by(ThreadKey thread) {
+  if (last_submitter_.first == thread) return *last_submitter_.second;
+  if (submitted_.size() >= sweep_threads_at_) {
+    for (auto& [key, submitted] : submitted_) remove_finished(submitted.tasks);
+    std::erase_if(submitted_, [](const auto& entry) { return entry.second.tasks.empty(); });
+    sweep_threads_at_ = std::max<std::size_t>(64, 2 * submitted_.size());
+  }
+  last_submitter_ = {thread, &submitted_[thread]};
+  return *last_submitter_.second;
+}
+
+void Core::limit_unfinished(const Scope& scope, Lock& lock) {
+  Submitted& submitted = submitted_by(scope.thread);
+  if (submitted.tasks.size() < submitted.prune_at) return;
+  issuer_.poll_all();
+  settle();
+  remove_finished(submitted.tasks);
+
+  constexpr std::size_t quarter = max_unfinished / 4;
+  const std::size_t unfinished = submitted.tasks.size();
+  submitted.prune_at = unfinished + std::max<std::size_t>(1024, std::min(unfinished, quarter));
+  if (unfinished < max_unfinished || scope.running != nullptr) return;
+  submitted.prune_at = unfinished + quarter;
+  const std::vector<TaskId> oldest(submitted.tasks.begin(), submitted.tasks.end() - 3 * quarter);
+  for (const TaskId id : oldest) await(scope, id, Goal::finished, lock);
+}
+
+// Acts on all that the last change to the graph made possible.
+void Core::settle() {
+  issuer_.advance();
+  for (TaskRecord* task : graph_.ready) {
+    if (task->runner == Runner::host) (task->extras->queue ? task->extras->queue : pool_)->post(*task);
+  }
+  graph_.ready.clear();
+  if (!sleepers_.empty()) wake_sleepers();
+  if (issuer_.watching() && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
+}
+
+// What finished tasks owned may be the user's, with a destructor that calls back in.
+void Core::leave(const Scope& scope, Lock& lock) {
+  if (graph_.leftovers.empty() || scope.running != nullptr) return lock.unlock();
+  const auto leftovers = std::exchange(graph_.leftovers, {});
+  lock.unlock();
+}
+
+void Core::start_held() noexcept {
+  const Lock lock(mutex_);
+  graph_.window_is_needed = true;
+  settle();
+}
+
+void Core::release(Range range, std::shared_ptr<const void> owned, bool freed) noexcept {
+  Lock lock(mutex_);
+  const TaskId id = graph_.release(range, std::move(owned));
+  if (freed) graph_.hazards.forget(range);
+  if (id != 0) {
+    if (releases_.size() == releases_.capacity()) remove_finished(releases_);
+    releases_.push_back(id);
+  }
+  leave(this_thread_scope(), lock);
+}
+
+void Core::shut_down() noexcept {
+  const Scope& scope = this_thread_scope();
+  Lock lock(mutex_);
+  // A task that calls exit cannot wait for itself.
+  if (scope.running == nullptr) await_all(scope, lock);
+  if (issuer_.fault && !std::exchange(fault_raised_, true)) std::fprintf(stderr, "abreast: %s\n", issuer_.fault->what());
+  for (const auto& failure : std::vector(graph_.failures.pending())) {
+    std::fprintf(stderr, "abreast: no wait raised this error: %s\n", failure->message.c_str());
+    graph_.failures.mark_raised(failure);
+  }
+  leave(scope, lock);
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/host_queue.hpp"
+#include "runtime/issuer.hpp"
+#include "runtime/modules.hpp"
+#include "runtime/scope.hpp"
+
+namespace abreast::detail {
+
+/// One device's runtime: the lock, and the threads that meet at it. The lock is never held during a wait or
+/// around user code. Calls throw DeviceFault once the device is dead, unless they are noexcept.
+class Core {
+ public:
+  static constexpr std::size_t window_size = 8192;
+
+  /// A thread with this many unfinished tasks waits for the oldest quarter of them.
+  static constexpr std::size_t max_unfinished = 65536;
+
+  Core(std::unique_ptr<Device> device, const Settings& settings);
+  ~Core();
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  Device& device() const { return *device_; }
+  const DeviceInfo& info() const { return info_; }
+  const Settings& settings() const { return settings_; }
+  Modules& modules() { return modules_; }
+  Counters counters();
+  void check_alive();
+
+  /// For a fault that a call met outside the lock: throws it with the tasks that were in flight.
+  [[noreturn]] void throw_fault(const DeviceFault& fault);
+
+  /// Returns once a `stream` or `caller` task's body has run.
+  TaskId submit(const Scope& scope, Request& request);
+
+  /// Submits them with no other thread's task in between, and returns a task that ends after them all.
+  TaskId submit_together(const Scope& scope, std::span<Request> requests, bool as_one_window);
+
+  std::shared_ptr<HostQueue> make_queue(ThreadKey caller);
+
+  void start_held() noexcept;
+  bool done(const Scope& scope, TaskId task);
+
+  /// Like `done`, but it starts and runs nothing.
+  bool has_finished(TaskId task);
+
+  /// These raise an error that what they waited for has, once.
+  void wait(const Scope& scope, TaskId task);
+  void wait(const Scope& scope, const Access& access);
+  void wait_for_thread(const Scope& scope);
+
+  /// Waits for this thread's tasks, and raises nothing.
+  void finish_thread(const Scope& scope);
+
+  /// Waits for every thread's tasks, and raises no task's error.
+  void drain(const Scope& scope);
+
+  /// Makes another library's stream follow these tasks.
+  void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks) noexcept;
+
+  /// Drops `owned` once the tasks on `range` have finished. With `freed`, no later task can mean that memory.
+  void release(Range range, std::shared_ptr<const void> owned, bool freed) noexcept;
+
+  /// Frees the memory that dropped arrays no longer need, for an allocation to reuse.
+  void collect(const Scope& scope);
+
+  /// Waits for the memory that dropped arrays hold, as far as that needs only the device.
+  void reclaim(const Scope& scope);
+
+  /// Finishes all tasks, and prints the errors that nobody raised.
+  void shut_down() noexcept;
+
+  /// Held through each task under ABREAST_SERIAL.
+  std::mutex serial_turn;
+  /// Of uploads that wait in pinned memory.
+  std::atomic<std::size_t> staged_bytes = 0;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  enum class Goal { ready, issued, finished };
+  struct Sleeper {
+    TaskId task = 0;
+    Stage stage = Stage::blocked;
+    ThreadKey thread = 0;
+    std::condition_variable wake{};
+  };
+  struct Submitted {
+    std::vector<TaskId> tasks;
+    std::size_t prune_at = 1024;
+  };
+
+  // core.cpp: submission.
+  void check_submission(const Scope& scope, const Request& request);
+  TaskId add(const Scope& scope, Request& request, bool hold);
+  void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock);
+  Submitted& submitted_by(ThreadKey thread);
+  void limit_unfinished(const Scope& scope, Lock& lock);
+  void settle();
+  void leave(const Scope& scope, Lock& lock);
+  void throw_if_faulted();
+  void remove_finished(std::vector<TaskId>& tasks) const;
+
+  // core_waits.cpp
+  void await(const Scope& scope, TaskId id, Goal goal, Lock& lock);
+  void await_all(const Scope& scope, Lock& lock);
+  void sleep(const Scope& scope, const TaskRecord& task, Lock& lock);
+  void wake_sleepers();
+  void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock);
+  void raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lock& lock);
+
+  // core_threads.cpp: running bodies, and watching lanes.
+  std::shared_ptr<HostQueue> new_queue(std::size_t threads, ThreadKey caller);
+  bool run_caller_task(ThreadKey thread, Lock& lock);
+  void run_on_host(TaskRecord& task, Lock& lock);
+  void run_callback(TaskRecord& task, Lock& lock);
+  void run_body(TaskRecord& task, Stream stream, Lock& lock);
+  void watch();
+
+  std::unique_ptr<Device> device_;
+  const DeviceInfo& info_;
+  Settings settings_;
+  Modules modules_;
+
+  std::mutex mutex_;
+  TaskGraph graph_;
+  Issuer issuer_;
+  std::unordered_map<ThreadKey, Submitted> submitted_;
+  std::size_t sweep_threads_at_ = 64;
+  std::pair<ThreadKey, Submitted*> last_submitter_{};
+  std::vector<TaskId> releases_;
+  std::vector<Sleeper*> sleepers_;
+  std::vector<HostQueue*> caller_queues_;
+  std::shared_ptr<HostQueue> pool_;
+  bool fault_raised_ = false;
+
+  bool stopping_ = false;
+  bool watcher_asleep_ = false;
+  std::condition_variable wake_watcher_;
+  std::thread watcher_;
+};
+
+}  // namespace abreast::detail

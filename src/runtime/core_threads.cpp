@@ -1,0 +1,113 @@
+// The part of Core that runs users' functions, and watches the lanes for them.
+
+#include <algorithm>
+#include <chrono>
+
+#include "runtime/core.hpp"
+
+namespace abreast::detail {
+
+std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller) {
+  const auto run = [this](TaskRecord& task, Lock& lock) { run_on_host(task, lock); };
+  const auto destroy = [this](HostQueue* queue) {
+    {
+      const Lock lock(mutex_);
+      std::erase(caller_queues_, queue);
+    }
+    delete queue;
+  };
+  return {new HostQueue(*this, mutex_, run, threads, caller), destroy};
+}
+
+std::shared_ptr<HostQueue> Core::make_queue(ThreadKey caller) {
+  auto queue = new_queue(1, caller);
+  const Lock lock(mutex_);
+  if (caller != 0) caller_queues_.push_back(queue.get());
+  return queue;
+}
+
+bool Core::run_caller_task(ThreadKey thread, Lock& lock) {
+  const auto has_work = [&](const HostQueue* queue) { return queue->caller() == thread && queue->has_ready(); };
+  const auto found = std::ranges::find_if(caller_queues_, has_work);
+  if (found == caller_queues_.end()) return false;
+  run_on_host(*(*found)->take(), lock);
+  return true;
+}
+
+void Core::run_on_host(TaskRecord& task, Lock& lock) {
+  run_body(task, nullptr, lock);
+  graph_.finish(task);
+  settle();
+}
+
+void Core::run_callback(TaskRecord& task, Lock& lock) {
+  const Issuer::Loan loan = issuer_.lend(task, lock);
+  settle();
+  run_body(task, loan.stream, lock);
+  issuer_.take_back(task, loan.lane);
+  settle();
+}
+
+void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
+  const bool runs = !task.skipped && !issuer_.fault;
+  Extras& extras = *task.extras;
+  const RunningTask running{
+      .name = task.name(),
+      .ready = task.runner == Runner::host ? extras.declared : std::span<const Access>(),
+      .bindings = extras.bindings.get(),
+  };
+  std::exception_ptr error;
+  lock.unlock();
+  {
+    const ScopeChange inside({.thread = task.thread, .running = &running});
+    try {
+      if (runs) task.runner == Runner::stream ? device_->call(*extras.body, stream) : (*extras.body)(stream);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    extras.body.reset();
+  }
+  lock.lock();
+  if (!error) return;
+
+  try {
+    std::rethrow_exception(error);
+  } catch (const DeviceFault& fault) {
+    // One from another runtime's device is an ordinary error here.
+    if (task.runner == Runner::caller) issuer_.abandon(fault);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): recorded below
+  }
+  TaskRecord* const failed = &task;
+  if (!issuer_.fault) graph_.fail({&failed, 1}, error);
+}
+
+// Polling needs no driver callback, which would block its stream and could deadlock.
+void Core::watch() {
+  using Clock = std::chrono::steady_clock;
+  constexpr auto eager_for = std::chrono::milliseconds(1);
+  constexpr auto nap = std::chrono::microseconds(50);
+
+  Lock lock(mutex_);
+  auto last_news = Clock::now();
+  while (!stopping_) {
+    if (!issuer_.watching()) {
+      watcher_asleep_ = true;
+      wake_watcher_.wait(lock);
+      last_news = Clock::now();
+      continue;
+    }
+    const std::size_t unfinished = graph_.tasks.size();
+    issuer_.poll_watched();
+    if (graph_.tasks.size() != unfinished) last_news = Clock::now();
+    settle();
+
+    lock.unlock();
+    const auto now = Clock::now();
+    if (now - last_news > eager_for) std::this_thread::sleep_for(nap);
+    // Long enough for a thread that waits for the lock to take it.
+    while (Clock::now() - now < std::chrono::microseconds(5)) std::this_thread::yield();
+    lock.lock();
+  }
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,183 @@
+// The part of Core that blocks.
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/core.hpp"
+
+namespace abreast::detail {
+
+// It never throws: after a fault every task still comes to its end, doing nothing.
+void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock) {
+  while (const TaskRecord* task = graph_.tasks.find(id)) {
+    if (goal == Goal::ready && task->stage == Stage::ready) return;
+    if (goal == Goal::issued && task->stage == Stage::issued) return;
+
+    if (task->stage == Stage::held) {
+      graph_.window_is_needed = true;
+      settle();
+      continue;
+    }
+    if (run_caller_task(scope.thread, lock)) continue;
+
+    const auto will_need_this_thread = [&](const HostQueue* queue) {
+      return queue->caller() == scope.thread && graph_.tasks.contains(queue->last);
+    };
+    if (task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread)) {
+      issuer_.wait(task->at, lock);
+      settle();
+    } else {
+      sleep(scope, *task, lock);
+    }
+  }
+}
+
+void Core::await_all(const Scope& scope, Lock& lock) {
+  graph_.window_is_needed = true;
+  settle();
+  while (graph_.tasks.size() != 0) {
+    for (const TaskId id : graph_.tasks.all()) await(scope, id, Goal::finished, lock);
+  }
+}
+
+void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock) {
+  if (task.stage == Stage::issued) {
+    issuer_.watch(task.at);
+    if (std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
+  }
+  Sleeper sleeper{.task = task.id, .stage = task.stage, .thread = scope.thread};
+  sleepers_.push_back(&sleeper);
+  sleeper.wake.wait(lock);
+  std::erase(sleepers_, &sleeper);
+}
+
+// Each is woken only for its own news, or every submission would pay for a system call.
+void Core::wake_sleepers() {
+  for (Sleeper* sleeper : sleepers_) {
+    const TaskRecord* task = graph_.tasks.find(sleeper->task);
+    const auto has_work_for_it = [&](const HostQueue* queue) {
+      return queue->caller() == sleeper->thread && queue->has_ready();
+    };
+    if (task == nullptr || task->stage != sleeper->stage || std::ranges::any_of(caller_queues_, has_work_for_it)) {
+      sleeper->wake.notify_one();
+    }
+  }
+}
+
+void Core::raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lock& lock) {
+  throw_if_faulted();
+  if (failure) graph_.failures.mark_raised(failure);
+  leave(scope, lock);
+  if (failure) failure->raise();
+}
+
+bool Core::done(const Scope& scope, TaskId id) {
+  Lock lock(mutex_);
+  const TaskRecord* task = graph_.tasks.find(id);
+  if (task != nullptr) {
+    if (task->stage == Stage::held) graph_.window_is_needed = true;
+    if (task->stage == Stage::issued) issuer_.poll(task->at.lane);
+    settle();
+    if (scope.running == nullptr) run_caller_task(scope.thread, lock);
+  }
+  const bool finished = !graph_.tasks.contains(id);
+  raise(scope, nullptr, lock);
+  return finished;
+}
+
+bool Core::has_finished(TaskId task) {
+  const Lock lock(mutex_);
+  issuer_.poll_all();
+  settle();
+  return !graph_.tasks.contains(task);
+}
+
+void Core::wait(const Scope& scope, TaskId task) {
+  scope.check_may_wait("Waiting for a task");
+  Lock lock(mutex_);
+  await(scope, task, Goal::finished, lock);
+  raise(scope, graph_.failures.of_task(task), lock);
+}
+
+void Core::wait(const Scope& scope, const Access& access) {
+  scope.check_may_wait("Using this array from the host");
+  Lock lock(mutex_);
+  std::vector<Dependency> needed;
+  graph_.hazards.conflicts(access, needed);
+  for (const Dependency& dependency : needed) await(scope, dependency.task, Goal::finished, lock);
+
+  std::shared_ptr<Failure> failure;
+  for (const Dependency& dependency : needed) {
+    if (!failure) failure = graph_.failures.of_task(dependency.task);
+  }
+  raise(scope, failure, lock);
+}
+
+void Core::wait_for_thread(const Scope& scope) {
+  finish_thread(scope);
+  Lock lock(mutex_);
+  raise(scope, graph_.failures.of_thread(scope.thread), lock);
+}
+
+void Core::finish_thread(const Scope& scope) {
+  scope.check_may_wait("Waiting for all tasks");
+  Lock lock(mutex_);
+  // A host task adds what it submits to this list, so go on until the list stays empty.
+  for (auto* tasks = &submitted_by(scope.thread).tasks; !tasks->empty(); tasks = &submitted_by(scope.thread).tasks) {
+    // The latest first: it often covers the rest.
+    const TaskId id = tasks->back();
+    tasks->pop_back();
+    await(scope, id, Goal::finished, lock);
+  }
+}
+
+void Core::drain(const Scope& scope) {
+  Lock lock(mutex_);
+  await_all(scope, lock);
+  raise(scope, nullptr, lock);
+}
+
+void Core::hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks) noexcept {
+  Lock lock(mutex_);
+  hand_over(scope, stream, tasks, lock);
+}
+
+void Core::hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock) {
+  // A host task is never issued, so for one of those this waits until it has finished.
+  for (const TaskId id : tasks) await(scope, id, Goal::issued, lock);
+  issuer_.hand_over(stream, tasks, lock);
+  settle();
+}
+
+void Core::collect(const Scope& scope) {
+  Lock lock(mutex_);
+  while (!releases_.empty() && !graph_.tasks.contains(releases_.back())) releases_.pop_back();
+  if (!releases_.empty() || staged_bytes != 0) {
+    issuer_.poll_all();
+    settle();
+  }
+  raise(scope, nullptr, lock);
+}
+
+void Core::reclaim(const Scope& scope) {
+  Lock lock(mutex_);
+  graph_.window_is_needed = true;
+  issuer_.poll_all();
+  settle();
+
+  std::vector<TaskId> holders;
+  for (const TaskId id : releases_) {
+    const TaskRecord* release = graph_.tasks.find(id);
+    if (release == nullptr) continue;
+    for (const Dependency& dependency : release->dependencies) holders.push_back(dependency.task);
+  }
+  for (const TaskId id : holders) {
+    const TaskRecord* holder = graph_.tasks.find(id);
+    if (holder == nullptr || holder->stage != Stage::issued) continue;
+    issuer_.wait(holder->at, lock);
+    settle();
+  }
+  raise(scope, nullptr, lock);
+}
+
+}  // namespace abreast::detail

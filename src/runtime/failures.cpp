@@ -1,0 +1,58 @@
+#include "runtime/failures.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "abreast/error.hpp"
+
+namespace abreast::detail {
+namespace {
+
+std::string describe(const std::exception_ptr& cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
+}
+
+}  // namespace
+
+void Failure::raise() const { throw TaskError(message, cause); }
+
+std::shared_ptr<Failure> Failures::add(std::string_view task_name, std::exception_ptr cause) {
+  auto failure = std::make_shared<Failure>();
+  failure->message = fmt::format("{} failed: {}", task_name, describe(cause));
+  failure->cause = std::move(cause);
+  pending_.push_back(failure);
+  return failure;
+}
+
+void Failures::attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread) {
+  by_task_.emplace(task, failure);
+  failure->tasks.push_back(task);
+  if (std::ranges::find(failure->threads, thread) == failure->threads.end()) failure->threads.push_back(thread);
+}
+
+std::shared_ptr<Failure> Failures::of_task(TaskId task) const {
+  const auto found = by_task_.find(task);
+  return found == by_task_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Failure> Failures::of_thread(ThreadKey thread) const {
+  for (const auto& failure : pending_) {
+    if (std::ranges::find(failure->threads, thread) != failure->threads.end()) return failure;
+  }
+  return nullptr;
+}
+
+void Failures::mark_raised(const std::shared_ptr<Failure>& failure) {
+  for (const TaskId task : failure->tasks) by_task_.erase(task);
+  failure->tasks = {};
+  std::erase(pending_, failure);
+}
+
+}  // namespace abreast::detail

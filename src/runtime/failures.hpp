@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "schedule/access.hpp"
+
+namespace abreast::detail {
+
+using ThreadKey = std::uint64_t;
+
+/// One task's error, shared by the tasks that were skipped because of it.
+struct Failure {
+  std::string message;
+  std::exception_ptr cause;
+  std::vector<TaskId> tasks;
+  std::vector<ThreadKey> threads;  // that submitted those tasks
+
+  [[noreturn]] void raise() const;
+};
+
+/// Whether a task ran. It outlives the task, for those who must know after the error has been raised.
+struct Outcome {
+  std::shared_ptr<const Failure> failure;
+};
+
+/// The failures that no wait has raised yet.
+class Failures {
+ public:
+  bool any() const { return !pending_.empty(); }
+
+  std::shared_ptr<Failure> add(std::string_view task_name, std::exception_ptr cause);
+  void attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread);
+
+  std::shared_ptr<Failure> of_task(TaskId task) const;
+  std::shared_ptr<Failure> of_thread(ThreadKey thread) const;
+  const std::vector<std::shared_ptr<Failure>>& pending() const { return pending_; }
+
+  /// From now on, new tasks are not skipped because of it.
+  void mark_raised(const std::shared_ptr<Failure>& failure);
+
+ private:
+  std::vector<std::shared_ptr<Failure>> pending_;
+  std::unordered_map<TaskId, std::shared_ptr<Failure>> by_task_;
+};
+
+}  // namespace abreast::detail

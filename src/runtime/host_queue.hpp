@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "runtime/task_table.hpp"
+
+namespace abreast::detail {
+
+/// Host tasks whose data is ready, and the threads that run them: the shared pool, or a user's queue. All but
+/// the destructor and `outlive_caller` is called under the runtime's lock.
+class HostQueue {
+ public:
+  using Run = std::function<void(TaskRecord&, std::unique_lock<std::mutex>&)>;
+
+  /// With a `caller`, it has no thread: that one runs the tasks, through `take`.
+  HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller);
+  ~HostQueue();
+  HostQueue(const HostQueue&) = delete;
+  HostQueue& operator=(const HostQueue&) = delete;
+
+  void post(TaskRecord& task);
+  TaskRecord* take();
+  bool has_ready() const { return !ready_.empty(); }
+
+  ThreadKey caller() const { return caller_; }
+  void outlive_caller() noexcept;
+
+  Core& core;
+  TaskId last = 0;  // the task that the next one on a user's queue follows
+
+ private:
+  void work();
+  void add_thread() noexcept;
+
+  std::mutex& mutex_;
+  Run run_;
+  std::size_t max_threads_;
+  ThreadKey caller_;
+  std::deque<TaskRecord*> ready_;
+  std::condition_variable wake_;
+  std::vector<std::thread> threads_;
+  std::size_t idle_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,203 @@
+#include "runtime/issuer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace abreast::detail {
+namespace {
+
+// The host's time for one launch and its event.
+constexpr float launch_us = 4;
+
+}  // namespace
+
+Issuer::Issuer(Device& device, TaskGraph& graph, const Settings& settings)
+    : device_(device),
+      graph_(graph),
+      settings_(settings),
+      scheduler_(graph.tasks, device.info()),
+      window_graphs_(device, graph.tasks, scheduler_) {}
+
+void Issuer::advance() {
+  do {
+    // Released tasks go first: one in the window may have been added behind one of them.
+    while (!graph_.released.empty()) issue(graph_.released);
+    if (std::exchange(graph_.window_is_needed, false) && !graph_.window.empty()) issue(graph_.window);
+    if (stalled_groups_ != 0) resume_stalled();
+  } while (!graph_.released.empty());
+  for (const Mark mark : graph_.watched) watch(mark);
+  graph_.watched.clear();
+}
+
+void Issuer::issue(std::vector<TaskRecord*>& tasks) {
+  wave_.assign(tasks.begin(), tasks.end());
+  tasks.clear();
+  followed_.clear();
+  if (wave_.size() > 1) poll_all();
+
+  // A task may have been held behind one that has stalled since.
+  wave_has_blocked_ = stalled_groups_ != 0;
+  const auto groups = scheduler_.group(wave_, {settings_.batching, launch_us, lane_limit});
+  if (settings_.print_schedules) fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), groups.size());
+  if (groups.size() > 1 && issue_as_graph(groups)) return;
+  for (const Group& group : groups) issue_group(scheduler_.members(group), group.verdict);
+}
+
+bool Issuer::issue_as_graph(std::span<const Group> groups) {
+  if (fault || graph_.failures.any() || stalled_groups_ != 0) return false;
+  WindowGraphs::Entry* entry = window_graphs_.find(wave_, groups);
+  if (entry == nullptr) return false;
+
+  const Needs& needs = scheduler_.needs(wave_);
+  const Lane lane = lanes_.choose(needs, 0).lane;
+  if (lanes_.backlog(lane) >= max_backlog) return false;
+  Step step = place(wave_, lane, needs);
+  send(step, wave_, entry->graph.get());
+  if (settings_.print_schedules) fmt::print(stderr, "  lane {} step {}: all of them, as a graph\n", lane, step.at.count);
+
+  entry->last_replay = wave_.front()->id;
+  enqueue(wave_, step.at);
+  return true;
+}
+
+void Issuer::issue_group(Members members, Verdict verdict) {
+  if (graph_.failures.any()) {
+    for (TaskRecord* task : members) graph_.inherit_failure(*task);
+  }
+  if (wave_has_blocked_) members = without_blocked(members);
+  if (members.empty()) return;
+
+  const Needs* needs = nullptr;
+  const Lane lane = choose_lane(members, needs);
+  if (lanes_.backlog(lane) >= max_backlog) {
+    for (TaskRecord* task : members) task->stage = Stage::blocked;
+    states_[lane].stalled.emplace_back(members.begin(), members.end());
+    watch({lane, lanes_.reached(lane) + 1});
+    ++stalled_groups_;
+    wave_has_blocked_ = true;
+    return;
+  }
+
+  Step step = place(members, lane, *needs);
+  const TaskRecord& first = *members.front();
+  step.work = scheduler_.work(members);
+  if (first.kernel != nullptr && !first.skipped) time(step, members);
+  send(step, members, first.extras && !first.skipped ? first.extras->graph : nullptr);
+  if (settings_.print_schedules) std::fputs(scheduler_.describe(step, members, verdict).c_str(), stderr);
+  enqueue(members, step.at);
+}
+
+Members Issuer::without_blocked(Members members) {
+  unblocked_.clear();
+  for (TaskRecord* task : members) {
+    if (!graph_.block_if_needed(*task)) unblocked_.push_back(task);
+  }
+  return unblocked_;
+}
+
+// Lanes are polled only when what is known of them leads to a poor choice.
+Lane Issuer::choose_lane(Members members, const Needs*& needs) {
+  const float duration_us = members.front()->duration_us;
+  needs = &scheduler_.needs(members);
+  Lanes::Choice choice = lanes_.choose(*needs, duration_us);
+  if (choice.shared && steps_until_poll_-- == 0) {
+    poll_all();
+    choice = lanes_.choose(*needs, duration_us);
+    steps_until_poll_ = choice.shared ? lane_limit : 0;
+  }
+  if (lanes_.backlog(choice.lane) >= max_backlog) poll(choice.lane);
+  return choice.lane;
+}
+
+Step Issuer::place(Members members, Lane lane, const Needs& needs) {
+  if (states_.size() < lanes_.size()) states_.resize(lanes_.size());
+  after_streams_.clear();
+  for (const TaskRecord* task : members) {
+    for (const Stream stream : task->streams()) {
+      if (std::ranges::find(followed_, std::pair(lane, stream)) != followed_.end()) continue;
+      followed_.emplace_back(lane, stream);
+      after_streams_.push_back(stream);
+    }
+  }
+  const Mark at = lanes_.place(lane, needs, members.front()->duration_us, after_);
+  counters.waits += after_.size();
+  return {.work = Join{}, .at = at, .after = after_, .after_streams = after_streams_};
+}
+
+void Issuer::time(Step& step, Members members) {
+  Durations& durations = scheduler_.durations(*members.front());
+  step.timed = durations.sample_due(static_cast<std::uint32_t>(members.size()));
+  if (!step.timed) return;
+
+  float waves = 1;
+  if (const auto* batch = std::get_if<Batch>(&step.work)) {
+    float threads = 0;
+    for (const Launch* launch : batch->members) threads += static_cast<float>(launch->grid.count() * launch->block.count());
+    const DeviceInfo& info = device_.info();
+    waves = std::clamp(threads / static_cast<float>(info.sms * info.max_threads_per_sm), 1.0F,
+                       static_cast<float>(batch->members.size()));
+  }
+  states_[step.at.lane].timings.push_back({step.at.count, &durations, waves});
+}
+
+void Issuer::send(Step& step, Members members, StoredGraph* graph) {
+  if (fault) return;
+  try {
+    if (graph != nullptr) {
+      if (members.front()->extras) graph->apply(members.front()->extras->patches);
+      step.work = graph->replay(counters);
+    }
+    device_.issue(step);
+    count_launches(step.work, counters);
+    return;
+  } catch (const DeviceFault& error) {
+    return abandon(error);
+  } catch (const std::exception&) {
+    graph_.fail(members, std::current_exception());
+  }
+
+  // Later steps count on this one's mark and its waits. The stream may be what was wrong.
+  followed_.clear();
+  step = {.work = Join{}, .at = step.at, .after = step.after};
+  guarded([&] { device_.issue(step); });
+}
+
+void Issuer::enqueue(Members members, Mark at) {
+  LaneState& state = states_[at.lane];
+  for (TaskRecord* task : members) {
+    (state.oldest == nullptr ? state.oldest : state.newest->next_on_lane) = task;
+    state.newest = task;
+    task->next_on_lane = nullptr;
+    graph_.issued(*task, at);
+  }
+  if (fault) reach(at);
+}
+
+Issuer::Loan Issuer::lend(TaskRecord& task, Device::Lock& lock) {
+  TaskRecord* const only = &task;
+  const Members members(&only, 1);
+  const Needs* needs = nullptr;
+  Loan loan{.lane = choose_lane(members, needs)};
+  followed_.clear();
+  Step step = place(members, loan.lane, *needs);
+  send(step, members, nullptr);
+  lanes_.set_lent(loan.lane, true);
+  guarded([&] { loan.stream = device_.lend(step.at, lock); });
+  return loan;
+}
+
+void Issuer::take_back(TaskRecord& task, Lane lane) {
+  TaskRecord* const only = &task;
+  const Members members(&only, 1);
+  lanes_.set_lent(lane, false);
+  const Step step{.work = Join{}, .at = lanes_.place(lane, {}, 0, after_)};
+  guarded([&] { device_.issue(step); });
+  if (settings_.print_schedules) {
+    fmt::print(stderr, "abreast: lane {} step {}: {}, a stream callback\n", lane, step.at.count, task.name());
+  }
+  enqueue(members, step.at);
+}
+
+}  // namespace abreast::detail

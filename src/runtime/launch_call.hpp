@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "abreast/detail/operand.hpp"
+#include "runtime/request.hpp"
+
+namespace abreast::detail {
+
+/// A launch but for its operands, which are the arguments, then the reads, then the writes.
+struct LaunchCall {
+  LoadedKernel* kernel = nullptr;
+  const std::vector<bool>* read_only = nullptr;
+  Dim3 grid;
+  Dim3 block;
+  std::size_t shared_bytes = 0;
+  bool cooperative = false;
+  std::size_t arguments = 0;
+  std::size_t reads = 0;
+
+  /// Checks the launch, and fills in the request. Throws ArgumentError.
+  void operator()(std::span<const Operand> operands, Request& request) const;
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "device/device.hpp"
+#include "runtime/loaded_kernel.hpp"
+
+namespace abreast::detail {
+
+/// A runtime's kernels, by source. Nothing is ever unloaded, since unloading stalls the device. Thread-safe.
+class Modules {
+ public:
+  Modules(Core& core, Device& device, bool for_batching) : core_(core), device_(device), for_batching_(for_batching) {}
+
+  /// An empty name stands for the source's only kernel.
+  std::vector<LoadedKernel*> load(const Source& source, std::span<const std::string> names);
+  LoadedKernel& adopt(const NativeKernel& native);
+
+  /// A flag for each parameter, at an address that lasts. Throws ArgumentError for one that is no pointer.
+  const std::vector<bool>& read_only_flags(const LoadedKernel& kernel, std::span<const std::size_t> reads);
+
+ private:
+  struct Loaded {
+    std::unique_ptr<Module> module;
+    std::map<std::size_t, LoadedKernel> kernels{};
+  };
+  // A template kernel that is asked for later needs a module of its own.
+  struct Family {
+    Source source{};
+    std::mutex compiling{};
+    std::list<Loaded> modules{};
+  };
+
+  Family& family_of(const Source& source);
+  LoadedKernel* find(Family& family, const std::string& name);
+  LoadedKernel& kernel_of(Loaded& loaded, std::size_t index, const Module& variables_from);
+
+  Core& core_;
+  Device& device_;
+  bool for_batching_;
+  std::mutex mutex_;
+  std::unordered_multimap<std::size_t, std::unique_ptr<Family>> families_;
+  std::map<void*, Loaded> adopted_;
+  std::set<std::vector<bool>> flags_;
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,63 @@
+#include "runtime/params.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "abreast/error.hpp"
+#include "abreast/param.hpp"
+#include "runtime/storage.hpp"
+
+namespace abreast::detail {
+
+OwnedOperand::OwnedOperand(const Operand& operand) : operand_(operand) {
+  switch (operand.kind) {
+    case Operand::Kind::value: bytes_.assign(static_cast<const char*>(operand.data), operand.element.size); break;
+    case Operand::Kind::array: view_ = view_of(operand); break;
+    case Operand::Kind::param: param_ = param_of(operand)->shared_from_this(); break;
+    case Operand::Kind::address: break;
+  }
+}
+
+Operand OwnedOperand::get() const {
+  Operand operand = operand_;
+  if (operand.kind == Operand::Kind::value) operand.data = bytes_.data();
+  if (operand.kind == Operand::Kind::array) operand.data = &view_;
+  return operand;
+}
+
+void ParamState::set(const Operand& value) {
+  // The old value goes after the lock does: it may be an array's last reference.
+  OwnedOperand other(value);
+  const std::lock_guard lock(mutex_);
+  std::swap(value_, other);
+}
+
+OwnedOperand ParamState::get() const {
+  const std::lock_guard lock(mutex_);
+  return value_;
+}
+
+Bindings::Bindings(std::vector<const ParamState*> of) : params(std::move(of)) {
+  values.reserve(params.size());
+  for (const ParamState* param : params) values.push_back(param->get());
+}
+
+std::shared_ptr<ParamState> make_param(const Operand& value) { return std::make_shared<ParamState>(value); }
+
+void set_param(ParamState& param, const Operand& value) { param.set(value); }
+
+OwnedOperand get_param(const ParamState& param) {
+  const RunningTask* running = this_thread_scope().running;
+  if (running == nullptr || running->bindings == nullptr) return param.get();
+
+  const Bindings& bindings = *running->bindings;
+  const auto found = std::ranges::find(bindings.params, &param);
+  if (found != bindings.params.end()) return bindings.values[static_cast<std::size_t>(found - bindings.params.begin())];
+  throw StateError(fmt::format("\"{}\" uses a Param that it does not declare, so the value might be a later run's. "
+                               "List the Param in the task's reads.",
+                               running->name));
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "abreast/detail/operand.hpp"
+
+namespace abreast::detail {
+
+class ParamState : public std::enable_shared_from_this<ParamState> {
+ public:
+  explicit ParamState(const Operand& value) : value_(value) {}
+
+  void set(const Operand& value);
+  OwnedOperand get() const;
+
+ private:
+  mutable std::mutex mutex_;
+  OwnedOperand value_;
+};
+
+/// The values that some parameters had at one moment.
+struct Bindings {
+  std::vector<const ParamState*> params;
+  std::vector<OwnedOperand> values;
+
+  explicit Bindings(std::vector<const ParamState*> of);
+};
+
+inline const ParamState* param_of(const Operand& operand) {
+  return operand.kind == Operand::Kind::param ? static_cast<const ParamState*>(operand.data) : nullptr;
+}
+
+/// `value` in the place of `param`, which keeps its `read` mark.
+inline Operand bound(const Operand& param, const OwnedOperand& value) {
+  Operand operand = value.get();
+  operand.only_read = param.only_read;
+  return operand;
+}
+
+}  // namespace abreast::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/recording.hpp"
+#include "runtime/stored_graph.hpp"
+
+namespace abreast::detail {
+
+/// A part of a plan that is submitted as one task: a graph, a host task or a stream callback.
+struct Segment {
+  /// A task with parameters, and its place in the graph.
+  struct Changing {
+    std::uint32_t task = 0;
+    std::uint32_t step = 0;
+    std::uint32_t member = 0;
+  };
+
+  bool is_graph = true;
+  std::uint32_t task = 0;  // where it is not a graph
+
+  std::string name;               // for errors
+  std::uintptr_t token = 0;       // an address that each run writes, to keep them in turn
+  std::vector<StoredStep> steps;  // until they move into `graph`
+  std::unique_ptr<StoredGraph> graph;
+  std::vector<Access> accesses;  // without those of parameters
+  std::vector<Stream> streams;
+  bool barrier = false;
+  std::vector<Changing> changing;
+};
+
+/// A plan's schedule. It holds for all parameter values whose arrays overlap in the same way.
+struct PlanLayout {
+  std::vector<Segment> segments;
+  std::string text;
+  bool guessed = false;  // batching was decided for a kernel that had not been timed
+};
+
+PlanLayout lay_out_plan(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings);
+
+}  // namespace abreast::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abreast/host_task.hpp"
+#include "device/step.hpp"
+#include "runtime/failures.hpp"
+#include "schedule/access.hpp"
+
+namespace abreast::detail {
+
+class HostQueue;
+class StoredGraph;
+struct Bindings;
+struct LoadedKernel;
+
+/// Who carries a task out.
+enum class Runner : std::uint8_t {
+  device,
+  stream,   // a callback on the submitting thread, with a lane lent to it
+  host,     // a worker, or a queue
+  caller,   // the submitting thread, once the data is ready
+  release,  // nobody: it keeps memory alive until the tasks before it have finished
+};
+
+/// New arguments for one launch in a graph.
+struct Patch {
+  std::uint32_t step = 0;
+  std::uint32_t member = 0;
+  std::vector<std::byte> arguments;
+};
+
+/// What few tasks have. A plain launch has none of it, and so needs no heap.
+struct Extras {
+  std::shared_ptr<const Body> body{};
+  std::shared_ptr<HostQueue> queue{};
+  std::shared_ptr<Outcome> outcome{};
+  std::shared_ptr<const Bindings> bindings{};  // the parameters of the plan's run that this is part of
+  StoredGraph* graph = nullptr;                // replayed after `patches`
+  std::vector<Patch> patches{};
+  std::vector<Access> declared{};  // what the body may touch
+  std::shared_ptr<const void> owned{};  // dropped on a user's thread when the task has finished
+  std::vector<TaskId> after{};          // beyond what its accesses give
+};
+
+/// A task as it is submitted, checked and packed.
+struct Request {
+  Runner runner = Runner::device;
+  Work work{};  // a Launch's arguments are below
+  LoadedKernel* kernel = nullptr;
+  std::string_view name{};  // empty for a launch named after its kernel
+  bool barrier = false;     // it may reach any memory
+  boost::container::small_vector<std::byte, 256> arguments{};
+  boost::container::small_vector<Access, 12> accesses{};
+  boost::container::small_vector<Stream, 2> streams{};  // of the other libraries whose memory it uses
+  bool owes_streams = true;  // they are to follow the task, as the task follows them
+  std::unique_ptr<Extras> extras{};
+
+  Extras& more() {
+    if (!extras) extras = std::make_unique<Extras>();
+    return *extras;
+  }
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,51 @@
+#include "runtime/storage.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <utility>
+
+#include "abreast/array.hpp"
+#include "runtime/core.hpp"
+
+namespace abreast::detail {
+namespace {
+
+std::atomic<std::uint64_t> storages_made = 0;
+
+}  // namespace
+
+Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const void> keeper, bool allocated_here)
+    : core(runtime), range(bytes), memory(kind), ours(allocated_here), serial(++storages_made), owner(std::move(keeper)) {}
+
+Storage::~Storage() {
+  if (owner) core.release(range, std::move(owner), ours);
+}
+
+bool is_pinned(const View& array) { return array.storage && array.storage->memory == Memory::pinned; }
+
+Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory) {
+  core.collect(scope);
+  try {
+    try {
+      return core.device().allocate(bytes, memory);
+    } catch (const OutOfMemory&) {
+      core.reclaim(scope);
+      return core.device().allocate(bytes, memory);
+    }
+  } catch (const DeviceFault& fault) {
+    core.throw_fault(fault);
+  }
+}
+
+View allocate_array(Core& core, const Scope& scope, std::size_t size, Element element, Memory memory) {
+  if (size > PTRDIFF_MAX / element.size) {
+    throw OutOfMemory(fmt::format("{} elements of {} bytes are more than any machine has. Was the size negative?", size, element.size));
+  }
+  const std::size_t bytes = size * element.size;
+  Buffer buffer = bytes == 0 ? nullptr : allocate(core, scope, bytes, memory);
+  void* const data = buffer.get();
+  return {std::make_shared<Storage>(core, range_at(data, bytes), memory, std::move(buffer), true), data, size, element};
+}
+
+}  // namespace abreast::detail

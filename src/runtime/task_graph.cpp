@@ -1,0 +1,198 @@
+#include "runtime/task_graph.hpp"
+
+#include <algorithm>
+
+namespace abreast::detail {
+namespace {
+
+bool runs_on_a_lane(const TaskRecord& task) { return task.runner == Runner::device || task.runner == Runner::stream; }
+
+void copy_request(TaskRecord& task, Request& request) {
+  task.kernel = request.kernel;
+  task.work = request.work;
+  if (auto* launch = std::get_if<Launch>(&task.work)) {
+    task.arguments.assign(request.arguments.data(), request.arguments.data() + request.arguments.size());
+    launch->arguments = {task.arguments.data(), task.arguments.size()};
+  }
+  task.has_label = !request.name.empty() || !request.streams.empty();
+  if (task.has_label) {
+    if (!task.label) task.label = std::make_unique<TaskRecord::Label>();
+    task.label->name = request.name;
+    task.label->streams.assign(request.streams.begin(), request.streams.end());
+  }
+  task.extras = std::move(request.extras);
+}
+
+}  // namespace
+
+TaskRecord& TaskGraph::add(Request& request, ThreadKey thread, bool hold) {
+  TaskRecord& task = create(request.runner, thread);
+  copy_request(task, request);
+
+  adding_for_ = thread;
+  found_.clear();
+  const std::span accesses(request.accesses.data(), request.accesses.size());
+  if (request.barrier) {
+    hazards.add_barrier(task.id, found_);
+  } else {
+    hazards.add(task.id, accesses, found_);
+  }
+  if (task.extras) {
+    // A queue's order passes no failure on; a plan's segments do, to the task that stands for the run.
+    const Via via{.kind = task.extras->queue ? Via::Kind::order : Via::Kind::other};
+    for (const TaskId earlier : task.extras->after) found_.push_back({earlier, via});
+  }
+  set_dependencies(task, found_);
+  admit(task, hold);
+  return task;
+}
+
+TaskId TaskGraph::release(Range range, std::shared_ptr<const void> owned) {
+  found_.clear();
+  hazards.conflicts({.range = range, .writes = true}, found_);
+  for (Dependency& dependency : found_) dependency.via.kind = Via::Kind::order;
+
+  TaskRecord& task = create(Runner::release, 0);
+  const TaskId id = task.id;
+  task.extras = std::make_unique<Extras>(Extras{.owned = std::move(owned)});
+  set_dependencies(task, found_);
+  block(task);
+  if (task.blockers != 0) return id;
+  finish(task);
+  return 0;
+}
+
+TaskRecord& TaskGraph::create(Runner runner, ThreadKey thread) {
+  TaskRecord& task = tasks.create();
+  task.runner = runner;
+  task.thread = thread;
+  task.stage = Stage::blocked;
+  task.skipped = task.has_label = false;
+  task.kernel = nullptr;
+  task.duration_us = 0;
+  return task;
+}
+
+bool TaskGraph::forgotten(TaskId task) const {
+  return !tasks.contains(task) && !(failures.any() && failures.of_task(task));
+}
+
+TaskId TaskGraph::join(std::span<const TaskId> earlier) {
+  TaskRecord& task = create(Runner::device, adding_for_);
+  task.work = Join{};
+  task.dependencies.clear();
+  for (const TaskId id : earlier) task.dependencies.push_back({id, {}});
+  admit(task, true);
+  return task.id;
+}
+
+void TaskGraph::set_dependencies(TaskRecord& task, std::span<const Dependency> found) {
+  task.dependencies.clear();
+  for (const Dependency& dependency : found) {
+    const bool repeat = !task.dependencies.empty() && task.dependencies.back().task == dependency.task;
+    if (!repeat && !forgotten(dependency.task)) task.dependencies.push_back(dependency);
+  }
+}
+
+void TaskGraph::admit(TaskRecord& task, bool hold) {
+  if (failures.any()) inherit_failure(task);
+  if (task.runner != Runner::device) {
+    block(task);
+    if (task.blockers == 0) unblock(task);
+    return;
+  }
+
+  bool behind_held = false;
+  for (const Dependency& dependency : task.dependencies) {
+    const TaskRecord* earlier = tasks.find(dependency.task);
+    if (earlier == nullptr || earlier->stage == Stage::issued) continue;
+    if (earlier->stage != Stage::held) return block(task);
+    behind_held = true;
+  }
+  task.stage = Stage::held;
+  (hold || behind_held ? window : released).push_back(&task);
+  if (behind_held && !hold) window_is_needed = true;
+}
+
+bool TaskGraph::block_if_needed(TaskRecord& task) {
+  const auto on_the_host = [&](const Dependency& dependency) {
+    const TaskRecord* earlier = tasks.find(dependency.task);
+    return earlier != nullptr && earlier->stage != Stage::issued;
+  };
+  if (std::ranges::none_of(task.dependencies, on_the_host)) return false;
+  block(task);
+  return true;
+}
+
+void TaskGraph::block(TaskRecord& task) {
+  const bool needs_finish = !runs_on_a_lane(task);
+  const bool patient = task.runner == Runner::release;
+  task.stage = Stage::blocked;
+  task.blockers = 0;
+  for (const Dependency& dependency : task.dependencies) {
+    TaskRecord* earlier = tasks.find(dependency.task);
+    if (earlier == nullptr || (earlier->stage == Stage::issued && !needs_finish)) continue;
+    earlier->dependents.push_back({&task, needs_finish, dependency.via.kind != Via::Kind::order});
+    ++task.blockers;
+    if (patient) continue;
+    if (earlier->stage == Stage::held) window_is_needed = true;
+    if (earlier->stage == Stage::issued) watched.push_back(earlier->at);
+  }
+}
+
+void TaskGraph::unblock(TaskRecord& task) {
+  if (task.runner == Runner::release) return finish(task);
+  const bool for_device = task.runner == Runner::device;
+  task.stage = for_device ? Stage::held : Stage::ready;
+  (for_device ? released : ready).push_back(&task);
+}
+
+void TaskGraph::release_on_issue(TaskRecord& task) {
+  std::erase_if(task.dependents, [&](const Dependent& dependent) {
+    if (dependent.needs_finish) {
+      if (dependent.task->runner != Runner::release) watched.push_back(task.at);
+      return false;
+    }
+    if (--dependent.task->blockers == 0) unblock(*dependent.task);
+    return true;
+  });
+}
+
+void TaskGraph::finish(TaskRecord& task) {
+  tasks.remove(task);
+  for (const Dependent& dependent : task.dependents) {
+    if (--dependent.task->blockers == 0) unblock(*dependent.task);
+  }
+  task.dependents.clear();
+  if (task.extras) leftovers.push_back(std::move(task.extras));
+}
+
+void TaskGraph::fail(std::span<TaskRecord* const> failed, const std::exception_ptr& cause) {
+  const auto failure = failures.add(failed.front()->name(), cause);
+  for (TaskRecord* task : failed) skip(*task, failure);
+}
+
+void TaskGraph::inherit_failure(TaskRecord& task) {
+  for (const Dependency& dependency : task.dependencies) {
+    if (task.skipped || dependency.via.kind == Via::Kind::order) continue;
+    if (const auto failure = failures.of_task(dependency.task)) skip(task, failure);
+  }
+}
+
+// Dependents are marked now, not when their turn comes: by then the error may have been raised.
+void TaskGraph::skip(TaskRecord& task, const std::shared_ptr<Failure>& failure) {
+  std::vector<TaskRecord*> pending{&task};
+  while (!pending.empty()) {
+    TaskRecord& next = *pending.back();
+    pending.pop_back();
+    if (next.skipped) continue;
+    next.skipped = true;
+    failures.attach(failure, next.id, next.thread);
+    if (next.extras && next.extras->outcome) next.extras->outcome->failure = failure;
+    for (const Dependent& dependent : next.dependents) {
+      if (dependent.takes_data) pending.push_back(dependent.task);
+    }
+  }
+}
+
+}  // namespace abreast::detail

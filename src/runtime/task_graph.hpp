@@ -1,0 +1,71 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/failures.hpp"
+#include "runtime/task_table.hpp"
+#include "schedule/hazards.hpp"
+
+namespace abreast::detail {
+
+/// The unfinished tasks, and which of them may go on. It calls no device and starts no thread.
+///
+/// A device task is held once all that it needs is held or on a lane; a stream callback is ready once all
+/// that it needs is on a lane; any other task is ready once all that it needs has finished. A task that is
+/// skipped still takes its turn, doing nothing, since later tasks are ordered through it.
+class TaskGraph final : Hazards::Book {
+ public:
+  /// With `hold`, or behind a held task, a device task joins the window. Else it is released.
+  TaskRecord& add(Request& request, ThreadKey thread, bool hold);
+
+  /// Keeps `owned` until the tasks that use `range` have finished. Returns the task that does so, or 0.
+  TaskId release(Range range, std::shared_ptr<const void> owned);
+
+  /// Holds a device task on the host if something that it needs is held there.
+  bool block_if_needed(TaskRecord& task);
+
+  void issued(TaskRecord& task, Mark at) {
+    task.stage = Stage::issued;
+    task.at = at;
+    if (!task.dependents.empty()) release_on_issue(task);
+  }
+  void finish(TaskRecord& task);
+
+  /// Records the error of `tasks`, and skips all that takes data from them.
+  void fail(std::span<TaskRecord* const> tasks, const std::exception_ptr& cause);
+  void inherit_failure(TaskRecord& task);
+
+  TaskTable tasks;
+  Failures failures;
+  Hazards hazards{*this};
+
+  // What the owner must act on.
+  std::vector<TaskRecord*> window;    // in an order that their dependencies allow
+  std::vector<TaskRecord*> released;  // device tasks to issue now; none needs a held task
+  std::vector<TaskRecord*> ready;     // to hand to their runners
+  std::vector<Mark> watched;          // marks that a host task waits for
+  std::vector<std::unique_ptr<Extras>> leftovers;  // to drop outside the lock
+  bool window_is_needed = false;
+
+  bool needs_attention() const { return window_is_needed || !released.empty() || !ready.empty() || !watched.empty(); }
+
+ private:
+  bool forgotten(TaskId task) const override;
+  TaskId join(std::span<const TaskId> earlier) override;
+
+  TaskRecord& create(Runner runner, ThreadKey thread);
+  void set_dependencies(TaskRecord& task, std::span<const Dependency> found);
+  void admit(TaskRecord& task, bool hold);
+  void block(TaskRecord& task);
+  void unblock(TaskRecord& task);
+  void release_on_issue(TaskRecord& task);
+  void skip(TaskRecord& task, const std::shared_ptr<Failure>& failure);
+
+  std::vector<Dependency> found_;
+  ThreadKey adding_for_ = 0;
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <future>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "runtime/scheduler.hpp"
+#include "runtime/stored_graph.hpp"
+
+namespace abreast::detail {
+
+/// Graphs for windows that keep coming back in one shape.
+///
+/// With more chains than hardware queues, a chain's next kernel waits for other chains in its queue. A graph
+/// has no such queues, and a launch costs it a tenth as much. But it takes three launches' time a node to
+/// build, and it starts and ends as a whole, so only wide, even windows get one, and only on coming back.
+class WindowGraphs {
+ public:
+  struct Entry {
+    std::vector<std::uintptr_t> shape;
+    std::uint32_t sightings = 0;
+    std::future<std::unique_ptr<StoredGraph>> building{};
+    std::unique_ptr<StoredGraph> graph{};
+    TaskId last_replay = 0;  // one of its tasks
+  };
+
+  WindowGraphs(Device& device, const TaskTable& tasks, Scheduler& scheduler)
+      : device_(device), tasks_(tasks), scheduler_(scheduler) {}
+
+  /// A graph that holds these groups' launches, or null where they are to go on lanes.
+  Entry* find(Members wave, std::span<const Group> groups);
+
+ private:
+  static constexpr std::size_t max_entries = 8;
+  static constexpr std::size_t max_steps = 4096;
+  static constexpr std::uint32_t build_at_sighting = 3;
+
+  bool suits(Members wave, std::span<const Group> groups);
+  bool starts_as_a_whole(Members wave, const Entry& entry) const;
+  Entry* look_up(std::span<const Group> groups);
+
+  Device& device_;
+  const TaskTable& tasks_;
+  Scheduler& scheduler_;
+  std::list<Entry> entries_;  // the latest first
+  std::vector<std::uintptr_t> shape_;
+  std::vector<float> path_us_;
+};
+
+}  // namespace abreast::detail

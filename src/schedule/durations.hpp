@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace abreast::detail {
+
+inline constexpr float unmeasured = -1;
+
+/// How long a kernel runs, from occasional samples. `estimate` may be read from any thread.
+class Durations {
+ public:
+  /// In microseconds, or `unmeasured`.
+  float estimate() const { return estimate_.load(std::memory_order_relaxed); }
+
+  /// Whether to time a step of this many launches. A timed step stalls its hardware queue, so few are.
+  bool sample_due(std::uint32_t launches);
+
+  void add(float microseconds);
+
+ private:
+  static constexpr std::int32_t launches_between_samples = 2048;
+
+  std::atomic<float> estimate_ = unmeasured;
+  std::array<float, 3> recent_{};
+  std::uint64_t samples_ = 0;
+  std::int32_t wanted_at_once_ = 3;
+  std::int32_t countdown_ = launches_between_samples;
+};
+
+}  // namespace abreast::detail

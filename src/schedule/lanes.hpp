@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "schedule/access.hpp"
+#include "schedule/mark.hpp"
+
+namespace abreast::detail {
+
+/// The marks that a step must follow: the latest on each lane.
+class Needs {
+ public:
+  struct Need {
+    Mark mark;
+    Via via;
+  };
+
+  void clear() { needs_.clear(); }
+
+  void add(Mark mark, Via via) {
+    for (Need& need : needs_) {
+      if (need.mark.lane != mark.lane) continue;
+      if (mark.count > need.mark.count) need = {mark, via};
+      return;
+    }
+    needs_.push_back({mark, via});
+  }
+
+  std::span<const Need> all() const { return needs_; }
+
+ private:
+  std::vector<Need> needs_;
+};
+
+/// Gives each step a lane, and the fewest waits that it can prove enough.
+class Lanes {
+ public:
+  explicit Lanes(std::uint32_t limit) : limit_(limit) {}
+
+  struct Choice {
+    Lane lane = 0;
+    bool shared = false;  // the step would queue behind work that it does not need
+  };
+
+  /// May open a lane. The limit is passed only when every lane is lent.
+  Choice choose(const Needs& needs, float duration_us);
+
+  /// Appends a step to `lane`, and fills `after` with the marks on other lanes that it must wait for.
+  Mark place(Lane lane, const Needs& needs, float duration_us, std::vector<Mark>& after);
+
+  void reach(Mark mark);
+
+  /// A lent lane is in the hands of a stream callback, and is never chosen.
+  void set_lent(Lane lane, bool lent) { lanes_[lane].lent = lent; }
+
+  std::uint32_t size() const { return static_cast<std::uint32_t>(lanes_.size()); }
+  std::uint64_t reached(Lane lane) const { return lanes_[lane].reached; }
+  std::uint64_t backlog(Lane lane) const { return lanes_[lane].placed - lanes_[lane].reached; }
+
+ private:
+  struct State {
+    std::uint64_t placed = 0;
+    std::uint64_t reached = 0;
+    std::uint64_t last_wait = 0;       // the step that last added to `known`
+    std::vector<std::uint64_t> known;  // how far each other lane has got, once this one's waits are over
+    float load_us = 0;
+    bool lent = false;
+  };
+
+  std::uint64_t implied(Mark mark, Lane lane) const;
+  bool free_for(Lane lane, const Needs& needs) const;
+  Lane least_loaded(const Needs& needs, float duration_us) const;
+
+  std::uint32_t limit_;
+  std::vector<State> lanes_;
+};
+
+}  // namespace abreast::detail

@@ -1,0 +1,35 @@
+#include "schedule/segments.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace abreast::detail {
+
+// A node's key is the last cut that it follows and the first that follows it. Neither falls along a
+// dependency, so sorting by key gives a valid order, and no path leaves a segment and comes back.
+std::vector<std::vector<std::uint32_t>> split_into_segments(std::span<const SegmentNode> nodes) {
+  const auto count = static_cast<std::uint32_t>(nodes.size());
+  std::vector<std::uint32_t> last_before(count, 0);
+  std::vector<std::uint32_t> first_after(count, count + 1);
+  for (std::uint32_t node = 0; node < count; ++node) {
+    if (nodes[node].cuts) last_before[node] = first_after[node] = node + 1;
+    for (const std::uint32_t earlier : nodes[node].follows) {
+      last_before[node] = std::max(last_before[node], last_before[earlier]);
+    }
+  }
+  for (std::uint32_t node = count; node-- > 0;) {
+    for (const std::uint32_t earlier : nodes[node].follows) {
+      first_after[earlier] = std::min(first_after[earlier], first_after[node]);
+    }
+  }
+
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<std::uint32_t>> by_key;
+  for (std::uint32_t node = 0; node < count; ++node) by_key[{last_before[node], first_after[node]}].push_back(node);
+  std::vector<std::vector<std::uint32_t>> segments;
+  segments.reserve(by_key.size());
+  for (auto& [key, members] : by_key) segments.push_back(std::move(members));
+  return segments;
+}
+
+}  // namespace abreast::detail
