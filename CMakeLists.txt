@@ -22,6 +22,9 @@ include(cmake/dependencies.cmake)
 include(cmake/cuda_headers.cmake)
 include(cmake/rooms.cmake)
 include(cmake/embed_kernels.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(embedded_kernels)  # all the generated headers, which clang-tidy needs
+endif()
 
 set(abreast_rooms schedule device runtime loader compile cuda cpu api)
 foreach(room IN LISTS abreast_rooms)

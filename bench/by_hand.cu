@@ -39,7 +39,8 @@ Run as_captured_graph(const std::vector<Job>& jobs, Datasets data) {
 
   check(cudaStreamBeginCapture(origin, cudaStreamCaptureModeGlobal));
   check(cudaEventRecord(event, origin));
-  for (std::size_t other = 1; other < streams.size(); ++other) check(cudaStreamWaitEvent(streams[other].get(), event));
+  for (std::size_t other = 1; other < streams.size(); ++other)
+    check(cudaStreamWaitEvent(streams[other].get(), event));
   for (const Job& job : jobs) launch(job, data[job.dataset], streams[job.dataset].get());
   for (std::size_t other = 1; other < streams.size(); ++other) {
     check(cudaEventRecord(event, streams[other].get()));
@@ -52,7 +53,8 @@ Run as_captured_graph(const std::vector<Job>& jobs, Datasets data) {
   check(cudaGraphInstantiate(&executable, graph));
   check(cudaGraphDestroy(graph));
   check(cudaEventDestroy(event));
-  return [executable = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy), stream = streams.front()] {
+  return [executable = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy),
+          stream = streams.front()] {
     check(cudaGraphLaunch(executable.get(), stream.get()));
     check(cudaStreamSynchronize(stream.get()));
   };

@@ -22,14 +22,16 @@ class Problem {
     }
     expected_.assign(workload.datasets, std::vector<unsigned>(workload.elements));
     for (const Job& job : workload.jobs) {
-      for (unsigned& value : std::span(expected_[job.dataset]).first(std::size_t{job.grid} * job.block)) value = 3 * value + job.salt;
+      for (unsigned& value : std::span(expected_[job.dataset]).first(std::size_t{job.grid} * job.block))
+        value = 3 * value + job.salt;
     }
   }
 
   void submit() const {
     for (const Job& job : workload.jobs) {
       const auto launch = kernels_[static_cast<std::size_t>(job.kernel)][{job.grid, job.block}];
-      job.kernel == KernelName::tiny ? launch(arrays_[job.dataset], job.salt) : launch(arrays_[job.dataset], job.salt, job.amount);
+      job.kernel == KernelName::tiny ? launch(arrays_[job.dataset], job.salt)
+                                     : launch(arrays_[job.dataset], job.salt, job.amount);
     }
   }
 
@@ -51,8 +53,8 @@ class Problem {
   std::vector<unsigned*> pointers;
 
  private:
-  std::vector<ab::Kernel> kernels_ =
-      ab::kernels(embedded::kernels(), {"tiny", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full"});
+  std::vector<ab::Kernel> kernels_ = ab::kernels(
+      embedded::kernels(), {"tiny", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full"});
   std::vector<ab::Array<unsigned>> arrays_;
   std::vector<std::vector<unsigned>> expected_;
   ab::Counters before_;
@@ -75,8 +77,8 @@ class Row {
       const auto check = [=] {
         const ab::Counters ran = problem->check();
         require(ran.batches == path.batches && ran.launches == path.launches && ran.replays == path.replays,
-                name + " took " + std::to_string(ran.batches) + " batches, " + std::to_string(ran.launches) + " launches and " +
-                    std::to_string(ran.replays) + " replays");
+                name + " took " + std::to_string(ran.batches) + " batches, " + std::to_string(ran.launches) +
+                    " launches and " + std::to_string(ran.replays) + " replays");
       };
       return Contender{make(*problem), [problem] { problem->reset(); }, check};
     });
@@ -106,7 +108,9 @@ std::vector<Job> breadth_first(const Problem& problem) {
   std::ranges::stable_sort(jobs, {}, &Job::salt);
   return jobs;
 }
-Run streams_breadth_first(const Problem& problem) { return on_a_stream_each(breadth_first(problem), problem.pointers); }
+Run streams_breadth_first(const Problem& problem) {
+  return on_a_stream_each(breadth_first(problem), problem.pointers);
+}
 Run graph(const Problem& problem) { return as_captured_graph(breadth_first(problem), problem.pointers); }
 
 Run no_scope(const Problem& problem) {
@@ -183,14 +187,20 @@ void add_long_chains() {
 void add_varying_chains(KernelName kernel, unsigned unit_us) {
   std::mt19937 random(1);
   const auto job = [&](unsigned, unsigned) {
-    return Job{.kernel = kernel, .grid = 2, .block = 128, .amount = unit_us * static_cast<unsigned>(1 + random() % 20)};
+    return Job{.kernel = kernel,
+               .grid = 2,
+               .block = 128,
+               .amount = unit_us * static_cast<unsigned>(1 + random() % 20)};
   };
-  const Row row("32 chains of ten kernels of " + std::to_string(unit_us) + " to " + std::to_string(20 * unit_us) + " us", chains(32, 10, 256, job));
+  const Row row("32 chains of ten kernels of " + std::to_string(unit_us) + " to " +
+                    std::to_string(20 * unit_us) + " us",
+                chains(32, 10, 256, job));
   row.add("a stream each", streams);
   row.add("a stream each, breadth-first", streams_breadth_first);
   row.add_cudastf();
   row.add("hand-captured graph", graph);
-  for (const auto& [name, how] : {std::pair("abreast scope", in_scope), std::pair("abreast plan", as_plan)}) {
+  for (const auto& [name, how] :
+       {std::pair("abreast scope", &in_scope), std::pair("abreast plan", &as_plan)}) {
     row.add(name, how, {.launches = 320, .replays = 1});
     row.target(name, Bound::within_times_of, 1.15, "hand-captured graph");
   }
@@ -200,7 +210,8 @@ void add_nothing_to_gain(const std::string& name, const Workload& workload, doub
   const Row row(name, workload);
   row.add("one stream", one_stream);
   row.add_cudastf();
-  for (const auto& [contender, how] : {std::pair("abreast, no scope", no_scope), std::pair("abreast scope", in_scope)}) {
+  for (const auto& [contender, how] :
+       {std::pair("abreast, no scope", &no_scope), std::pair("abreast scope", &in_scope)}) {
     row.add(contender, how, {.launches = workload.jobs.size()});
     row.target(contender, Bound::within_times_of, tolerated, "one stream");
   }
@@ -216,6 +227,9 @@ void add_comparisons() {
   add_nothing_to_gain("one chain of 1,000 tiny kernels", chains(1, 1000, 400, tiny_job), 1.2);
 
   const unsigned blocks = 64 * ab::device_info().sms;
-  const auto full_job = [&](unsigned, unsigned) { return Job{.kernel = KernelName::full, .grid = blocks, .block = 256, .amount = 30'000}; };
-  add_nothing_to_gain("two kernels that fill the GPU", chains(2, 1, std::size_t{blocks} * 256, full_job), 1.02);
+  const auto full_job = [&](unsigned, unsigned) {
+    return Job{.kernel = KernelName::full, .grid = blocks, .block = 256, .amount = 30'000};
+  };
+  add_nothing_to_gain("two kernels that fill the GPU", chains(2, 1, std::size_t{blocks} * 256, full_job),
+                      1.02);
 }

@@ -22,11 +22,14 @@ struct Flow {
 Run with_cudastf(const Workload& workload, Datasets data) {
   const auto flow = std::make_shared<Flow>();
   for (unsigned* dataset : data) {
-    flow->data.push_back(flow->context.logical_data(stf::make_slice(dataset, workload.elements), stf::data_place::current_device()));
+    flow->data.push_back(flow->context.logical_data(stf::make_slice(dataset, workload.elements),
+                                                    stf::data_place::current_device()));
   }
   return [flow, jobs = workload.jobs] {
     for (const Job& job : jobs) {
-      flow->context.task(flow->data[job.dataset].rw())->*[&](cudaStream_t stream, auto slice) { launch(job, slice.data_handle(), stream); };
+      flow->context.task(flow->data[job.dataset].rw())->*[&](cudaStream_t stream, auto slice) {
+        launch(job, slice.data_handle(), stream);
+      };
     }
     check(cudaStreamSynchronize(flow->context.fence()));
   };

@@ -15,14 +15,16 @@ namespace {
 void report(std::string_view what, const Run& run) {
   const auto start = std::chrono::steady_clock::now();
   run();
-  fmt::print("| {} | {:.1f} |\n", what, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+  fmt::print("| {} | {:.1f} |\n", what,
+             std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
 }
 
 }  // namespace
 
 void report_first_calls() {
   fmt::print("\n| once | ms |\n|---|--:|\n");
-  report("starting the runtime, with CUDA's driver and context", [] { require(ab::device_info().is_gpu, "it needs a GPU"); });
+  report("starting the runtime, with CUDA's driver and context",
+         [] { require(ab::device_info().is_gpu, "it needs a GPU"); });
 
   // The clock in the source keeps these out of any cache.
   const auto source = [stamp = std::chrono::system_clock::now().time_since_epoch().count()](int variant) {

@@ -31,12 +31,16 @@ void launches(benchmark::State& state) {
     scope.reset();
     runtime.wait();
   }
-  if ((runtime.counters().batches != 0) != (in_scope && arrays.size() > 1)) state.SkipWithError("took the wrong path");
+  if ((runtime.counters().batches != 0) != (in_scope && arrays.size() > 1))
+    state.SkipWithError("took the wrong path");
   state.counters["a launch"] = {static_cast<double>(rounds * arrays.size()),
                                 benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 
 }  // namespace
 
-BENCHMARK(launches)->ArgNames({"scope", "arrays"})->ArgsProduct({{0, 1}, {1, 64, 6400, 64000}})->Unit(benchmark::kMicrosecond);
+BENCHMARK(launches)
+    ->ArgNames({"scope", "arrays"})
+    ->ArgsProduct({{0, 1}, {1, 64, 6400, 64000}})
+    ->Unit(benchmark::kMicrosecond);
 BENCHMARK_MAIN();

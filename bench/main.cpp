@@ -1,4 +1,5 @@
-// Exits with 1 if a target is missed, and with 2 if an answer is wrong or work took another path than it should.
+// Exits with 1 if a target is missed, and with 2 if an answer is wrong or work took another path than it
+// should.
 
 #include <benchmark/benchmark.h>
 

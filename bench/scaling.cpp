@@ -47,7 +47,8 @@ class Sweep {
   ab::Counters start_ = ab::counters();
 };
 
-void add_sweep(const std::string& row, const std::string& name, std::size_t arrays, std::size_t rounds, int repeats = 1) {
+void add_sweep(const std::string& row, const std::string& name, std::size_t arrays, std::size_t rounds,
+               int repeats = 1) {
   add_contender(row, name, [=] {
     const auto sweep = std::make_shared<Sweep>(arrays);
     const auto run = [=] {
@@ -72,7 +73,8 @@ void add_scaling() {
   for (std::size_t count = 64; count <= 64'000; count *= 10) {
     add_sweep(arrays, fmt::format("on {} arrays", count), count, 128'000 / count);
     if (count == 64) continue;
-    add_target(arrays, fmt::format("on {} arrays", count), Bound::within_times_of, 1.5, fmt::format("on {} arrays", count / 10));
+    add_target(arrays, fmt::format("on {} arrays", count), Bound::within_times_of, 1.5,
+               fmt::format("on {} arrays", count / 10));
   }
 }
 
@@ -84,7 +86,7 @@ bool report_memory() {
   sweep.run(10'000'000 / 64);
   const double late = ab::testing::resident_mib();
   sweep.check();
-  fmt::print("\nResident memory: {:.1f} MiB after 1 million tasks, {:.1f} MiB after 10 million more: {}\n", early, late,
-             late - early < tolerated_mib ? "flat" : "MISSED");
+  fmt::print("\nResident memory: {:.1f} MiB after 1 million tasks, {:.1f} MiB after 10 million more: {}\n",
+             early, late, late - early < tolerated_mib ? "flat" : "MISSED");
   return late - early < tolerated_mib;
 }

@@ -61,7 +61,8 @@ void add_contender(const std::string& row, const std::string& name, std::functio
     std::optional<Contender> contender;
     int runs = 0;
   };
-  const auto time_once = [make = std::move(make), progress = std::make_shared<Progress>()](benchmark::State& state) {
+  const auto time_once = [make = std::move(make),
+                          progress = std::make_shared<Progress>()](benchmark::State& state) {
     if (!progress->contender) {
       const Contender& contender = progress->contender.emplace(make());
       for (int run = 0; run < warm_up_runs; ++run) {
@@ -87,7 +88,8 @@ void add_contender(const std::string& row, const std::string& name, std::functio
       ->Unit(benchmark::kMicrosecond);
 }
 
-void add_target(const std::string& row, const std::string& ours, Bound bound, double factor, const std::string& baseline) {
+void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
+                const std::string& baseline) {
   targets.push_back({row, ours, bound, factor, baseline});
 }
 
@@ -104,8 +106,9 @@ bool run_and_report() {
     const bool faster = target.bound == Bound::times_faster_than;
     const double ratio = faster ? baseline->second / ours->second : ours->second / baseline->second;
     const bool met = faster ? ratio >= target.factor : ratio <= target.factor;
-    fmt::print("| {} | {} | {} | {} {}x {} | {:.2f}x | {} |\n", target.row, target.ours, target.baseline, faster ? "at least" : "at most",
-               target.factor, faster ? "the speed" : "the time", ratio, met ? "met" : "MISSED");
+    fmt::print("| {} | {} | {} | {} {}x {} | {:.2f}x | {} |\n", target.row, target.ours, target.baseline,
+               faster ? "at least" : "at most", target.factor, faster ? "the speed" : "the time", ratio,
+               met ? "met" : "MISSED");
     all_met = all_met && met;
   }
   return all_met;

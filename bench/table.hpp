@@ -19,7 +19,8 @@ void add_contender(const std::string& row, const std::string& name, std::functio
 enum class Bound { times_faster_than, within_times_of };
 
 /// A target that one contender's median has against another's.
-void add_target(const std::string& row, const std::string& ours, Bound bound, double factor, const std::string& baseline);
+void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
+                const std::string& baseline);
 
 /// Runs what is registered, and prints the tables. Returns whether every target was met.
 bool run_and_report();

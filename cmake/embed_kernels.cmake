@@ -46,5 +46,8 @@ function(abreast_embed_kernels target file)
   # A target of its own, so that it works for a <target> from another folder.
   add_custom_target(${target}_embeds_${name} DEPENDS "${header}")
   add_dependencies(${target} ${target}_embeds_${name})
+  if(TARGET embedded_kernels)
+    add_dependencies(embedded_kernels ${target}_embeds_${name})
+  endif()
   target_include_directories(${target} SYSTEM PRIVATE "${folder}")
 endfunction()

@@ -22,6 +22,6 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/abreastConfigVersion.cma
 install(TARGETS abreast EXPORT abreast)
 install(EXPORT abreast NAMESPACE abreast:: FILE abreastTargets.cmake DESTINATION "${package_folder}")
 install(DIRECTORY include/abreast TYPE INCLUDE)
-install(FILES cmake/abreastConfig.cmake cmake/embed_kernels.cmake cmake/write_kernels_header.cmake
+install(FILES cmake/abreastConfig.cmake cmake/cuda_20.cmake cmake/embed_kernels.cmake cmake/write_kernels_header.cmake
   "${PROJECT_BINARY_DIR}/abreastConfigVersion.cmake" DESTINATION "${package_folder}")
 install(FILES LICENSE TYPE DOC)

@@ -1,4 +1,5 @@
-// A pipeline in plain program order. While the CPU adds up one round's results, the GPU computes the next round.
+// A pipeline in plain program order. While the CPU adds up one round's results, the GPU computes the next
+// round.
 
 #include <abreast/abreast.hpp>
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Many instances of one kernel, each with its own grid, block and data. Those with one block shape share a batch.
+// Many instances of one kernel, each with its own grid, block and data. Those with one block shape share a
+// batch.
 
 #include <abreast/abreast.hpp>
 #include <numeric>

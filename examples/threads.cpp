@@ -1,5 +1,5 @@
-// Threads that each upload their data, run three kernels on it and download the result. They share one runtime and
-// one context, set nothing up, and never wait for each other.
+// Threads that each upload their data, run three kernels on it and download the result. They share one
+// runtime and one context, set nothing up, and never wait for each other.
 
 #include <abreast/abreast.hpp>
 #include <atomic>

@@ -1,5 +1,5 @@
-// Two datasets of 400 floats, each doubled 100 times. On two streams they would gain nothing, since each kernel
-// ends before the next can be launched. Here each pair of launches becomes one.
+// Two datasets of 400 floats, each doubled 100 times. On two streams they would gain nothing, since each
+// kernel ends before the next can be launched. Here each pair of launches becomes one.
 
 #include <abreast/abreast.hpp>
 #include <cmath>

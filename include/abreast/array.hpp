@@ -35,8 +35,8 @@ concept HostRangeOf = std::ranges::contiguous_range<Range> && std::ranges::sized
 
 }  // namespace detail
 
-/// A one-dimensional array in device or pinned memory. Copies and slices share the memory, which is freed once
-/// the last of them is gone and its tasks have finished. Any number of threads may use one.
+/// A one-dimensional array in device or pinned memory. Copies and slices share the memory, which is freed
+/// once the last of them is gone and its tasks have finished. Any number of threads may use one.
 template <class T>
 class Array {
   static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
@@ -116,14 +116,16 @@ concept ArrayOperand = requires { typename ValueOf<A>; };
 /// Copies between arrays of one size that do not overlap.
 template <detail::ArrayOperand To, detail::ArrayOperand From>
 Task copy(const To& to, const From& from) {
-  static_assert(std::is_same_v<detail::ValueOf<To>, detail::ValueOf<From>>, "copy does not convert elements.");
+  static_assert(std::is_same_v<detail::ValueOf<To>, detail::ValueOf<From>>,
+                "copy does not convert elements.");
   return detail::copy(detail::operand_of(to), detail::operand_of(from));
 }
 
 /// Uploads from ordinary memory, which may be changed as soon as the call returns.
 template <detail::ArrayOperand To, detail::HostRangeOf<detail::ValueOf<To>> From>
 Task copy(const To& to, const From& from) {
-  return detail::upload(detail::operand_of(to), detail::element_of<detail::ValueOf<To>>, {std::ranges::data(from), std::ranges::size(from)});
+  return detail::upload(detail::operand_of(to), detail::element_of<detail::ValueOf<To>>,
+                        {std::ranges::data(from), std::ranges::size(from)});
 }
 
 /// Downloads to ordinary memory, and blocks until it is written.

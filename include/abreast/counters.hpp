@@ -15,8 +15,10 @@ struct Counters {
   std::uint64_t waits = 0;  ///< Waits of one lane for another, outside graphs.
 
   friend Counters operator-(const Counters& a, const Counters& b) {
-    return {a.tasks - b.tasks,     a.launches - b.launches,         a.batches - b.batches, a.batched_launches - b.batched_launches,
-            a.replays - b.replays, a.graphs_built - b.graphs_built, a.waits - b.waits};
+    return {a.tasks - b.tasks,     a.launches - b.launches,
+            a.batches - b.batches, a.batched_launches - b.batched_launches,
+            a.replays - b.replays, a.graphs_built - b.graphs_built,
+            a.waits - b.waits};
   }
 };
 

@@ -20,7 +20,8 @@ class HostQueue;
 
 enum class RunOn {
   own_thread,
-  caller,  ///< The thread that made the queue, whenever it waits; a thread of its own once that one has ended.
+  caller,  ///< The thread that made the queue, whenever it waits; a thread of its own once that one has
+           ///< ended.
 };
 
 /// Host tasks on one queue run one at a time, in the order submitted. Copies share the queue.
@@ -68,7 +69,9 @@ auto with_result(Function&& function, const Submit& submit) {
     return submit([shared = std::move(shared)](Stream stream) { (*shared)(stream); }, nullptr);
   } else {
     auto value = std::make_shared<std::optional<Result>>();
-    Task task = submit([shared = std::move(shared), value](Stream stream) { value->emplace((*shared)(stream)); }, value.get());
+    Task task =
+        submit([shared = std::move(shared), value](Stream stream) { value->emplace((*shared)(stream)); },
+               value.get());
     return Future<Result>(std::move(task), std::move(value));
   }
 }
@@ -76,7 +79,8 @@ auto with_result(Function&& function, const Submit& submit) {
 template <class Function>
 auto host_task(Core* core, Function&& function, const HostTaskOptions& options) {
   auto call = [function = std::forward<Function>(function)](Stream) mutable { return function(); };
-  return with_result(std::move(call), [&](Body body, auto) { return submit_host_task(core, std::move(body), options); });
+  return with_result(std::move(call),
+                     [&](Body body, auto) { return submit_host_task(core, std::move(body), options); });
 }
 
 template <class Function>

@@ -65,7 +65,8 @@ class Kernel::Launcher {
  public:
   Launcher(Kernel kernel, LaunchOptions&& options) : kernel_(kernel), options_(std::move(options)) {}
 
-  /// Numbers convert to the parameters' types. Throws ArgumentError where the arguments or the shape do not fit.
+  /// Numbers convert to the parameters' types. Throws ArgumentError where the arguments or the shape do not
+  /// fit.
   template <class... Arguments>
   Task operator()(const Arguments&... arguments) const {
     const std::array<detail::Operand, sizeof...(Arguments)> operands{detail::operand_of(arguments)...};
@@ -77,7 +78,9 @@ class Kernel::Launcher {
   LaunchOptions options_;
 };
 
-inline Kernel::Launcher Kernel::operator[](LaunchOptions options) const { return {*this, std::move(options)}; }
+inline Kernel::Launcher Kernel::operator[](LaunchOptions options) const {
+  return {*this, std::move(options)};
+}
 
 struct KernelOptions {
   std::string name{};                  ///< Needed where the source has several kernels, or a template.

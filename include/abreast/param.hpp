@@ -58,7 +58,9 @@ Param<T> param(const T& value) {
 
 template <class T>
 struct detail::OperandOf<Param<T>> {
-  static Operand get(const Param<T>& param) { return {.kind = Operand::Kind::param, .data = param.state_.get()}; }
+  static Operand get(const Param<T>& param) {
+    return {.kind = Operand::Kind::param, .data = param.state_.get()};
+  }
 };
 
 template <class T>

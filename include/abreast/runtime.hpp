@@ -33,8 +33,9 @@ class Runtime {
 
   /// Compiles and loads a kernel from CUDA C++ or PTX: text, a Source or a path. Throws CompileError.
   Kernel kernel(detail::SourceArgument source, const KernelOptions& options = {}) const;
-  Kernel kernel(detail::SourceArgument source, std::string name) const {
-    return kernel(std::move(source), KernelOptions{.name = std::move(name)});
+  template <std::convertible_to<std::string_view> Name>
+  Kernel kernel(detail::SourceArgument source, const Name& name) const {
+    return kernel(std::move(source), KernelOptions{.name = std::string(std::string_view(name))});
   }
 
   /// Several kernels in one module, which is how template kernels come to share its variables.
@@ -75,11 +76,14 @@ class Runtime {
     return copy_of<T>(values, values.size());
   }
 
-  /// Another library's device memory, not copied. Tasks on it follow what is now queued on `stream`; from here
-  /// on, only this runtime orders it. `owner` is kept until the array is gone and its tasks have finished.
+  /// Another library's device memory, not copied. Tasks on it follow what is now queued on `stream`; from
+  /// here on, only this runtime orders it. `owner` is kept until the array is gone and its tasks have
+  /// finished.
   template <class T>
-  Array<T> asarray(T* data, std::size_t size, Stream stream = nullptr, std::shared_ptr<const void> owner = {}) const {
-    return Array<T>(adopt({.storage = nullptr, .data = data, .size = size, .element = detail::element_of<T>}, stream, std::move(owner)));
+  Array<T> asarray(T* data, std::size_t size, Stream stream = nullptr,
+                   std::shared_ptr<const void> owner = {}) const {
+    return Array<T>(adopt({.storage = nullptr, .data = data, .size = size, .element = detail::element_of<T>},
+                          stream, std::move(owner)));
   }
 
   Queue queue(RunOn where = RunOn::own_thread) const;
@@ -127,8 +131,9 @@ inline Queue queue(RunOn where = RunOn::own_thread) { return Runtime().queue(whe
 inline Kernel kernel(detail::SourceArgument source, const KernelOptions& options = {}) {
   return Runtime().kernel(std::move(source), options);
 }
-inline Kernel kernel(detail::SourceArgument source, std::string name) {
-  return Runtime().kernel(std::move(source), std::move(name));
+template <std::convertible_to<std::string_view> Name>
+Kernel kernel(detail::SourceArgument source, const Name& name) {
+  return Runtime().kernel(std::move(source), name);
 }
 inline std::vector<Kernel> kernels(detail::SourceArgument source, const std::vector<std::string>& names) {
   return Runtime().kernels(std::move(source), names);

@@ -44,7 +44,8 @@ class Plan {
   std::shared_ptr<detail::PlanState> state_;
 };
 
-/// Makes a plan of what `submit` submits on this thread. None of it runs, so waiting for it throws StateError.
+/// Makes a plan of what `submit` submits on this thread. None of it runs, so waiting for it throws
+/// StateError.
 Plan record(const std::function<void()>& submit);
 
 /// Starts all that is held, on every runtime.

@@ -41,7 +41,8 @@ class Task {
 template <class T>
 class Future : public Task {
  public:
-  Future(Task task, std::shared_ptr<std::optional<T>> value) : Task(std::move(task)), value_(std::move(value)) {}
+  Future(Task task, std::shared_ptr<std::optional<T>> value)
+      : Task(std::move(task)), value_(std::move(value)) {}
 
   /// Waits, and gives the value. Throws TaskError where there is none.
   T& result() const& {

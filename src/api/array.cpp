@@ -5,11 +5,11 @@
 #include <array>
 
 #include "api/handles.hpp"
+#include "api/runtimes.hpp"
 #include "runtime/arguments.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/storage.hpp"
 #include "runtime/transfers.hpp"
-#include "api/runtimes.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -29,24 +29,28 @@ Core* core_of(std::span<const Operand> operands) {
   for (const Operand& given : operands) {
     const OwnedOperand value = param_of(given) != nullptr ? param_of(given)->get() : OwnedOperand(given);
     const Operand operand = value.get();
-    if (operand.kind == Operand::Kind::array && view_of(operand).storage) return &view_of(operand).storage->core;
+    if (operand.kind == Operand::Kind::array && view_of(operand).storage)
+      return &view_of(operand).storage->core;
   }
   return nullptr;
 }
 
 View slice(const View& array, std::size_t first, std::size_t last) {
   if (first > last || last > array.size) {
-    throw ArgumentError(fmt::format("The slice [{}, {}) is not within an array of {} elements. It needs first <= last <= size.",
-                                    static_cast<std::ptrdiff_t>(first), static_cast<std::ptrdiff_t>(last), array.size));
+    throw ArgumentError(fmt::format(
+        "The slice [{}, {}) is not within an array of {} elements. It needs first <= last <= size.",
+        static_cast<std::ptrdiff_t>(first), static_cast<std::ptrdiff_t>(last), array.size));
   }
-  return {array.storage, static_cast<std::byte*>(array.data) + first * array.element.size, last - first, array.element};
+  return {array.storage, static_cast<std::byte*>(array.data) + first * array.element.size, last - first,
+          array.element};
 }
 
 View reinterpret(const View& array, Element element, std::size_t alignment) {
   if (array.bytes() % element.size != 0 || reinterpret_cast<std::uintptr_t>(array.data) % alignment != 0) {
-    throw ArgumentError(fmt::format("These {} bytes cannot be viewed as {}: their size must be a multiple of {}, and their "
-                                    "address of {}.",
-                                    array.bytes(), element_name(element), element.size, alignment));
+    throw ArgumentError(
+        fmt::format("These {} bytes cannot be viewed as {}: their size must be a multiple of {}, and their "
+                    "address of {}.",
+                    array.bytes(), element_name(element), element.size, alignment));
   }
   return {array.storage, array.data, array.bytes() / element.size, element};
 }
@@ -54,7 +58,8 @@ View reinterpret(const View& array, Element element, std::size_t alignment) {
 void wait_for_host(const View& array) {
   if (array.size == 0) return;
   if (!is_pinned(array)) {
-    throw ArgumentError("host() needs an array from abreast::pinned. Copy a device array out with to_vector().");
+    throw ArgumentError(
+        "host() needs an array from abreast::pinned. Copy a device array out with to_vector().");
   }
   wait_for(array);
 }

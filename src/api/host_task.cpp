@@ -51,14 +51,18 @@ Core& choose_core(Core* given, std::span<const Operand> operands, const Scope& s
   return given != nullptr ? *given : default_core();
 }
 
-Task submit_body(BodyCall call, const Scope& scope, std::string_view name, std::span<const Operand> operands) {
+Task submit_body(BodyCall call, const Scope& scope, std::string_view name,
+                 std::span<const Operand> operands) {
   if (scope.recording == nullptr) call.outcome = std::make_shared<Outcome>();
   return Handles::task(*call.core, dispatch(*call.core, scope, name, operands, call), call.outcome);
 }
 
-std::shared_ptr<Graph> capture(Core& core, const Body& body, std::string_view name, std::span<const Operand> operands) {
+std::shared_ptr<Graph> capture(Core& core, const Body& body, std::string_view name,
+                               std::span<const Operand> operands) {
   if (std::ranges::any_of(operands, param_of)) {
-    throw ArgumentError(fmt::format("{}: a captured task cannot follow a Param, since its addresses are fixed. Leave capture off.", name));
+    throw ArgumentError(fmt::format(
+        "{}: a captured task cannot follow a Param, since its addresses are fixed. Leave capture off.",
+        name));
   }
   const RunningTask running{.name = name};
   const ScopeChange inside({.thread = this_thread_scope().thread, .running = &running});
@@ -74,25 +78,31 @@ Task submit_host_task(Core* given, Body body, const HostTaskOptions& options) {
   const std::string_view name = options.name.empty() ? "host task" : std::string_view(options.name);
   Core& core = choose_core(given == nullptr && queue ? &queue->core : given, operands, scope);
   if (queue && &queue->core != &core) {
-    throw ArgumentError(fmt::format("{}: its queue is for {}, but the task is for {}. Make a queue on each runtime.", name,
-                                    queue->core.info().id, core.info().id));
+    throw ArgumentError(
+        fmt::format("{}: its queue is for {}, but the task is for {}. Make a queue on each runtime.", name,
+                    queue->core.info().id, core.info().id));
   }
-  return submit_body({&core, Runner::host, options.reads.size(), std::make_shared<const Body>(std::move(body)), queue}, scope, name, operands);
+  return submit_body(
+      {&core, Runner::host, options.reads.size(), std::make_shared<const Body>(std::move(body)), queue},
+      scope, name, operands);
 }
 
 Task submit_callback(Core* given, Body body, const TaskOptions& options) {
   const Scope& scope = this_thread_scope();
   const std::vector<Operand> operands = operands_of(options);
   const std::string_view name = options.name.empty() ? "stream callback" : std::string_view(options.name);
-  BodyCall call{&choose_core(given, operands, scope), Runner::stream, options.reads.size(), std::make_shared<const Body>(std::move(body))};
-  if (options.capture && scope.recording != nullptr) call.captured = capture(*call.core, *call.body, name, operands);
+  BodyCall call{&choose_core(given, operands, scope), Runner::stream, options.reads.size(),
+                std::make_shared<const Body>(std::move(body))};
+  if (options.capture && scope.recording != nullptr)
+    call.captured = capture(*call.core, *call.body, name, operands);
   return submit_body(std::move(call), scope, name, operands);
 }
 
 void count_as_written(const Task& task, const Operand& array) {
   Core& core = *Handles::core(task);
   const Scope& scope = this_thread_scope();
-  const auto build = [&core, earlier = Handles::id(task)](std::span<const Operand> operands, Request& request) {
+  const auto build = [&core, earlier = Handles::id(task)](std::span<const Operand> operands,
+                                                          Request& request) {
     add_declared(request, core, operands, 0, 0);
     // In a plan the callback has no id to follow, so this follows everything.
     request.barrier = earlier == 0;

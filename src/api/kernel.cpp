@@ -39,12 +39,14 @@ Source read_source(const std::filesystem::path& file) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(file, error);
   if (!error && size > max_bytes) {
-    throw ArgumentError(fmt::format("{} has {} bytes, and kernel source may have 256 MiB. Is it the right file?", file.string(), size));
+    throw ArgumentError(fmt::format(
+        "{} has {} bytes, and kernel source may have 256 MiB. Is it the right file?", file.string(), size));
   }
   std::ifstream stream;
   if (!error) stream.open(file, std::ios::binary);
   if (!stream.is_open()) {
-    throw ArgumentError(fmt::format("Cannot read kernel source from {}: {}.", file.string(), error ? error.message() : std::strerror(errno)));
+    throw ArgumentError(fmt::format("Cannot read kernel source from {}: {}.", file.string(),
+                                    error ? error.message() : std::strerror(errno)));
   }
   return {.text = {std::istreambuf_iterator<char>(stream), {}},
           .file_name = file.string(),
@@ -54,14 +56,16 @@ Source read_source(const std::filesystem::path& file) {
 Kernel Runtime::kernel(SourceArgument argument, const KernelOptions& options) const {
   Source source = std::move(argument).take();
   source.options.insert(source.options.end(), options.options.begin(), options.options.end());
-  const auto loaded = loading(*core_, [&](Modules& modules) { return modules.load(source, {&options.name, 1}); });
+  const auto loaded =
+      loading(*core_, [&](Modules& modules) { return modules.load(source, {&options.name, 1}); });
   return handle_to(*loaded.front(), options.reads);
 }
 
 std::vector<Kernel> Runtime::kernels(SourceArgument argument, const std::vector<std::string>& names) const {
   const Source source = std::move(argument).take();
   std::vector<Kernel> handles;
-  for (LoadedKernel* loaded : loading(*core_, [&](Modules& modules) { return modules.load(source, names); })) {
+  for (LoadedKernel* loaded :
+       loading(*core_, [&](Modules& modules) { return modules.load(source, names); })) {
     handles.push_back(handle_to(*loaded, {}));
   }
   return handles;
@@ -69,7 +73,8 @@ std::vector<Kernel> Runtime::kernels(SourceArgument argument, const std::vector<
 
 Kernel Runtime::adopt(const NativeKernel& native, const KernelOptions& options) const {
   if (!options.name.empty() || !options.options.empty()) {
-    throw ArgumentError("A function that nvcc built is compiled already, and takes no name or options. Give only reads.");
+    throw ArgumentError(
+        "A function that nvcc built is compiled already, and takes no name or options. Give only reads.");
   }
   return handle_to(*loading(*core_, [&](Modules& modules) { return &modules.adopt(native); }), options.reads);
 }
@@ -84,13 +89,15 @@ View Kernel::symbol_bytes(std::string_view variable) const {
     if (each.address == nullptr) continue;
     names.push_back(each.description.name);
     if (each.description.name != variable && each.description.symbol != variable) continue;
-    auto storage = std::make_shared<Storage>(*loaded_->core, range_at(each.address, each.size), Memory::device, nullptr, false);
+    auto storage = std::make_shared<Storage>(*loaded_->core, range_at(each.address, each.size),
+                                             Memory::device, nullptr, false);
     return {std::move(storage), each.address, each.size, element_of<std::byte>};
   }
   throw ArgumentError(fmt::format("{}: its module has no variable \"{}\". {}", name(), variable,
-                                  names.empty() ? "None is known: for a function that nvcc built, use asarray on "
-                                                  "the address from cudaGetSymbolAddress."
-                                                : fmt::format("It has: {}.", fmt::join(names, ", "))));
+                                  names.empty()
+                                      ? "None is known: for a function that nvcc built, use asarray on "
+                                        "the address from cudaGetSymbolAddress."
+                                      : fmt::format("It has: {}.", fmt::join(names, ", "))));
 }
 
 Task Kernel::launch(const LaunchOptions& options, std::span<const Operand> arguments) const {

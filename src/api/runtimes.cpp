@@ -47,7 +47,8 @@ void shut_down_all() {
 Core& start(Registry& all, int ordinal) {
   if (const auto found = all.cores.find(ordinal); found != all.cores.end()) return *found->second;
   const Settings settings = Settings::from_environment();
-  auto* core = new Core(ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal), settings);
+  auto* core = new Core(
+      ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal), settings);
   all.cores[ordinal] = core;
   // Registered after the driver has started, so that it runs before the driver's own handlers.
   std::atexit(shut_down_all);
@@ -61,8 +62,9 @@ Core& start_default(Registry& all) {
   try {
     return start(all, 0);
   } catch (const NoGpu& absent) {
-    std::fprintf(stderr, "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
-                 absent.reason().c_str());
+    std::fprintf(
+        stderr, "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
+        absent.reason().c_str());
     return start(all, cpu_ordinal);
   }
 }

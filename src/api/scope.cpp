@@ -23,7 +23,8 @@ Concurrent::~Concurrent() {
 Plan record(const std::function<void()>& submit) {
   Scope scope = this_thread_scope();
   if (scope.recording != nullptr) {
-    throw StateError("record was called inside record. Record the inner plan first; its run() can then be recorded.");
+    throw StateError(
+        "record was called inside record. Record the inner plan first; its run() can then be recorded.");
   }
   Recording recording;
   scope.recording = &recording;

@@ -11,11 +11,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 std::string join_continued_lines(std::string text) {
   for (const std::string_view joint : {"\\\r\n", "\\\n"}) {
-    for (std::size_t at = text.find(joint); at != nowhere; at = text.find(joint, at))
+    for (std::size_t at = text.find(joint); at != std::string_view::npos; at = text.find(joint, at))
       text.erase(at, joint.size());
   }
   return text;
@@ -35,10 +33,10 @@ class Scan {
     const std::string joined = join_continued_lines(original);
     const std::string_view text = joined;
     for (const std::string_view moment : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-      if (text.find(moment) != nowhere) files_.complete = false;
+      if (text.find(moment) != std::string_view::npos) files_.complete = false;
     }
     constexpr std::string_view word = "include";
-    for (std::size_t at = text.find(word); at != nowhere; at = text.find(word, at + 1)) {
+    for (std::size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
       const std::string_view before = text.substr(0, text.substr(0, at).find_last_not_of(" \t") + 1);
       const bool is_test = before.ends_with("__has_");
       if (is_test || before.ends_with('#') || before.ends_with("%:") || before.ends_with("*/")) {
@@ -77,7 +75,7 @@ class Scan {
     }
     const bool quoted = text.starts_with('"');
     const std::size_t end = text.find(quoted ? '"' : '>', 1);
-    if ((quoted || text.starts_with('<')) && end != nowhere) {
+    if ((quoted || text.starts_with('<')) && end != std::string_view::npos) {
       include(std::string(text.substr(1, end - 1)), folder, quoted);
     } else {
       files_.complete = false;  // a macro names the file
@@ -128,7 +126,7 @@ IncludedFiles find_included_files(const Source& source, const Options& options,
   bool precompiled = false;
   for (const std::string& option : options.nvrtc) {
     scan.read(option, folder);
-    precompiled |= option.find("-pch") != nowhere;
+    precompiled |= option.find("-pch") != std::string_view::npos;
   }
   IncludedFiles files = std::move(scan).finish();
   if (precompiled) files.complete = false;

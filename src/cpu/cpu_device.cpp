@@ -34,7 +34,8 @@ class CpuModule final : public Module {
   CpuModule(const Source& source, std::span<const std::string> instantiations, const DiskCache& cache)
       : host_(source, instantiations, cache) {
     for (const HostKernel& kernel : host_.kernels()) descriptions_.push_back(kernel.description);
-    for (const HostVariable& each : host_.variables()) variables_.push_back({each.description, each.address, each.size});
+    for (const HostVariable& each : host_.variables())
+      variables_.push_back({each.description, each.address, each.size});
   }
 
   std::span<const KernelDescription> kernels() const override { return descriptions_; }
@@ -67,8 +68,9 @@ class CpuDevice final : public Device {
   }
 
   std::unique_ptr<Module> adopt(const NativeKernel& /*kernel*/) override {
-    throw ArgumentError("A function that nvcc built runs only on a GPU. For the CPU device, give its source, or embed its "
-                        "file with abreast_embed_kernels.");
+    throw ArgumentError(
+        "A function that nvcc built runs only on a GPU. For the CPU device, give its source, or embed its "
+        "file with abreast_embed_kernels.");
   }
 
   Buffer allocate(std::size_t bytes, Memory memory) override {
@@ -76,7 +78,8 @@ class CpuDevice final : public Device {
     check_host_memory_fits(bytes);
     void* start = nullptr;
     if (posix_memalign(&start, alignment, bytes) != 0) {
-      throw OutOfMemory(fmt::format("cpu has no room for {} bytes. Drop arrays that are no longer needed.", bytes));
+      throw OutOfMemory(
+          fmt::format("cpu has no room for {} bytes. Drop arrays that are no longer needed.", bytes));
     }
     Buffer buffer(start, [this](void* done) {
       const std::lock_guard lock(mutex_);
@@ -95,14 +98,17 @@ class CpuDevice final : public Device {
     const auto address = reinterpret_cast<std::uintptr_t>(pointer);
     const std::lock_guard lock(mutex_);
     const auto next = allocations_.upper_bound(address);
-    if (next != allocations_.begin() && address < std::prev(next)->second.range.end) return std::prev(next)->second;
+    if (next != allocations_.begin() && address < std::prev(next)->second.range.end)
+      return std::prev(next)->second;
     return Allocation{all_memory};
   }
 
   void upload(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
 
-  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override { return std::make_unique<CpuGraph>(steps); }
+  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
+    return std::make_unique<CpuGraph>(steps);
+  }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& /*queue*/) override { return nullptr; }
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
 

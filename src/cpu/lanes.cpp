@@ -20,8 +20,8 @@ void run_units(const StoredStep& step, std::uint64_t first, std::uint64_t last) 
     const std::uint64_t end = begin + launch.grid.count();
     if (first < end && begin < last) {
       static_cast<const CpuKernel&>(*launch.kernel)
-          .host.run({launch.grid, launch.block, launch.shared_bytes, launch.arguments.data()}, std::max(first, begin) - begin,
-                    std::min(last, end) - begin);
+          .host.run({launch.grid, launch.block, launch.shared_bytes, launch.arguments.data()},
+                    std::max(first, begin) - begin, std::min(last, end) - begin);
     }
     begin = end;
   }
@@ -130,7 +130,9 @@ void WorkerLanes::finish(Job& job, std::vector<SharedJob>& unblocked) {
   LaneState& lane = lanes_[*job.lane];
   lane.jobs.pop_front();
   ++lane.reached;
-  if (job.timed) lane.samples.push_back({lane.reached, std::chrono::duration<float, std::micro>(Clock::now() - job.start).count()});
+  if (job.timed)
+    lane.samples.push_back(
+        {lane.reached, std::chrono::duration<float, std::micro>(Clock::now() - job.start).count()});
   progressed_.notify_all();
 }
 

@@ -54,7 +54,7 @@ class WorkerLanes {
     std::uint64_t units = 0;                 // blocks, or 1 for a copy
     std::uint64_t started = 0;
     std::uint64_t ended = 0;
-    std::size_t blockers = 1;                // its maker holds one
+    std::size_t blockers = 1;  // its maker holds one
     std::vector<SharedJob> dependents;
     std::optional<Lane> lane;
     bool timed = false;

@@ -65,7 +65,7 @@ Reach Outline::reach(const std::vector<const Declaration*>& roots) const {
       for (auto entry = first; entry != last; ++entry) pending.push_back(entry->second);
     }
   }
-  for (const Variable& variable : variables_) {
+  for (const DeclaredVariable& variable : variables_) {
     const bool used = variable.is_local ? reached[variable.declaration]
                                         : names.contains(tokens_[variable.declarator.name].text);
     if (used) found.variables.push_back(variable.symbol);
@@ -125,8 +125,9 @@ void Outline::find_local_statics(std::size_t index) {
   }
 }
 
-void Outline::add_variable(Variable variable) {
-  while (std::ranges::count(variables_, variable.symbol, &Variable::symbol) != 0) variable.symbol += '\'';
+void Outline::add_variable(DeclaredVariable variable) {
+  while (std::ranges::count(variables_, variable.symbol, &DeclaredVariable::symbol) != 0)
+    variable.symbol += '\'';
   variables_.push_back(std::move(variable));
 }
 

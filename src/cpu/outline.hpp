@@ -13,7 +13,7 @@
 namespace abreast::detail::cpu {
 
 /// State that outlives a launch.
-struct Variable {
+struct DeclaredVariable {
   std::string symbol;  // unique in the module
   std::string name;
   std::size_t declaration = 0;  // that it is in
@@ -37,7 +37,7 @@ class Outline {
   explicit Outline(const Tokens& tokens);
 
   const std::vector<Declaration>& declarations() const { return declarations_; }
-  const std::vector<Variable>& variables() const { return variables_; }
+  const std::vector<DeclaredVariable>& variables() const { return variables_; }
 
   bool is_kernel(const Declaration& declaration) const;
   /// Prototypes too.
@@ -48,13 +48,13 @@ class Outline {
   bool may_be_variable(const Declaration& declaration, const Declarator& declarator) const;
   void find_variables(std::size_t index);
   void find_local_statics(std::size_t index);
-  void add_variable(Variable variable);
+  void add_variable(DeclaredVariable variable);
   void index_names(std::size_t index);
   void find_functions_behind_pointers();
 
   const Tokens& tokens_;
   std::vector<Declaration> declarations_;
-  std::vector<Variable> variables_;
+  std::vector<DeclaredVariable> variables_;
   std::set<std::string_view> functions_;                    // that are defined
   std::multimap<std::string_view, std::size_t> declaring_;  // declarations, by each name that leads to them
   std::vector<std::size_t> called_without_a_name_;

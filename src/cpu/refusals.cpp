@@ -13,8 +13,6 @@
 namespace abreast::detail::cpu {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 constexpr auto header_starts = std::to_array<std::string_view>({"cooperative_groups",
                                                                 "crt/",
                                                                 "cub/",
@@ -75,7 +73,7 @@ std::string lacks(std::string_view place, std::string_view feature) {
 
 std::string_view between(std::string_view text, const char* opening, const char* closing) {
   const std::size_t open = text.find_first_of(opening);
-  if (open == nowhere) return {};
+  if (open == std::string_view::npos) return {};
   text.remove_prefix(open + 1);
   return text.substr(0, text.find_first_of(closing));
 }
@@ -144,10 +142,10 @@ void refuse_lockstep(const Tokens& tokens) {
 
 void refuse_undeclared(std::string_view log) {
   constexpr std::string_view error = ": error: ";
-  for (std::size_t at = log.find(error); at != nowhere; at = log.find(error, at + 1)) {
+  for (std::size_t at = log.find(error); at != std::string_view::npos; at = log.find(error, at + 1)) {
     const std::size_t start = log.rfind('\n', at) + 1;
     const std::string_view message = log.substr(at, log.find('\n', at) - at);
-    const auto says = [&](std::string_view phrase) { return message.find(phrase) != nowhere; };
+    const auto says = [&](std::string_view phrase) { return message.find(phrase) != std::string_view::npos; };
     const std::string_view name = between(message, "'", "'");
     const bool is_cudas = starts_with_any(name, name_starts) || std::ranges::count(whole_names, name) != 0;
     if (is_cudas && !name.starts_with("__abreast") && std::ranges::any_of(undeclared_phrases, says)) {

@@ -34,7 +34,7 @@ class Translator {
       }
       if (tokens_[declaration.tokens.first].is(request)) translate_request(declaration);
     }
-    for (const Variable& variable : outline_.variables()) export_variable(variable);
+    for (const DeclaredVariable& variable : outline_.variables()) export_variable(variable);
     return edited();
   }
 
@@ -212,7 +212,7 @@ class Translator {
                        string_literal(variables), reach.prints, has_bound);
   }
 
-  void export_variable(const Variable& variable) {
+  void export_variable(const DeclaredVariable& variable) {
     // One that no kernel uses may be a function's prototype.
     if (!variable.addressable && !used_variables_.contains(variable.symbol)) return;
     const std::string name = fresh_name();

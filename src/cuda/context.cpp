@@ -12,10 +12,22 @@ namespace {
 
 // After these, every call in the context fails.
 constexpr std::array fatal{
-    CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS, CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_ILLEGAL_INSTRUCTION,
-    CUDA_ERROR_INVALID_PC, CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ASSERT, CUDA_ERROR_LAUNCH_FAILED, CUDA_ERROR_LAUNCH_TIMEOUT,
-    CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE, CUDA_ERROR_EXTERNAL_DEVICE, CUDA_ERROR_CONTAINED,
-    CUDA_ERROR_TENSOR_MEMORY_LEAK, CUDA_ERROR_CONTEXT_IS_DESTROYED, CUDA_ERROR_DEINITIALIZED,
+    CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUDA_ERROR_INVALID_PC,
+    CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUDA_ERROR_ASSERT,
+    CUDA_ERROR_LAUNCH_FAILED,
+    CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUDA_ERROR_NVLINK_UNCORRECTABLE,
+    CUDA_ERROR_EXTERNAL_DEVICE,
+    CUDA_ERROR_CONTAINED,
+    CUDA_ERROR_TENSOR_MEMORY_LEAK,
+    CUDA_ERROR_CONTEXT_IS_DESTROYED,
+    CUDA_ERROR_DEINITIALIZED,
 };
 
 // The driver does not report it, but reads this variable when it starts.
@@ -61,7 +73,9 @@ void Context::choose_device() {
   }
   if (count == 0) throw NoGpu("NVIDIA's driver shows no GPU.", status);
   if (ordinal_ >= count) {
-    throw ArgumentError(fmt::format("There is no {}: the last GPU here is cuda:{}. CUDA_VISIBLE_DEVICES may hide others.", info_.id, count - 1));
+    throw ArgumentError(
+        fmt::format("There is no {}: the last GPU here is cuda:{}. CUDA_VISIBLE_DEVICES may hide others.",
+                    info_.id, count - 1));
   }
   check(driver.cuDeviceGet(&device_, ordinal_), "choosing the GPU");
 }
@@ -74,12 +88,15 @@ void Context::read_info() {
   check(driver.cuDeviceTotalMem(&info_.memory_bytes, device_), "reading the size of memory");
   info_.name = name.data();
   info_.is_gpu = true;
-  info_.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  info_.compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                             attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   info_.sms = count(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   info_.max_threads_per_sm = count(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   info_.max_threads_per_block = count(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  info_.max_block = {count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y), count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
-  info_.max_grid = {count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y), count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
+  info_.max_block = {count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X), count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                     count(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
+  info_.max_grid = {count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                    count(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
   info_.max_shared_bytes = count(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   info_.concurrent_kernels = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS) != 0;
   info_.copy_engines = count(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT);
@@ -97,12 +114,15 @@ void Context::fail(CUresult status, std::string_view doing, std::source_location
   const char* meaning = nullptr;
   driver.cuGetErrorName(status, &name);
   driver.cuGetErrorString(status, &meaning);
-  const std::string error = fmt::format("{} ({})", meaning != nullptr ? meaning : "unknown error", name != nullptr ? name : std::to_string(status));
+  const std::string error = fmt::format("{} ({})", meaning != nullptr ? meaning : "unknown error",
+                                        name != nullptr ? name : std::to_string(status));
 
   // A fault comes from earlier work, so the call that met it would only mislead.
-  if (std::ranges::find(fatal, status) != fatal.end()) throw DeviceFault(fmt::format("{}: {}.", info_.id, error), status);
+  if (std::ranges::find(fatal, status) != fatal.end())
+    throw DeviceFault(fmt::format("{}: {}.", info_.id, error), status);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    throw OutOfMemory(fmt::format("{} ran out of memory while {}. Drop arrays that are no longer needed.", info_.id, doing));
+    throw OutOfMemory(fmt::format("{} ran out of memory while {}. Drop arrays that are no longer needed.",
+                                  info_.id, doing));
   }
   throw DeviceError(fmt::format("{} failed while {}: {}, at {}:{}.", info_.id, doing, error,
                                 std::filesystem::path(where.file_name()).filename().string(), where.line()),

@@ -36,7 +36,8 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   /// Throws DeviceFault, OutOfMemory or DeviceError. `doing` completes "failed while ...".
-  void check(CUresult status, std::string_view doing, std::source_location where = std::source_location::current()) const {
+  void check(CUresult status, std::string_view doing,
+             std::source_location where = std::source_location::current()) const {
     if (status != CUDA_SUCCESS) fail(status, doing, where);
   }
 

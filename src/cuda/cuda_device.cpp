@@ -10,17 +10,22 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const Driver& driver, int ordinal) : context_(driver, ordinal), memory_(context_), streams_(context_) {}
+  CudaDevice(const Driver& driver, int ordinal)
+      : context_(driver, ordinal), memory_(context_), streams_(context_) {}
 
   const DeviceInfo& info() const override { return context_.info(); }
 
   std::unique_ptr<Module> load(const Source& source, std::span<const std::string> instantiations) override {
     return load_module(context_, source, instantiations, cache_);
   }
-  std::unique_ptr<Module> adopt(const NativeKernel& kernel) override { return adopt_native(context_, kernel); }
+  std::unique_ptr<Module> adopt(const NativeKernel& kernel) override {
+    return adopt_native(context_, kernel);
+  }
 
   Buffer allocate(std::size_t bytes, Memory memory) override { return memory_.allocate(bytes, memory); }
-  std::optional<Allocation> allocation_at(const void* address) override { return memory_.allocation_at(address); }
+  std::optional<Allocation> allocation_at(const void* address) override {
+    return memory_.allocation_at(address);
+  }
   void upload(void* to, const void* from, std::size_t bytes) override {
     memory_.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
@@ -28,18 +33,26 @@ class CudaDevice final : public Device {
     memory_.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
 
-  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override { return std::make_unique<CudaGraph>(context_, steps); }
-  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) override { return std::make_unique<CudaGraph>(context_, queue); }
+  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
+    return std::make_unique<CudaGraph>(context_, steps);
+  }
+  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) override {
+    return std::make_unique<CudaGraph>(context_, queue);
+  }
   void call(const std::function<void(Stream)>& queue, Stream stream) override {
     const Context::Current current(context_);
     queue(stream);
   }
 
   void issue(const Step& step) override { streams_.issue(step); }
-  std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override { return streams_.poll(lane, samples); }
+  std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override {
+    return streams_.poll(lane, samples);
+  }
   void wait(Mark mark, Lock& lock) override { streams_.wait(mark, lock); }
   Stream lend(Mark last, Lock& /*lock*/) override { return streams_.stream(last.lane); }
-  void hand_over(Stream stream, std::span<const Mark> marks, Lock& /*lock*/) override { streams_.hand_over(stream, marks); }
+  void hand_over(Stream stream, std::span<const Mark> marks, Lock& /*lock*/) override {
+    streams_.hand_over(stream, marks);
+  }
 
  private:
   Context context_;
@@ -50,6 +63,8 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(const Driver& driver, int ordinal) { return std::make_unique<CudaDevice>(driver, ordinal); }
+std::unique_ptr<Device> open_device(const Driver& driver, int ordinal) {
+  return std::make_unique<CudaDevice>(driver, ordinal);
+}
 
 }  // namespace abreast::detail::cuda

@@ -30,7 +30,8 @@ CudaGraph::CudaGraph(const Context& context, const std::function<void(Stream)>& 
   const Context::Current current(context);
   const OwnedStream stream = make_stream(context);
   // Relaxed, so that other threads may go on using CUDA meanwhile.
-  context.check(context.driver.cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED), "starting a capture");
+  context.check(context.driver.cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
+                "starting a capture");
   std::exception_ptr error;
   try {
     queue(stream.get());
@@ -50,35 +51,40 @@ CUgraphNode CudaGraph::add_node(const Work& work, std::span<const CUgraphNode> a
   const Driver& driver = context_.driver;
   CUgraphNode node = nullptr;
   const auto add = [&](auto function, auto... details) {
-    context_.check(function(&node, graph_.get(), after.data(), after.size(), details...), "adding a step to a graph");
+    context_.check(function(&node, graph_.get(), after.data(), after.size(), details...),
+                   "adding a step to a graph");
   };
-  std::visit(Overloaded{
-                 [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
-                 [&](const Copy& copy) {
-                   CUDA_MEMCPY3D shape{};
-                   shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-                   shape.srcDevice = address_of(copy.from);
-                   shape.dstDevice = address_of(copy.to);
-                   shape.WidthInBytes = copy.bytes;
-                   shape.Height = shape.Depth = 1;
-                   add(driver.cuGraphAddMemcpyNode, &shape, context_.handle());
-                 },
-                 [&](const Zero& zero) {
-                   CUDA_MEMSET_NODE_PARAMS shape{};
-                   shape.dst = address_of(zero.to);
-                   shape.elementSize = 1;
-                   shape.width = zero.bytes;
-                   shape.height = 1;
-                   add(driver.cuGraphAddMemsetNode, &shape, context_.handle());
-                 },
-                 [&](const Replay& replay) { add(driver.cuGraphAddChildGraphNode, static_cast<CudaGraph*>(replay.graph)->graph_.get()); },
-                 [&](const auto& /*launch or batch*/) { add(driver.cuGraphAddKernelNode, &launch_.describe(work)); },
-             },
-             work);
+  std::visit(
+      Overloaded{
+          [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
+          [&](const Copy& copy) {
+            CUDA_MEMCPY3D shape{};
+            shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+            shape.srcDevice = address_of(copy.from);
+            shape.dstDevice = address_of(copy.to);
+            shape.WidthInBytes = copy.bytes;
+            shape.Height = shape.Depth = 1;
+            add(driver.cuGraphAddMemcpyNode, &shape, context_.handle());
+          },
+          [&](const Zero& zero) {
+            CUDA_MEMSET_NODE_PARAMS shape{};
+            shape.dst = address_of(zero.to);
+            shape.elementSize = 1;
+            shape.width = zero.bytes;
+            shape.height = 1;
+            add(driver.cuGraphAddMemsetNode, &shape, context_.handle());
+          },
+          [&](const Replay& replay) {
+            add(driver.cuGraphAddChildGraphNode, static_cast<CudaGraph*>(replay.graph)->graph_.get());
+          },
+          [&](const auto& /*launch or batch*/) { add(driver.cuGraphAddKernelNode, &launch_.describe(work)); },
+      },
+      work);
   if (is_cooperative(work)) {
     CUkernelNodeAttrValue value{};
     value.cooperative = 1;
-    context_.check(driver.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value), "making a graph's launch cooperative");
+    context_.check(driver.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value),
+                   "making a graph's launch cooperative");
   }
   return node;
 }
@@ -87,25 +93,29 @@ void CudaGraph::refuse_allocations() const {
   std::size_t count = 0;
   context_.check(context_.driver.cuGraphGetNodes(graph_.get(), nullptr, &count), "reading a capture");
   std::vector<CUgraphNode> nodes(count);
-  if (count != 0) context_.check(context_.driver.cuGraphGetNodes(graph_.get(), nodes.data(), &count), "reading a capture");
+  if (count != 0)
+    context_.check(context_.driver.cuGraphGetNodes(graph_.get(), nodes.data(), &count), "reading a capture");
   for (CUgraphNode node : nodes) {
     CUgraphNodeType type{};
     context_.check(context_.driver.cuGraphNodeGetType(node, &type), "reading a capture");
     if (type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && type != CU_GRAPH_NODE_TYPE_MEM_FREE) continue;
-    throw ArgumentError("A captured stream callback allocates or frees memory, which a plan cannot replay. Allocate "
-                        "beforehand (for cuBLAS, with cublasSetWorkspace), or leave capture off.");
+    throw ArgumentError(
+        "A captured stream callback allocates or frees memory, which a plan cannot replay. Allocate "
+        "beforehand (for cuBLAS, with cublasSetWorkspace), or leave capture off.");
   }
 }
 
 void CudaGraph::instantiate() {
   CUgraphExec executable = nullptr;
-  context_.check(context_.driver.cuGraphInstantiateWithFlags(&executable, graph_.get(), 0), "instantiating a graph");
+  context_.check(context_.driver.cuGraphInstantiateWithFlags(&executable, graph_.get(), 0),
+                 "instantiating a graph");
   executable_ = {executable, {&context_}};
 }
 
 void CudaGraph::update(std::size_t step, const Work& work) {
   const Context::Current current(context_);
-  context_.check(context_.driver.cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[step], &launch_.describe(work)),
+  context_.check(context_.driver.cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[step],
+                                                                &launch_.describe(work)),
                  "changing a graph's arguments");
 }
 

@@ -8,7 +8,8 @@
 
 namespace abreast::detail::cuda {
 
-/// A Launch or a Batch in the driver's terms. Reused from one to the next, which keeps the table off the stack.
+/// A Launch or a Batch in the driver's terms. Reused from one to the next, which keeps the table off the
+/// stack.
 class KernelLaunch {
  public:
   /// Valid until the next call, and while the work's arguments are.

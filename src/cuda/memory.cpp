@@ -37,10 +37,14 @@ class DeviceMemory::Shuttle {
 
   void start(void* to, const void* from, std::size_t bytes) const {
     const Context& context = memory_.context_;
-    context.check(context.driver.cuMemcpyAsync(address_of(to), address_of(from), std::min(bytes, chunk_bytes), stream_.get()), "copying");
+    context.check(context.driver.cuMemcpyAsync(address_of(to), address_of(from), std::min(bytes, chunk_bytes),
+                                               stream_.get()),
+                  "copying");
   }
 
-  void finish() const { memory_.context_.check(memory_.context_.driver.cuStreamSynchronize(stream_.get()), "copying"); }
+  void finish() const {
+    memory_.context_.check(memory_.context_.driver.cuStreamSynchronize(stream_.get()), "copying");
+  }
 
  private:
   DeviceMemory& memory_;
@@ -61,7 +65,8 @@ DeviceMemory::DeviceMemory(const Context& context) : context_(context), pinned_(
   pool_ = {pool, {&context}};
   // Mapping memory again takes milliseconds. The driver still takes it back when another allocation needs it.
   cuuint64_t kept = context.info().memory_bytes / 4;
-  context.check(context.driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept), "setting up a memory pool");
+  context.check(context.driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
+                "setting up a memory pool");
   pool_stream_ = make_stream(context);
 }
 
@@ -75,10 +80,13 @@ Buffer DeviceMemory::allocate_on_device(std::size_t bytes) {
   // The pool would map all that there is before giving up.
   if (bytes > context_.info().memory_bytes) check_allocation(CUDA_ERROR_OUT_OF_MEMORY, bytes);
   CUdeviceptr address = 0;
-  check_allocation(pool_ ? driver.cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), pool_stream_.get()) : driver.cuMemAlloc(&address, bytes), bytes);
+  check_allocation(pool_ ? driver.cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), pool_stream_.get())
+                         : driver.cuMemAlloc(&address, bytes),
+                   bytes);
   Buffer buffer(reinterpret_cast<void*>(address), [this](void* done) {
     const Context::Current freeing(context_, std::nothrow);
-    pool_ ? context_.driver.cuMemFreeAsync(address_of(done), pool_stream_.get()) : context_.driver.cuMemFree(address_of(done));
+    pool_ ? context_.driver.cuMemFreeAsync(address_of(done), pool_stream_.get())
+          : context_.driver.cuMemFree(address_of(done));
   });
   if (pool_) context_.check(driver.cuStreamSynchronize(pool_stream_.get()), "allocating");
   return buffer;
@@ -89,9 +97,10 @@ void DeviceMemory::check_allocation(CUresult status, std::size_t bytes) const {
   std::size_t free = 0;
   std::size_t total = 0;
   context_.check(context_.driver.cuMemGetInfo(&free, &total), "asking how much memory is free");
-  throw OutOfMemory(fmt::format("{} has no room for {} bytes: {} of its {} are free. Drop arrays that are no longer needed, "
-                                "or work on the data in parts.",
-                                context_.info().id, bytes, free, total));
+  throw OutOfMemory(fmt::format(
+      "{} has no room for {} bytes: {} of its {} are free. Drop arrays that are no longer needed, "
+      "or work on the data in parts.",
+      context_.info().id, bytes, free, total));
 }
 
 std::optional<Allocation> DeviceMemory::allocation_at(const void* address) const {
@@ -100,10 +109,11 @@ std::optional<Allocation> DeviceMemory::allocation_at(const void* address) const
   CUdeviceptr reachable_at = 0;
   CUdeviceptr start = 0;
   std::size_t size = 0;
-  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
   std::array<void*, attributes.size()> values{&type, &reachable_at, &start, &size};
-  context_.check(context_.driver.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address_of(address)),
+  context_.check(context_.driver.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(),
+                                                        address_of(address)),
                  "looking up a pointer");
   if (type == 0 || reachable_at == 0) return std::nullopt;
 

@@ -17,23 +17,29 @@ std::uint32_t attribute(const Context& context, CUfunction function, CUfunction_
   return static_cast<std::uint32_t>(value);
 }
 
-// Loads the code now, since a first launch that loads it stalls the device. Returns its most dynamic shared memory.
+// Loads the code now, since a first launch that loads it stalls the device. Returns its most dynamic shared
+// memory.
 std::uint32_t make_ready(const Context& context, CUfunction function) {
   context.check(context.driver.cuFuncLoad(function), "loading a kernel");
-  const std::uint32_t most = context.info().max_shared_bytes - attribute(context, function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  context.check(context.driver.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(most)),
+  const std::uint32_t most =
+      context.info().max_shared_bytes - attribute(context, function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  context.check(context.driver.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                                  static_cast<int>(most)),
                 "raising a kernel's limit of shared memory");
   return most;
 }
 
 void set_function(CudaKernel& kernel, const Context& context, CUfunction function) {
-  const auto cluster = [&](CUfunction_attribute which) { return std::max(1U, attribute(context, function, which)); };
+  const auto cluster = [&](CUfunction_attribute which) {
+    return std::max(1U, attribute(context, function, which));
+  };
   kernel.context = &context;
   kernel.function = function;
   kernel.max_shared_bytes = make_ready(context, function);
   kernel.max_threads = attribute(context, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   if (context.info().compute_capability < 90) return;
-  kernel.cluster = {cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH), cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+  kernel.cluster = {cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                    cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
                     cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
 }
 
@@ -45,13 +51,15 @@ OwnedModule load_image(const Context& context, const std::string& image) {
 
 CUfunction function_of(const Context& context, const OwnedModule& module, const std::string& symbol) {
   CUfunction function = nullptr;
-  context.check(context.driver.cuModuleGetFunction(&function, module.get(), symbol.c_str()), "finding the kernel " + symbol);
+  context.check(context.driver.cuModuleGetFunction(&function, module.get(), symbol.c_str()),
+                "finding the kernel " + symbol);
   return function;
 }
 
 class CompiledKernels final : public Module {
  public:
-  CompiledKernels(const Context& context, const Source& source, std::span<const std::string> instantiations, const DiskCache& cache)
+  CompiledKernels(const Context& context, const Source& source, std::span<const std::string> instantiations,
+                  const DiskCache& cache)
       : context_(context),
         cache_(cache),
         target_{context.info().compute_capability, context.info().driver_version},
@@ -62,7 +70,8 @@ class CompiledKernels final : public Module {
     for (const VariableDescription& description : compiled_.variables) {
       CUdeviceptr address = 0;
       std::size_t size = 0;
-      const CUresult status = context.driver.cuModuleGetGlobal(&address, &size, module_.get(), description.symbol.c_str());
+      const CUresult status =
+          context.driver.cuModuleGetGlobal(&address, &size, module_.get(), description.symbol.c_str());
       if (status != CUDA_ERROR_NOT_FOUND) context.check(status, "finding the variable " + description.name);
       variables_.push_back({description, reinterpret_cast<void*>(address), size});
     }
@@ -89,7 +98,8 @@ class CompiledKernels final : public Module {
     const auto& twin = std::get<BatchedKernel>(result);
     kernel.twin_module = load_image(context_, twin.image);
     kernel.twin = function_of(context_, kernel.twin_module, twin.symbol);
-    if (make_ready(context_, kernel.twin) < kernel.max_shared_bytes) return "would have less shared memory in a batch";
+    if (make_ready(context_, kernel.twin) < kernel.max_shared_bytes)
+      return "would have less shared memory in a batch";
     kernel.layout = twin.layout;
     kernel.batch_max_threads = attribute(context_, kernel.twin, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     kernel.batch_capacity = twin.layout.capacity;
@@ -109,13 +119,15 @@ class AdoptedKernel final : public Module {
  public:
   AdoptedKernel(const Context& context, const NativeKernel& native) {
     if (native.handle == nullptr) {
-      throw ArgumentError(fmt::format("The CUDA runtime does not know this function as a kernel: {}. Pass a __global__ "
-                                      "function that nvcc built for this GPU.",
-                                      native.why_none));
+      throw ArgumentError(
+          fmt::format("The CUDA runtime does not know this function as a kernel: {}. Pass a __global__ "
+                      "function that nvcc built for this GPU.",
+                      native.why_none));
     }
     const Context::Current current(context);
     CUfunction function = nullptr;
-    context.check(context.driver.cuKernelGetFunction(&function, static_cast<CUkernel>(native.handle)), "loading a kernel that nvcc built");
+    context.check(context.driver.cuKernelGetFunction(&function, static_cast<CUkernel>(native.handle)),
+                  "loading a kernel that nvcc built");
     set_function(kernel_, context, function);
     kernel_.unbatchable = "has no PTX here: embed its file with abreast_embed_kernels";
 
@@ -136,17 +148,21 @@ class AdoptedKernel final : public Module {
     const Context& context = *kernel_.context;
     std::size_t offset = 0;
     std::size_t size = 0;
-    context.check(context.driver.cuFuncGetParamInfo(kernel_.function, signature.parameters.size(), &offset, &size),
-                  "reading a kernel's parameters");
+    context.check(
+        context.driver.cuFuncGetParamInfo(kernel_.function, signature.parameters.size(), &offset, &size),
+        "reading a kernel's parameters");
     if (size != native.element.size) {
-      throw ArgumentError(fmt::format("{}: parameter {} has {} bytes on the host and {} on the GPU. Give it one layout on both.",
-                                      kernel_.description.name, signature.parameters.size() + 1, native.element.size, size));
+      throw ArgumentError(fmt::format(
+          "{}: parameter {} has {} bytes on the host and {} on the GPU. Give it one layout on both.",
+          kernel_.description.name, signature.parameters.size() + 1, native.element.size, size));
     }
     const std::string type = split_function(demangle(native.mangled_type)).parameter_types.at(0);
     Parameter parameter = describe_parameter(type, native.element.size, native.pointee_size);
-    const bool enumeration = parameter.kind == Parameter::Kind::structure && native.element.scalar >= Scalar::boolean &&
+    const bool enumeration = parameter.kind == Parameter::Kind::structure &&
+                             native.element.scalar >= Scalar::boolean &&
                              native.element.scalar <= Scalar::uint64;
-    if (enumeration) parameter = {.element = native.element, .size = parameter.size, .spelling = parameter.spelling};
+    if (enumeration)
+      parameter = {.element = native.element, .size = parameter.size, .spelling = parameter.spelling};
     parameter.offset = static_cast<std::uint32_t>(offset);
     signature.size = parameter.offset + parameter.size;
     signature.parameters.push_back(std::move(parameter));
@@ -160,13 +176,14 @@ class AdoptedKernel final : public Module {
 std::uint64_t CudaKernel::resident_blocks(Dim3 block, std::uint32_t shared_bytes) const {
   const Context::Current current(*context);
   int per_sm = 0;
-  context->check(context->driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, function, static_cast<int>(block.count()), shared_bytes),
+  context->check(context->driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                     &per_sm, function, static_cast<int>(block.count()), shared_bytes),
                  "working out a kernel's occupancy");
   return static_cast<std::uint64_t>(per_sm) * context->info().sms;
 }
 
-std::unique_ptr<Module> load_module(const Context& context, const Source& source, std::span<const std::string> instantiations,
-                                    const DiskCache& cache) {
+std::unique_ptr<Module> load_module(const Context& context, const Source& source,
+                                    std::span<const std::string> instantiations, const DiskCache& cache) {
   return std::make_unique<CompiledKernels>(context, source, instantiations, cache);
 }
 

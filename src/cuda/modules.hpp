@@ -26,8 +26,8 @@ struct CudaKernel final : DeviceKernel {
   std::uint64_t resident_blocks(Dim3 block, std::uint32_t shared_bytes) const override;
 };
 
-std::unique_ptr<Module> load_module(const Context& context, const Source& source, std::span<const std::string> instantiations,
-                                    const DiskCache& cache);
+std::unique_ptr<Module> load_module(const Context& context, const Source& source,
+                                    std::span<const std::string> instantiations, const DiskCache& cache);
 std::unique_ptr<Module> adopt_native(const Context& context, const NativeKernel& native);
 
 }  // namespace abreast::detail::cuda

@@ -12,7 +12,8 @@ namespace abreast::detail::cuda {
 Buffer PinnedPool::allocate(std::size_t bytes) {
   check_host_memory_fits(bytes);
   // Small blocks are powers of two, cut from a slab. Large ones waste at most an eighth.
-  const std::size_t step = bytes <= slab_bytes ? std::bit_ceil(std::max<std::size_t>(bytes, 256)) : std::bit_floor(bytes) / 8;
+  const std::size_t step =
+      bytes <= slab_bytes ? std::bit_ceil(std::max<std::size_t>(bytes, 256)) : std::bit_floor(bytes) / 8;
   const std::size_t size = (bytes + step - 1) / step * step;
 
   void* block = take(size);
@@ -45,11 +46,13 @@ void* PinnedPool::add_slab(std::size_t size) {
   const std::size_t bytes = std::max(size, slab_bytes);
   const Context::Current current(context_);
   void* start = nullptr;
-  context_.check(context_.driver.cuMemHostAlloc(&start, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
-                 fmt::format("pinning {} bytes of host memory", bytes));
+  context_.check(
+      context_.driver.cuMemHostAlloc(&start, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP),
+      fmt::format("pinning {} bytes of host memory", bytes));
   const std::lock_guard lock(mutex_);
   slabs_.emplace(start, Slab(start, {&context_}));
-  for (std::size_t offset = bytes - size; offset != 0; offset -= size) idle_[size].push_back(static_cast<std::byte*>(start) + offset);
+  for (std::size_t offset = bytes - size; offset != 0; offset -= size)
+    idle_[size].push_back(static_cast<std::byte*>(start) + offset);
   return start;
 }
 

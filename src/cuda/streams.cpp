@@ -50,8 +50,9 @@ void Streams::follow(CUstream stream, std::span<const Mark> marks) const {
   for (const Mark mark : marks) {
     const LaneState& lane = lanes_[mark.lane];
     if (mark.count <= lane.reached) continue;
-    context_.check(context_.driver.cuStreamWaitEvent(stream, lane.events[mark.count - lane.retired - 1].get(), 0),
-                   "making a stream wait for a lane");
+    context_.check(
+        context_.driver.cuStreamWaitEvent(stream, lane.events[mark.count - lane.retired - 1].get(), 0),
+        "making a stream wait for a lane");
   }
 }
 
@@ -59,25 +60,33 @@ void Streams::queue(const Work& work, CUstream stream) {
   const Driver& driver = context_.driver;
   const auto launch = [&](const auto& /*launch or batch*/) {
     const CUDA_KERNEL_NODE_PARAMS& k = launch_.describe(work);
-    context_.check(is_cooperative(work)
-                       ? driver.cuLaunchCooperativeKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY,
-                                                          k.blockDimZ, k.sharedMemBytes, stream, k.kernelParams)
-                       : driver.cuLaunchKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY, k.blockDimZ,
-                                               k.sharedMemBytes, stream, k.kernelParams, nullptr),
-                   "launching a kernel");
+    context_.check(
+        is_cooperative(work)
+            ? driver.cuLaunchCooperativeKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX,
+                                               k.blockDimY, k.blockDimZ, k.sharedMemBytes, stream,
+                                               k.kernelParams)
+            : driver.cuLaunchKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY,
+                                    k.blockDimZ, k.sharedMemBytes, stream, k.kernelParams, nullptr),
+        "launching a kernel");
   };
-  std::visit(Overloaded{
-                 [](const Join&) {},
-                 [&](const Copy& copy) {
-                   context_.check(driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream), "copying");
-                 },
-                 [&](const Zero& zero) { context_.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing"); },
-                 [&](const Replay& replay) {
-                   context_.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream), "launching a graph");
-                 },
-                 launch,
-             },
-             work);
+  std::visit(
+      Overloaded{
+          [](const Join&) {},
+          [&](const Copy& copy) {
+            context_.check(
+                driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream),
+                "copying");
+          },
+          [&](const Zero& zero) {
+            context_.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing");
+          },
+          [&](const Replay& replay) {
+            context_.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream),
+                           "launching a graph");
+          },
+          launch,
+      },
+      work);
 }
 
 OwnedEvent Streams::record_time(CUstream stream) const {
@@ -96,7 +105,8 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
   std::erase_if(lane.timings, [&](const Timing& timing) {
     if (timing.count > lane.reached) return false;
     float milliseconds = 0;
-    if (context_.driver.cuEventElapsedTime(&milliseconds, timing.start.get(), timing.stop.get()) == CUDA_SUCCESS) {
+    if (context_.driver.cuEventElapsedTime(&milliseconds, timing.start.get(), timing.stop.get()) ==
+        CUDA_SUCCESS) {
       samples.push_back({timing.count, 1000 * milliseconds});
     }
     return true;

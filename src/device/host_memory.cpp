@@ -14,8 +14,9 @@ std::size_t host_memory_bytes() {
 void check_host_memory_fits(std::size_t bytes) {
   // Asking the system costs more than a small allocation does.
   if (bytes < (std::size_t{1} << 26) || bytes <= host_memory_bytes()) return;
-  throw OutOfMemory(fmt::format("{} bytes of host memory were asked for, and the machine has {}. Work on the data in parts.",
-                                bytes, host_memory_bytes()));
+  throw OutOfMemory(fmt::format(
+      "{} bytes of host memory were asked for, and the machine has {}. Work on the data in parts.", bytes,
+      host_memory_bytes()));
 }
 
 }  // namespace abreast::detail

@@ -10,7 +10,7 @@ namespace abreast::detail {
 
 struct Parameter {
   enum class Kind : std::uint8_t {
-    number,     // bool, an integer, an enumeration, float or double
+    number,  // bool, an integer, an enumeration, float or double
     pointer,
     structure,  // anything else passed by value: float4, __half, the user's own
     word,       // 8 bytes in PTX with no C++ types: a pointer or an integer

@@ -20,15 +20,19 @@ std::unique_ptr<SharedLibrary> open_library() {
 }
 
 void check_version(const SharedLibrary& library) {
-  const auto get_version = reinterpret_cast<decltype(&cuDriverGetVersion)>(library.find("cuDriverGetVersion"));
+  const auto get_version =
+      reinterpret_cast<decltype(&cuDriverGetVersion)>(library.find("cuDriverGetVersion"));
   int version = 0;
   const CUresult status = get_version == nullptr ? CUDA_ERROR_NOT_FOUND : get_version(&version);
-  if (status == CUDA_ERROR_STUB_LIBRARY) throw NoGpu("The libcuda that was found is the toolkit's stub.", status);
+  if (status == CUDA_ERROR_STUB_LIBRARY)
+    throw NoGpu("The libcuda that was found is the toolkit's stub.", status);
   if (version >= oldest_version) return;
-  throw DeviceError(fmt::format("NVIDIA's driver is for CUDA {}.{}, and 12.4 is the oldest that works. Install driver 550 or "
-                                "later, or set ABREAST_DEVICE=cpu.",
-                                version / 1000, version % 1000 / 10),
-                    status);
+  throw DeviceError(
+      fmt::format(
+          "NVIDIA's driver is for CUDA {}.{}, and 12.4 is the oldest that works. Install driver 550 or "
+          "later, or set ABREAST_DEVICE=cpu.",
+          version / 1000, version % 1000 / 10),
+      status);
 }
 
 Driver open_driver() {
@@ -37,13 +41,16 @@ Driver open_driver() {
   const auto look_up = reinterpret_cast<decltype(&cuGetProcAddress)>(library->find("cuGetProcAddress_v2"));
   const auto find = [&](const char* name) {
     void* address = nullptr;
-    if (look_up != nullptr) look_up(name, &address, oldest_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
-    if (address == nullptr) throw DeviceError(fmt::format("NVIDIA's driver has no function {}. Install it again.", name));
+    if (look_up != nullptr)
+      look_up(name, &address, oldest_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    if (address == nullptr)
+      throw DeviceError(fmt::format("NVIDIA's driver has no function {}. Install it again.", name));
     return address;
   };
 
   Driver driver;
-#define ABREAST_DRIVER_FIND(function) driver.function = reinterpret_cast<decltype(driver.function)>(find(#function));
+#define ABREAST_DRIVER_FIND(function) \
+  driver.function = reinterpret_cast<decltype(driver.function)>(find(#function));
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIND)
 #undef ABREAST_DRIVER_FIND
   // Never closed: arrays may be freed after main has returned.

@@ -7,7 +7,7 @@
 namespace abreast::detail {
 namespace {
 
-JitLink open(const NvidiaLibrary& library) {
+JitLink jit_link_table(const NvidiaLibrary& library) {
   JitLink table{SharedLibrary(library.path)};
   // Every release exports the names of its major version's first. The early ones have no plain names.
   const auto find = [&](const char* name) {
@@ -31,6 +31,6 @@ std::optional<NvidiaLibrary> find_jit_link(int driver_version) {
   return find_nvidia_library("nvJitLink", driver_version);
 }
 
-const JitLink& open_jit_link(const NvidiaLibrary& library) { return open_once(library, &open); }
+const JitLink& open_jit_link(const NvidiaLibrary& library) { return open_once(library, &jit_link_table); }
 
 }  // namespace abreast::detail

@@ -7,7 +7,7 @@
 namespace abreast::detail {
 namespace {
 
-Nvrtc open(const NvidiaLibrary& library) {
+Nvrtc nvrtc_table(const NvidiaLibrary& library) {
   Nvrtc table{SharedLibrary(library.path)};
   const auto find = [&](const char* symbol) { return find_function(table.library, library, symbol); };
   table.version = find("nvrtcVersion");
@@ -41,6 +41,6 @@ NvidiaLibrary find_nvrtc(int driver_version) {
   return require_nvidia_library("nvrtc", "nvidia-cuda-nvrtc", driver_version);
 }
 
-const Nvrtc& open_nvrtc(const NvidiaLibrary& library) { return open_once(library, &open); }
+const Nvrtc& open_nvrtc(const NvidiaLibrary& library) { return open_once(library, &nvrtc_table); }
 
 }  // namespace abreast::detail

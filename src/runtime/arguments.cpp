@@ -21,9 +21,23 @@ struct ScalarFacts {
 
 ScalarFacts facts(Scalar scalar) {
   static constexpr std::array<ScalarFacts, 17> table{{
-      {"struct", 0}, {"bool", 1}, {"int8", 1}, {"int16", 2}, {"int32", 4}, {"int64", 8}, {"uint8", 1}, {"uint16", 2},
-      {"uint32", 4}, {"uint64", 8}, {"float16", 2}, {"bfloat16", 2}, {"float32", 4}, {"float64", 8},
-      {"complex64", 8}, {"complex128", 16}, {"pointer", 8},
+      {"struct", 0},
+      {"bool", 1},
+      {"int8", 1},
+      {"int16", 2},
+      {"int32", 4},
+      {"int64", 8},
+      {"uint8", 1},
+      {"uint16", 2},
+      {"uint32", 4},
+      {"uint64", 8},
+      {"float16", 2},
+      {"bfloat16", 2},
+      {"float32", 4},
+      {"float64", 8},
+      {"complex64", 8},
+      {"complex128", 16},
+      {"pointer", 8},
   }};
   static_assert(table.size() == static_cast<std::size_t>(Scalar::pointer) + 1);
   return table[static_cast<std::size_t>(scalar)];
@@ -31,7 +45,8 @@ ScalarFacts facts(Scalar scalar) {
 
 // The host may spell a vector, a half or a complex number with a struct of its own, but not a plain number.
 bool is_plain(Element element) {
-  return (is_integer(element.scalar) || is_real(element.scalar)) && element.size == facts(element.scalar).size;
+  return (is_integer(element.scalar) || is_real(element.scalar)) &&
+         element.size == facts(element.scalar).size;
 }
 
 bool points_at(Element pointee, Element given) {
@@ -57,7 +72,8 @@ std::string with_article(const std::string& noun) {
 std::string what_is(const Operand& operand) {
   const std::string element = element_name(operand.element);
   if (operand.kind == Operand::Kind::array) return with_article(element) + " array";
-  if (operand.kind == Operand::Kind::address) return operand.element.size == 0 ? "a pointer" : "a pointer to " + element;
+  if (operand.kind == Operand::Kind::address)
+    return operand.element.size == 0 ? "a pointer" : "a pointer to " + element;
   const bool number = is_integer(operand.element.scalar) || is_real(operand.element.scalar);
   return number ? fmt::format("the {} {}", element, number_text(operand)) : with_article(element);
 }
@@ -72,16 +88,18 @@ struct Slot {
   std::byte* packed() const { return request.arguments.data() + parameter.offset; }
 
   [[noreturn]] void refuse(std::string_view fix) const {
-    throw ArgumentError(fmt::format("{} is {}, but the kernel takes {}. {}", operand_name(request, via), what_is(operand),
-                                    parameter.spelling, fix));
+    throw ArgumentError(fmt::format("{} is {}, but the kernel takes {}. {}", operand_name(request, via),
+                                    what_is(operand), parameter.spelling, fix));
   }
 
   [[noreturn]] void refuse_kind() const {
     const Element element = parameter.element;
     if (parameter.kind == Parameter::Kind::number) refuse("Pass a number.");
     if (parameter.kind == Parameter::Kind::word) refuse("Pass an array or an integer.");
-    if (parameter.kind == Parameter::Kind::structure) refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
-    refuse(element.size == 0 ? "Pass an array." : fmt::format("Pass {} array.", with_article(element_name(element))));
+    if (parameter.kind == Parameter::Kind::structure)
+      refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
+    refuse(element.size == 0 ? "Pass an array."
+                             : fmt::format("Pass {} array.", with_article(element_name(element))));
   }
 
   void pack_value() const {
@@ -106,7 +124,8 @@ struct Slot {
     const bool writes = !(parameter.read_only || read_only || operand.only_read);
     if (parameter.kind == Parameter::Kind::pointer) {
       if (parameter.element != operand.element) check_pointee(address);
-      if (operand.to_const && writes) refuse("It points to const: wrap it in abreast::read if it is only read.");
+      if (operand.to_const && writes)
+        refuse("It points to const: wrap it in abreast::read if it is only read.");
     }
     std::memcpy(packed(), static_cast<const void*>(&address), sizeof address);
     add_access(request, *request.kernel->core, operand, via.index, writes && !operand.to_const, via);
@@ -123,17 +142,19 @@ struct Slot {
 
 [[noreturn]] void refuse_count(const LoadedKernel& kernel, std::size_t given) {
   std::vector<std::string_view> types;
-  for (const Parameter& parameter : kernel.device->description.signature.parameters) types.push_back(parameter.spelling);
-  throw ArgumentError(fmt::format("{}: takes {} argument{} ({}), but was given {}.", kernel.name(), types.size(),
-                                  types.size() == 1 ? "" : "s", fmt::join(types, ", "), given));
+  for (const Parameter& parameter : kernel.device->description.signature.parameters)
+    types.push_back(parameter.spelling);
+  throw ArgumentError(fmt::format("{}: takes {} argument{} ({}), but was given {}.", kernel.name(),
+                                  types.size(), types.size() == 1 ? "" : "s", fmt::join(types, ", "), given));
 }
 
 Range allocation_of(Request& request, Core& core, const void* address, Via via) {
   const auto allocation = core.device().allocation_at(address);
   if (!allocation) {
-    throw ArgumentError(fmt::format("{} points to memory that {} cannot reach. Upload host data with abreast::array, or "
-                                    "keep it in abreast::pinned memory.",
-                                    operand_name(request, via), core.info().id));
+    throw ArgumentError(
+        fmt::format("{} points to memory that {} cannot reach. Upload host data with abreast::array, or "
+                    "keep it in abreast::pinned memory.",
+                    operand_name(request, via), core.info().id));
   }
   // Whoever made it has named no stream, which means the legacy default one.
   if (request.streams.empty()) request.streams.push_back(nullptr);
@@ -144,51 +165,67 @@ Range allocation_of(Request& request, Core& core, const void* address, Via via) 
 
 std::string element_name(Element element) {
   const ScalarFacts scalar = facts(element.scalar);
-  return element.scalar == Scalar::other ? fmt::format("{}-byte struct", element.size) : std::string(scalar.name);
+  return element.scalar == Scalar::other ? fmt::format("{}-byte struct", element.size)
+                                         : std::string(scalar.name);
 }
 
 std::string operand_name(const Request& request, Via via) {
-  const std::string_view task = request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name;
+  const std::string_view task =
+      request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name;
   switch (via.kind) {
-    case Via::Kind::reads: return fmt::format("{}: reads[{}]", task, via.index);
-    case Via::Kind::writes: return fmt::format("{}: writes[{}]", task, via.index);
-    case Via::Kind::source: return fmt::format("{}: the source", task);
-    case Via::Kind::destination: return fmt::format("{}: the destination", task);
-    default: return fmt::format("{}: argument {}", task, via.index + 1);
+    case Via::Kind::reads:
+      return fmt::format("{}: reads[{}]", task, via.index);
+    case Via::Kind::writes:
+      return fmt::format("{}: writes[{}]", task, via.index);
+    case Via::Kind::source:
+      return fmt::format("{}: the source", task);
+    case Via::Kind::destination:
+      return fmt::format("{}: the destination", task);
+    default:
+      return fmt::format("{}: argument {}", task, via.index + 1);
   }
 }
 
-void add_access(Request& request, Core& core, const Operand& operand, std::size_t number, bool writes, Via via) {
+void add_access(Request& request, Core& core, const Operand& operand, std::size_t number, bool writes,
+                Via via) {
   if (operand.kind == Operand::Kind::array) {
     const View& array = view_of(operand);
     if (array.storage && &array.storage->core != &core) {
       throw ArgumentError(fmt::format("{} is on {}, but the task runs on {}. Copy it there through the host.",
-                                      operand_name(request, via), array.storage->core.info().id, core.info().id));
+                                      operand_name(request, via), array.storage->core.info().id,
+                                      core.info().id));
     }
     request.accesses.push_back(access_to(array, writes, via));
   } else if (operand.kind == Operand::Kind::address && operand.data != nullptr) {
-    request.accesses.push_back({.range = allocation_of(request, core, operand.data, via), .writes = writes, .via = via});
+    request.accesses.push_back(
+        {.range = allocation_of(request, core, operand.data, via), .writes = writes, .via = via});
   } else {
     return;
   }
   request.accesses.back().operand = static_cast<std::int32_t>(number);
 }
 
-void add_declared(Request& request, Core& core, std::span<const Operand> operands, std::size_t first_number, std::size_t reads) {
+void add_declared(Request& request, Core& core, std::span<const Operand> operands, std::size_t first_number,
+                  std::size_t reads) {
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const bool writes = index >= reads;
-    const Via via{writes ? Via::Kind::writes : Via::Kind::reads, static_cast<std::uint16_t>(writes ? index - reads : index)};
+    const Via via{writes ? Via::Kind::writes : Via::Kind::reads,
+                  static_cast<std::uint16_t>(writes ? index - reads : index)};
     add_access(request, core, operands[index], first_number + index, writes, via);
   }
 }
 
-void pack_arguments(Request& request, std::span<const Operand> arguments, const std::vector<bool>& read_only) {
+void pack_arguments(Request& request, std::span<const Operand> arguments,
+                    const std::vector<bool>& read_only) {
   const Signature& signature = request.kernel->device->description.signature;
   if (arguments.size() != signature.parameters.size()) refuse_count(*request.kernel, arguments.size());
 
   request.arguments.resize(signature.size);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
-    const Slot slot{request, signature.parameters[index], arguments[index], {Via::Kind::argument, static_cast<std::uint16_t>(index)}};
+    const Slot slot{request,
+                    signature.parameters[index],
+                    arguments[index],
+                    {Via::Kind::argument, static_cast<std::uint16_t>(index)}};
     slot.operand.kind == Operand::Kind::value ? slot.pack_value() : slot.pack_memory(read_only[index]);
     const bool pointer_table = slot.operand.element.scalar == Scalar::pointer;
     request.barrier = request.barrier || slot.parameter.hides_pointers || pointer_table;

@@ -18,10 +18,12 @@ std::string operand_name(const Request& request, Via via);
 
 /// Adds the memory behind an array or a bare pointer to a request; anything else adds nothing. `number` is
 /// the operand's place in the call. Throws ArgumentError where the runtime's device cannot reach it.
-void add_access(Request& request, Core& core, const Operand& operand, std::size_t number, bool writes, Via via);
+void add_access(Request& request, Core& core, const Operand& operand, std::size_t number, bool writes,
+                Via via);
 
 /// Adds `operands`, of which the first `reads` are only read, as declared memory.
-void add_declared(Request& request, Core& core, std::span<const Operand> operands, std::size_t first_number, std::size_t reads);
+void add_declared(Request& request, Core& core, std::span<const Operand> operands, std::size_t first_number,
+                  std::size_t reads);
 
 /// Checks arguments against `request.kernel`'s signature, packs them, and adds the memory that they reach.
 /// Sets `barrier` if one may lead to more.

@@ -82,7 +82,8 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
   for (const bool callbacks : {true, false}) {
     for (std::size_t index = 0; index < ids.size(); ++index) {
       const Request& request = requests[index];
-      if ((request.runner == Runner::stream) == callbacks) complete_submission(scope, request, ids[index], lock);
+      if ((request.runner == Runner::stream) == callbacks)
+        complete_submission(scope, request, ids[index], lock);
     }
   }
   limit_unfinished(scope, lock);
@@ -93,7 +94,8 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
 void Core::check_submission(const Scope& scope, const Request& request) {
   throw_if_faulted();
   if (request.runner == Runner::stream) scope.check_may_wait("A stream callback");
-  if (!request.streams.empty() && request.owes_streams) scope.check_may_wait("A task on another library's memory");
+  if (!request.streams.empty() && request.owes_streams)
+    scope.check_may_wait("A task on another library's memory");
   if (request.runner == Runner::host && !request.extras->queue && !pool_) {
     // Host tasks may wait for each other or for I/O, so even a small machine gets several threads.
     pool_ = new_queue(std::max(8U, std::thread::hardware_concurrency()), 0);
@@ -210,7 +212,8 @@ void Core::shut_down() noexcept {
   Lock lock(mutex_);
   // A task that calls exit cannot wait for itself.
   if (scope.running == nullptr) await_all(scope, lock);
-  if (issuer_.fault && !std::exchange(fault_raised_, true)) std::fprintf(stderr, "abreast: %s\n", issuer_.fault->what());
+  if (issuer_.fault && !std::exchange(fault_raised_, true))
+    std::fprintf(stderr, "abreast: %s\n", issuer_.fault->what());
   for (const auto& failure : std::vector(graph_.failures.pending())) {
     std::fprintf(stderr, "abreast: no wait raised this error: %s\n", failure->message.c_str());
     graph_.failures.mark_raised(failure);

@@ -27,7 +27,9 @@ std::shared_ptr<HostQueue> Core::make_queue(ThreadKey caller) {
 }
 
 bool Core::run_caller_task(ThreadKey thread, Lock& lock) {
-  const auto has_work = [&](const HostQueue* queue) { return queue->caller() == thread && queue->has_ready(); };
+  const auto has_work = [&](const HostQueue* queue) {
+    return queue->caller() == thread && queue->has_ready();
+  };
   const auto found = std::ranges::find_if(caller_queues_, has_work);
   if (found == caller_queues_.end()) return false;
   run_on_host(*(*found)->take(), lock);

@@ -36,7 +36,11 @@ void Core::await_all(const Scope& scope, Lock& lock) {
   graph_.window_is_needed = true;
   settle();
   while (graph_.tasks.size() != 0) {
-    for (const TaskId id : graph_.tasks.all()) await(scope, id, Goal::finished, lock);
+    for (const TaskId id : graph_.tasks.all()) {
+      // Nothing watches for a release: it ends with the tasks that it follows.
+      const TaskRecord* task = graph_.tasks.find(id);
+      if (task != nullptr && task->runner != Runner::release) await(scope, id, Goal::finished, lock);
+    }
   }
 }
 
@@ -58,7 +62,8 @@ void Core::wake_sleepers() {
     const auto has_work_for_it = [&](const HostQueue* queue) {
       return queue->caller() == sleeper->thread && queue->has_ready();
     };
-    if (task == nullptr || task->stage != sleeper->stage || std::ranges::any_of(caller_queues_, has_work_for_it)) {
+    if (task == nullptr || task->stage != sleeper->stage ||
+        std::ranges::any_of(caller_queues_, has_work_for_it)) {
       sleeper->wake.notify_one();
     }
   }
@@ -123,7 +128,8 @@ void Core::finish_thread(const Scope& scope) {
   scope.check_may_wait("Waiting for all tasks");
   Lock lock(mutex_);
   // A host task adds what it submits to this list, so go on until the list stays empty.
-  for (auto* tasks = &submitted_by(scope.thread).tasks; !tasks->empty(); tasks = &submitted_by(scope.thread).tasks) {
+  for (auto* tasks = &submitted_by(scope.thread).tasks; !tasks->empty();
+       tasks = &submitted_by(scope.thread).tasks) {
     // The latest first: it often covers the rest.
     const TaskId id = tasks->back();
     tasks->pop_back();

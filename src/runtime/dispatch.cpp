@@ -3,8 +3,8 @@
 namespace abreast::detail {
 
 // Outside a plan a Param gives the value that it has now.
-TaskId submit_with_params(Core& core, const Scope& scope, std::string_view name, std::span<const Operand> operands,
-                          const BuildRequest& build) {
+TaskId submit_with_params(Core& core, const Scope& scope, std::string_view name,
+                          std::span<const Operand> operands, const BuildRequest& build) {
   Recording one;
   one.add(core, name, operands, build);
   const auto bindings = std::make_shared<const Bindings>(one.params);

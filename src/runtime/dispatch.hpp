@@ -14,17 +14,19 @@ inline TaskId submit_request(Core& core, const Scope& scope, Request& request) {
   return core.settings().serial ? run_each_alone(core, scope, {&request, 1}) : core.submit(scope, request);
 }
 
-TaskId submit_with_params(Core& core, const Scope& scope, std::string_view name, std::span<const Operand> operands,
-                          const BuildRequest& build);
+TaskId submit_with_params(Core& core, const Scope& scope, std::string_view name,
+                          std::span<const Operand> operands, const BuildRequest& build);
 
 /// The one way in for a call: records it and returns 0, or builds its request and submits that.
 template <class Build>
-TaskId dispatch(Core& core, const Scope& scope, std::string_view name, std::span<const Operand> operands, const Build& build) {
+TaskId dispatch(Core& core, const Scope& scope, std::string_view name, std::span<const Operand> operands,
+                const Build& build) {
   if (scope.recording != nullptr) {
     scope.recording->add(core, name, operands, build);
     return 0;
   }
-  if (std::ranges::any_of(operands, param_of)) return submit_with_params(core, scope, name, operands, std::cref(build));
+  if (std::ranges::any_of(operands, param_of))
+    return submit_with_params(core, scope, name, operands, std::cref(build));
   Request request{.name = name};
   build(operands, request);
   return submit_request(core, scope, request);

@@ -34,7 +34,8 @@ std::shared_ptr<Failure> Failures::add(std::string_view task_name, std::exceptio
 void Failures::attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread) {
   by_task_.emplace(task, failure);
   failure->tasks.push_back(task);
-  if (std::ranges::find(failure->threads, thread) == failure->threads.end()) failure->threads.push_back(thread);
+  if (std::ranges::find(failure->threads, thread) == failure->threads.end())
+    failure->threads.push_back(thread);
 }
 
 std::shared_ptr<Failure> Failures::of_task(TaskId task) const {

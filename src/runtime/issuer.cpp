@@ -40,7 +40,8 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
   // A task may have been held behind one that has stalled since.
   wave_has_blocked_ = stalled_groups_ != 0;
   const auto groups = scheduler_.group(wave_, {settings_.batching, launch_us, lane_limit});
-  if (settings_.print_schedules) fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), groups.size());
+  if (settings_.print_schedules)
+    fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), groups.size());
   if (groups.size() > 1 && issue_as_graph(groups)) return;
   for (const Group& group : groups) issue_group(scheduler_.members(group), group.verdict);
 }
@@ -55,7 +56,8 @@ bool Issuer::issue_as_graph(std::span<const Group> groups) {
   if (lanes_.backlog(lane) >= max_backlog) return false;
   Step step = place(wave_, lane, needs);
   send(step, wave_, entry->graph.get());
-  if (settings_.print_schedules) fmt::print(stderr, "  lane {} step {}: all of them, as a graph\n", lane, step.at.count);
+  if (settings_.print_schedules)
+    fmt::print(stderr, "  lane {} step {}: all of them, as a graph\n", lane, step.at.count);
 
   entry->last_replay = wave_.front()->id;
   enqueue(wave_, step.at);
@@ -134,7 +136,8 @@ void Issuer::time(Step& step, Members members) {
   float waves = 1;
   if (const auto* batch = std::get_if<Batch>(&step.work)) {
     float threads = 0;
-    for (const Launch* launch : batch->members) threads += static_cast<float>(launch->grid.count() * launch->block.count());
+    for (const Launch* launch : batch->members)
+      threads += static_cast<float>(launch->grid.count() * launch->block.count());
     const DeviceInfo& info = device_.info();
     waves = std::clamp(threads / static_cast<float>(info.sms * info.max_threads_per_sm), 1.0F,
                        static_cast<float>(batch->members.size()));

@@ -16,7 +16,8 @@ void Issuer::poll(Lane lane) {
     auto& timings = states_[lane].timings;
     for (; !timings.empty() && timings.front().count <= count; timings.pop_front()) {
       const auto sample = std::ranges::find(samples_, timings.front().count, &Sample::count);
-      if (sample != samples_.end()) timings.front().durations->add(sample->microseconds / timings.front().waves);
+      if (sample != samples_.end())
+        timings.front().durations->add(sample->microseconds / timings.front().waves);
     }
     reach({lane, count});
   });
@@ -83,15 +84,18 @@ void Issuer::resume_stalled() {
       stalled.pop_front();
       --stalled_groups_;
     }
-    if (!stalled.empty()) watch({lane, lanes_.reached(lane) + std::min<std::uint64_t>(lanes_.backlog(lane), 1)});
+    if (!stalled.empty())
+      watch({lane, lanes_.reached(lane) + std::min<std::uint64_t>(lanes_.backlog(lane), 1)});
   }
 }
 
 void Issuer::abandon(const DeviceError& cause) {
   if (fault) return;
-  fault.emplace(fmt::format("{}{} The device cannot be used again in this process.", cause.what(), tasks_in_flight()),
-                cause.status());
-  for (Lane lane = 0; lane < states_.size(); ++lane) reach({lane, lanes_.reached(lane) + lanes_.backlog(lane)});
+  fault.emplace(
+      fmt::format("{}{} The device cannot be used again in this process.", cause.what(), tasks_in_flight()),
+      cause.status());
+  for (Lane lane = 0; lane < states_.size(); ++lane)
+    reach({lane, lanes_.reached(lane) + lanes_.backlog(lane)});
 }
 
 std::string Issuer::tasks_in_flight() const {
@@ -114,7 +118,8 @@ std::string Issuer::tasks_in_flight() const {
 
   std::vector<std::string> names;
   names.reserve(counts.size() + 1);
-  for (const auto& [name, count] : counts) names.push_back(count == 1 ? std::string(name) : fmt::format("{} (x{})", name, count));
+  for (const auto& [name, count] : counts)
+    names.push_back(count == 1 ? std::string(name) : fmt::format("{} (x{})", name, count));
   if (unnamed != 0) names.push_back(fmt::format("{} more", unnamed));
   return fmt::format(" Tasks in flight: {}.{}", fmt::join(names, ", "),
                      settings_.serial ? "" : " Run with ABREAST_SERIAL=1 to find the one at fault.");

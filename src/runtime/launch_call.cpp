@@ -26,17 +26,22 @@ void check_shape(const LaunchCall& call, bool cooperative) {
   const Dim3 block = call.block;
 
   if (has_zero(grid) || has_zero(block)) {
-    refuse(call, "the grid {} or the block {} is empty. Leave the launch out when there is no work.", text(grid), text(block));
+    refuse(call, "the grid {} or the block {} is empty. Leave the launch out when there is no work.",
+           text(grid), text(block));
   }
   if (!within(block, device.max_block) || block.count() > kernel.max_threads) {
-    refuse(call, "a block of {} is too large. This kernel takes at most {} threads, within {}. Use more, smaller blocks.",
+    refuse(call,
+           "a block of {} is too large. This kernel takes at most {} threads, within {}. Use more, smaller "
+           "blocks.",
            text(block), kernel.max_threads, text(device.max_block));
   }
   if (!within(grid, device.max_grid)) {
-    refuse(call, "a grid of {} is too large. The limit is {}: let each block do more.", text(grid), text(device.max_grid));
+    refuse(call, "a grid of {} is too large. The limit is {}: let each block do more.", text(grid),
+           text(device.max_grid));
   }
   if (call.shared_bytes > kernel.max_shared_bytes) {
-    refuse(call, "{} bytes of dynamic shared memory are too many. This kernel can have {}.", call.shared_bytes, kernel.max_shared_bytes);
+    refuse(call, "{} bytes of dynamic shared memory are too many. This kernel can have {}.",
+           call.shared_bytes, kernel.max_shared_bytes);
   }
   const Dim3 cluster = kernel.cluster;
   if (cluster != Dim3{} && (grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0)) {
@@ -45,7 +50,9 @@ void check_shape(const LaunchCall& call, bool cooperative) {
   if (!cooperative) return;
   const std::uint64_t resident = kernel.resident_blocks(block, static_cast<std::uint32_t>(call.shared_bytes));
   if (grid.count() > resident) {
-    refuse(call, "a cooperative launch needs all {} blocks to run at once, but {} holds {} of this size. Use a smaller grid.",
+    refuse(call,
+           "a cooperative launch needs all {} blocks to run at once, but {} holds {} of this size. Use a "
+           "smaller grid.",
            grid.count(), device.id, resident);
   }
 }

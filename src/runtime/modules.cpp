@@ -26,7 +26,8 @@ std::vector<std::size_t> matches(std::span<const KernelDescription> kernels, con
     const std::string full = without_spaces(kernel.name);
     if (name.empty()) {
       if (kernel.expression.empty()) exact.push_back(index);
-    } else if (std::ranges::any_of(exact, [&](std::size_t other) { return kernels[other].symbol == kernel.symbol; })) {
+    } else if (std::ranges::any_of(
+                   exact, [&](std::size_t other) { return kernels[other].symbol == kernel.symbol; })) {
       continue;  // another spelling of the same instantiation
     } else if (wanted == full || wanted == kernel.symbol || wanted == without_spaces(kernel.expression)) {
       exact.push_back(index);
@@ -50,7 +51,8 @@ std::string choices(std::span<const KernelDescription> kernels) {
 [[noreturn]] void throw_not_found(const Source& source, const Module& module, const std::string& name) {
   const std::string template_hint = "Name a template kernel with its arguments, as in \"scale<float>\".";
   if (module.kernels().empty()) {
-    throw ArgumentError(fmt::format("{} has no __global__ function that is not a template. {}", source.file_name, template_hint));
+    throw ArgumentError(fmt::format("{} has no __global__ function that is not a template. {}",
+                                    source.file_name, template_hint));
   }
   throw ArgumentError(fmt::format("{} has no kernel named \"{}\". It has: {}. {}", source.file_name, name,
                                   choices(module.kernels()), template_hint));
@@ -71,10 +73,11 @@ std::vector<LoadedKernel*> Modules::load(const Source& source, std::span<const s
     auto module = device_.load(source, instantiations);
     for (const KernelDescription& kernel : module->kernels()) {
       if (family.modules.empty() || kernel.expression.empty() || kernel.variables.empty()) continue;
-      throw ArgumentError(fmt::format(
-          "{} uses a variable of {}, which is already loaded without it, so it would get a copy of its own. Load "
-          "the source's kernels in one call, with abreast::kernels(source, {{\"{}\", ...}}).",
-          kernel.name, source.file_name, kernel.expression));
+      throw ArgumentError(
+          fmt::format("{} uses a variable of {}, which is already loaded without it, so it would get a copy "
+                      "of its own. Load "
+                      "the source's kernels in one call, with abreast::kernels(source, {{\"{}\", ...}}).",
+                      kernel.name, source.file_name, kernel.expression));
     }
     family.modules.push_back({std::move(module)});
   }
@@ -121,7 +124,8 @@ LoadedKernel& Modules::kernel_of(Loaded& loaded, std::size_t index, const Module
   for (const Variable& variable : loaded.module->variables()) {
     if (std::ranges::count(ready.description.variables, variable.description.symbol) == 0) continue;
     // To order kernels, any address that stands for the variable will do.
-    const auto address = reinterpret_cast<std::uintptr_t>(variable.address != nullptr ? variable.address : &variable);
+    const auto address =
+        reinterpret_cast<std::uintptr_t>(variable.address != nullptr ? variable.address : &variable);
     kernel.variables.push_back({.range = {address, address + std::max<std::size_t>(variable.size, 1)},
                                 .writes = !variable.description.constant,
                                 .via = {.kind = Via::Kind::variable}});
@@ -136,15 +140,18 @@ LoadedKernel& Modules::adopt(const NativeKernel& native) {
   return kernel_of(found->second, 0, *found->second.module);
 }
 
-const std::vector<bool>& Modules::read_only_flags(const LoadedKernel& kernel, std::span<const std::size_t> reads) {
+const std::vector<bool>& Modules::read_only_flags(const LoadedKernel& kernel,
+                                                  std::span<const std::size_t> reads) {
   const std::vector<Parameter>& parameters = kernel.device->description.signature.parameters;
   std::vector<bool> flags(parameters.size());
   for (const std::size_t index : reads) {
-    const bool takes_memory = index < parameters.size() && (parameters[index].kind == Parameter::Kind::pointer ||
-                                                            parameters[index].kind == Parameter::Kind::word);
+    const bool takes_memory =
+        index < parameters.size() && (parameters[index].kind == Parameter::Kind::pointer ||
+                                      parameters[index].kind == Parameter::Kind::word);
     if (!takes_memory) {
-      throw ArgumentError(fmt::format("{}: reads has {}, which is not a pointer among its {} parameters. They count from 0.",
-                                      kernel.name(), index, parameters.size()));
+      throw ArgumentError(
+          fmt::format("{}: reads has {}, which is not a pointer among its {} parameters. They count from 0.",
+                      kernel.name(), index, parameters.size()));
     }
     flags[index] = true;
   }

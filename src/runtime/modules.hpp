@@ -18,7 +18,8 @@ namespace abreast::detail {
 /// A runtime's kernels, by source. Nothing is ever unloaded, since unloading stalls the device. Thread-safe.
 class Modules {
  public:
-  Modules(Core& core, Device& device, bool for_batching) : core_(core), device_(device), for_batching_(for_batching) {}
+  Modules(Core& core, Device& device, bool for_batching)
+      : core_(core), device_(device), for_batching_(for_batching) {}
 
   /// An empty name stands for the source's only kernel.
   std::vector<LoadedKernel*> load(const Source& source, std::span<const std::string> names);

@@ -11,7 +11,8 @@
 namespace abreast::detail {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "An integer is narrowed by dropping its last bytes.");
+static_assert(std::endian::native == std::endian::little,
+              "An integer is narrowed by dropping its last bytes.");
 
 bool is_signed(Scalar scalar) { return scalar >= Scalar::int8 && scalar <= Scalar::int64; }
 
@@ -67,7 +68,8 @@ Conversion convert_number(const Operand& number, const Parameter& parameter, std
     std::memcpy(packed, &wide, sizeof wide);
     return Conversion::done;
   }
-  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max()) return Conversion::out_of_range;
+  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max())
+    return Conversion::out_of_range;
   const auto single = static_cast<float>(wide);
   std::memcpy(packed, &single, sizeof single);
   return Conversion::done;

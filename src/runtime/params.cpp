@@ -13,10 +13,17 @@ namespace abreast::detail {
 
 OwnedOperand::OwnedOperand(const Operand& operand) : operand_(operand) {
   switch (operand.kind) {
-    case Operand::Kind::value: bytes_.assign(static_cast<const char*>(operand.data), operand.element.size); break;
-    case Operand::Kind::array: view_ = view_of(operand); break;
-    case Operand::Kind::param: param_ = param_of(operand)->shared_from_this(); break;
-    case Operand::Kind::address: break;
+    case Operand::Kind::value:
+      bytes_.assign(static_cast<const char*>(operand.data), operand.element.size);
+      break;
+    case Operand::Kind::array:
+      view_ = view_of(operand);
+      break;
+    case Operand::Kind::param:
+      param_ = param_of(operand)->shared_from_this();
+      break;
+    case Operand::Kind::address:
+      break;
   }
 }
 
@@ -54,10 +61,12 @@ OwnedOperand get_param(const ParamState& param) {
 
   const Bindings& bindings = *running->bindings;
   const auto found = std::ranges::find(bindings.params, &param);
-  if (found != bindings.params.end()) return bindings.values[static_cast<std::size_t>(found - bindings.params.begin())];
-  throw StateError(fmt::format("\"{}\" uses a Param that it does not declare, so the value might be a later run's. "
-                               "List the Param in the task's reads.",
-                               running->name));
+  if (found != bindings.params.end())
+    return bindings.values[static_cast<std::size_t>(found - bindings.params.begin())];
+  throw StateError(
+      fmt::format("\"{}\" uses a Param that it does not declare, so the value might be a later run's. "
+                  "List the Param in the task's reads.",
+                  running->name));
 }
 
 }  // namespace abreast::detail

@@ -70,7 +70,8 @@ class Planner {
     for (TaskRecord* task : graph_.window) {
       task->position = static_cast<std::uint32_t>(all.size());
       SegmentNode& node = all.emplace_back(SegmentNode{.cuts = cuts(*task), .follows = {}});
-      for (const Dependency& dependency : task->dependencies) node.follows.push_back(graph_.tasks.find(dependency.task)->position);
+      for (const Dependency& dependency : task->dependencies)
+        node.follows.push_back(graph_.tasks.find(dependency.task)->position);
     }
     return all;
   }
@@ -93,7 +94,8 @@ class Planner {
     std::map<Range, Access> accesses;
     for (std::uint32_t step = 0; step < groups.size(); ++step) {
       const Verdict verdict = groups[step].verdict;
-      layout_.guessed = layout_.guessed || verdict == Verdict::narrow_and_unmeasured || verdict == Verdict::wide_and_unmeasured;
+      layout_.guessed = layout_.guessed || verdict == Verdict::narrow_and_unmeasured ||
+                        verdict == Verdict::wide_and_unmeasured;
       const Members members = scheduler_.members(groups[step]);
       for (std::uint32_t member = 0; member < members.size(); ++member) {
         const std::uint32_t* number = number_of(*members[member]);
@@ -113,7 +115,8 @@ class Planner {
     }
     for (const Access& access : request.accesses) {
       if (tasks_[number].is_param(access)) continue;
-      Access& merged = accesses.try_emplace(access.range, Access{.range = access.range, .hint = access.hint}).first->second;
+      Access& merged = accesses.try_emplace(access.range, Access{.range = access.range, .hint = access.hint})
+                           .first->second;
       merged.writes = merged.writes || access.writes;
     }
   }

@@ -52,7 +52,8 @@ TaskId PlanState::run(const Scope& scope) {
 
   boost::container::small_vector<Request, 1> requests;
   for (const Segment& segment : layout->segments) {
-    requests.push_back(segment.is_graph ? graph_request(layout, segment, bindings) : task_request(segment.task, bindings));
+    requests.push_back(segment.is_graph ? graph_request(layout, segment, bindings)
+                                        : task_request(segment.task, bindings));
   }
   return core().submit_together(scope, {requests.data(), requests.size()}, false);
 }
@@ -63,7 +64,8 @@ std::string PlanState::describe() {
   const std::lock_guard lock(mutex_);
   const auto layout = layout_for(bindings);
   const bool provisional = layout->guessed && timing_ != Timing::used;
-  return layout->text + (provisional ? "Its first run will time the kernels, and the batches may then change.\n" : "");
+  return layout->text +
+         (provisional ? "Its first run will time the kernels, and the batches may then change.\n" : "");
 }
 
 void PlanState::use_timings() {
@@ -105,8 +107,10 @@ PlanState::Overlaps PlanState::overlaps_of(const Bindings& bindings) const {
   constexpr std::size_t fields = 4;  // for each parameter: its kind, what it is placed against, offset, size
   enum Kind : std::uint64_t { no_memory, apart, against_param, in_place };
   Overlaps overlaps(fields * bindings.values.size(), no_memory);
-  const auto set = [&](std::size_t param, Kind kind, std::uint64_t anchor, std::uint64_t offset, Range range) {
-    std::ranges::copy(std::array<std::uint64_t, fields>{kind, anchor, offset, range.end - range.begin}, &overlaps[fields * param]);
+  const auto set = [&](std::size_t param, Kind kind, std::uint64_t anchor, std::uint64_t offset,
+                       Range range) {
+    std::ranges::copy(std::array<std::uint64_t, fields>{kind, anchor, offset, range.end - range.begin},
+                      &overlaps[fields * param]);
   };
 
   std::vector<std::pair<Range, std::size_t>> arrays;
@@ -150,7 +154,8 @@ std::shared_ptr<PlanLayout> PlanState::layout_for(const Bindings& bindings) {
   if (found != variants_.end()) {
     variants_.splice(variants_.begin(), variants_, found);
   } else {
-    variants_.push_front({std::move(overlaps), std::make_shared<PlanLayout>(lay_out_plan(core(), recording_.tasks, bindings))});
+    variants_.push_front({std::move(overlaps),
+                          std::make_shared<PlanLayout>(lay_out_plan(core(), recording_.tasks, bindings))});
     if (variants_.size() > max_variants) variants_.pop_back();
   }
   return variants_.front().layout;
@@ -177,7 +182,8 @@ Request PlanState::task_request(std::uint32_t task, const SharedBindings& bindin
   return request;
 }
 
-Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, const Segment& segment, const SharedBindings& bindings) const {
+Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, const Segment& segment,
+                                 const SharedBindings& bindings) const {
   Request request{.work = Replay{}, .name = segment.name, .barrier = segment.barrier};
   request.accesses.assign(segment.accesses.begin(), segment.accesses.end());
   request.accesses.push_back(token(segment.token));
@@ -185,7 +191,8 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
   Extras& extras = request.more();
   extras.graph = segment.graph.get();
   // The recording too, since the graph points into the memory and the captures that it keeps.
-  extras.owned = std::make_shared<std::pair<std::shared_ptr<const PlanState>, std::shared_ptr<PlanLayout>>>(shared_from_this(), layout);
+  extras.owned = std::make_shared<std::pair<std::shared_ptr<const PlanState>, std::shared_ptr<PlanLayout>>>(
+      shared_from_this(), layout);
 
   for (const Segment::Changing& changing : segment.changing) {
     const RecordedTask& task = recording_.tasks[changing.task];
@@ -202,8 +209,10 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
 TaskId PlanState::run_task_by_task(const Scope& scope, const SharedBindings& bindings) const {
   std::vector<Request> requests;
   requests.reserve(recording_.tasks.size());
-  for (std::uint32_t task = 0; task < recording_.tasks.size(); ++task) requests.push_back(task_request(task, bindings));
-  return core().settings().serial ? run_each_alone(core(), scope, requests) : core().submit_together(scope, requests, true);
+  for (std::uint32_t task = 0; task < recording_.tasks.size(); ++task)
+    requests.push_back(task_request(task, bindings));
+  return core().settings().serial ? run_each_alone(core(), scope, requests)
+                                  : core().submit_together(scope, requests, true);
 }
 
 }  // namespace abreast::detail

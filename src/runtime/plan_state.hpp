@@ -40,12 +40,13 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   void use_timings();
 
   Request task_request(std::uint32_t task, const SharedBindings& bindings) const;
-  Request graph_request(const std::shared_ptr<PlanLayout>& layout, const Segment& segment, const SharedBindings& bindings) const;
+  Request graph_request(const std::shared_ptr<PlanLayout>& layout, const Segment& segment,
+                        const SharedBindings& bindings) const;
   TaskId run_task_by_task(const Scope& scope, const SharedBindings& bindings) const;
 
   Recording recording_;
-  std::vector<Range> fixed_;   // sorted and disjoint: the memory that no parameter gives
-  std::vector<bool> copied_;   // for each parameter: a copy uses it, and a graph's copies cannot be changed
+  std::vector<Range> fixed_;    // sorted and disjoint: the memory that no parameter gives
+  std::vector<bool> copied_;    // for each parameter: a copy uses it, and a graph's copies cannot be changed
   std::uintptr_t first_token_;  // see `token`
 
   std::mutex mutex_;

@@ -13,17 +13,21 @@ Request RecordedTask::request(const Bindings& bindings) const {
   boost::container::small_vector<Operand, 16> given;
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const Operand operand = operands[index].get();
-    given.push_back(params[index] < 0 ? operand : bound(operand, bindings.values[static_cast<std::size_t>(params[index])]));
+    given.push_back(params[index] < 0
+                        ? operand
+                        : bound(operand, bindings.values[static_cast<std::size_t>(params[index])]));
   }
   Request built{.name = name};
   build({given.data(), given.size()}, built);
   return built;
 }
 
-void Recording::add(Core& task_core, std::string_view name, std::span<const Operand> operands, BuildRequest build) {
+void Recording::add(Core& task_core, std::string_view name, std::span<const Operand> operands,
+                    BuildRequest build) {
   if (core != nullptr && core != &task_core) {
-    throw ArgumentError(fmt::format("This plan is for {}, but a task in it is for {}. Record a plan for each device.",
-                                    core->info().id, task_core.info().id));
+    throw ArgumentError(
+        fmt::format("This plan is for {}, but a task in it is for {}. Record a plan for each device.",
+                    core->info().id, task_core.info().id));
   }
   RecordedTask task{.name = std::string(name), .operands = {}, .params = {}, .build = std::move(build)};
   std::vector<const ParamState*> own_params;
@@ -65,8 +69,9 @@ void Recording::check_host_access(const Access& access) const {
 }
 
 void throw_only_recorded() {
-  throw StateError("This waits for work that is only recorded, and recording runs nothing. Wait after plan.run(), "
-                   "or do it in a host_task of the plan.");
+  throw StateError(
+      "This waits for work that is only recorded, and recording runs nothing. Wait after plan.run(), "
+      "or do it in a host_task of the plan.");
 }
 
 }  // namespace abreast::detail

@@ -43,7 +43,7 @@ struct Extras {
   std::shared_ptr<const Bindings> bindings{};  // the parameters of the plan's run that this is part of
   StoredGraph* graph = nullptr;                // replayed after `patches`
   std::vector<Patch> patches{};
-  std::vector<Access> declared{};  // what the body may touch
+  std::vector<Access> declared{};       // what the body may touch
   std::shared_ptr<const void> owned{};  // dropped on a user's thread when the task has finished
   std::vector<TaskId> after{};          // beyond what its accesses give
 };

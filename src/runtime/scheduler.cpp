@@ -17,14 +17,22 @@ std::string shape(Dim3 size) {
 
 std::string cause(Via via) {
   switch (via.kind) {
-    case Via::Kind::argument: return fmt::format(" for argument {}", via.index + 1);
-    case Via::Kind::reads: return fmt::format(" for reads[{}]", via.index);
-    case Via::Kind::writes: return fmt::format(" for writes[{}]", via.index);
-    case Via::Kind::variable: return " for a module variable";
-    case Via::Kind::source: return " for its source";
-    case Via::Kind::destination: return " for its destination";
-    case Via::Kind::everything: return " for memory that a struct or a pointer table may reach";
-    default: return "";
+    case Via::Kind::argument:
+      return fmt::format(" for argument {}", via.index + 1);
+    case Via::Kind::reads:
+      return fmt::format(" for reads[{}]", via.index);
+    case Via::Kind::writes:
+      return fmt::format(" for writes[{}]", via.index);
+    case Via::Kind::variable:
+      return " for a module variable";
+    case Via::Kind::source:
+      return " for its source";
+    case Via::Kind::destination:
+      return " for its destination";
+    case Via::Kind::everything:
+      return " for memory that a struct or a pointer table may reach";
+    default:
+      return "";
   }
 }
 
@@ -51,7 +59,8 @@ std::span<const Group> Scheduler::group(Members wave, const BatchPolicy& policy)
 
   const auto groups = batcher_.group(policy);
   order_.resize(wave.size());
-  std::ranges::transform(batcher_.order(), order_.begin(), [&](std::uint32_t number) { return wave[number]; });
+  std::ranges::transform(batcher_.order(), order_.begin(),
+                         [&](std::uint32_t number) { return wave[number]; });
   return groups;
 }
 
@@ -123,7 +132,8 @@ std::string Scheduler::describe(const Step& step, Members members, Verdict verdi
   const TaskRecord& first = *members.front();
   std::string line = fmt::format("  lane {} step {}: {}", step.at.lane, step.at.count, first.name());
   if (const auto* batch = std::get_if<Batch>(&step.work)) {
-    line += fmt::format(", a batch of {} with blocks of {}", batch->members.size(), shape(batch->members[0]->block));
+    line += fmt::format(", a batch of {} with blocks of {}", batch->members.size(),
+                        shape(batch->members[0]->block));
   } else if (const auto* launch = std::get_if<Launch>(&step.work)) {
     line += fmt::format("[{}, {}]{}", shape(launch->grid), shape(launch->block), why_alone(first, verdict));
   } else if (const auto* copy = std::get_if<Copy>(&step.work)) {
@@ -148,7 +158,8 @@ std::string Scheduler::why_alone(const TaskRecord& task, Verdict verdict) const 
   } else if (launch->block.count() > launch->kernel->batch_max_threads) {
     reason = "would need too many registers for a block of this size";
   } else if (verdict == Verdict::runs_long) {
-    reason = fmt::format("runs for about {:.0f} us, and a batch ends with its slowest member", task.duration_us);
+    reason =
+        fmt::format("runs for about {:.0f} us, and a batch ends with its slowest member", task.duration_us);
   } else if (verdict == Verdict::wide_and_unmeasured) {
     reason = "has more blocks than there are SMs, and has not been timed yet";
   }

@@ -13,9 +13,10 @@ namespace abreast::detail {
 
 void Scope::check_may_wait(std::string_view what) const {
   if (running == nullptr) return;
-  throw StateError(fmt::format("{} would wait inside the task \"{}\", which could deadlock. Declare the data in that "
-                               "task's reads or writes, or make the call outside it.",
-                               what, running->name));
+  throw StateError(
+      fmt::format("{} would wait inside the task \"{}\", which could deadlock. Declare the data in that "
+                  "task's reads or writes, or make the call outside it.",
+                  what, running->name));
 }
 
 Scope& this_thread_scope() {

@@ -34,7 +34,9 @@ std::vector<Promise> promises_of(const Request& request, Device& device) {
   std::vector<Promise> promises;
   if (request.barrier || !request.streams.empty() || request.runner == Runner::caller) return promises;
   for (const Access& access : request.accesses) {
-    const auto writes_it = [&](const Access& other) { return other.writes && other.range.overlaps(access.range); };
+    const auto writes_it = [&](const Access& other) {
+      return other.writes && other.range.overlaps(access.range);
+    };
     if (access.operand >= 0 && std::ranges::none_of(request.accesses, writes_it)) {
       promises.push_back({access, checksum(device, access.range)});
     }
@@ -49,8 +51,9 @@ TaskId run_alone(Core& core, const Scope& scope, Request& request) {
   core.drain(scope);
   for (const Promise& promise : promises) {
     if (checksum(core.device(), promise.access.range) == promise.checksum) continue;
-    throw ArgumentError(fmt::format("{} is declared as only read, but the task changed it. Declare it as written.",
-                                    operand_name(request, promise.access.via)));
+    throw ArgumentError(
+        fmt::format("{} is declared as only read, but the task changed it. Declare it as written.",
+                    operand_name(request, promise.access.via)));
   }
   return id;
 }

@@ -15,8 +15,14 @@ std::atomic<std::uint64_t> storages_made = 0;
 
 }  // namespace
 
-Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const void> keeper, bool allocated_here)
-    : core(runtime), range(bytes), memory(kind), ours(allocated_here), serial(++storages_made), owner(std::move(keeper)) {}
+Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const void> keeper,
+                 bool allocated_here)
+    : core(runtime),
+      range(bytes),
+      memory(kind),
+      ours(allocated_here),
+      serial(++storages_made),
+      owner(std::move(keeper)) {}
 
 Storage::~Storage() {
   if (owner) core.release(range, std::move(owner), ours);
@@ -40,12 +46,14 @@ Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory
 
 View allocate_array(Core& core, const Scope& scope, std::size_t size, Element element, Memory memory) {
   if (size > PTRDIFF_MAX / element.size) {
-    throw OutOfMemory(fmt::format("{} elements of {} bytes are more than any machine has. Was the size negative?", size, element.size));
+    throw OutOfMemory(fmt::format(
+        "{} elements of {} bytes are more than any machine has. Was the size negative?", size, element.size));
   }
   const std::size_t bytes = size * element.size;
   Buffer buffer = bytes == 0 ? nullptr : allocate(core, scope, bytes, memory);
   void* const data = buffer.get();
-  return {std::make_shared<Storage>(core, range_at(data, bytes), memory, std::move(buffer), true), data, size, element};
+  return {std::make_shared<Storage>(core, range_at(data, bytes), memory, std::move(buffer), true), data, size,
+          element};
 }
 
 }  // namespace abreast::detail

@@ -9,8 +9,8 @@
 
 namespace abreast::detail {
 
-/// The memory behind an array and its slices. Dropping it hands the memory to the runtime, which lets go of it
-/// once its tasks have finished. So a task need not hold a reference.
+/// The memory behind an array and its slices. Dropping it hands the memory to the runtime, which lets go of
+/// it once its tasks have finished. So a task need not hold a reference.
 struct Storage {
   Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const void> keeper, bool allocated_here);
   ~Storage();

@@ -23,7 +23,8 @@ void StoredGraph::apply(std::span<const Patch> patches) {
 }
 
 Replay StoredGraph::replay(Counters& counters) {
-  for (; !changed_.empty(); changed_.pop_back()) graph_->update(changed_.back(), steps_[changed_.back()].view().work);
+  for (; !changed_.empty(); changed_.pop_back())
+    graph_->update(changed_.back(), steps_[changed_.back()].view().work);
   if (!std::exchange(counted_, true)) ++counters.graphs_built;
   ++counters.replays;
   counters.launches += per_replay_.launches;

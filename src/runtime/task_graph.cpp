@@ -5,7 +5,9 @@
 namespace abreast::detail {
 namespace {
 
-bool runs_on_a_lane(const TaskRecord& task) { return task.runner == Runner::device || task.runner == Runner::stream; }
+bool runs_on_a_lane(const TaskRecord& task) {
+  return task.runner == Runner::device || task.runner == Runner::stream;
+}
 
 void copy_request(TaskRecord& task, Request& request) {
   task.kernel = request.kernel;

@@ -43,14 +43,16 @@ class TaskGraph final : Hazards::Book {
   Hazards hazards{*this};
 
   // What the owner must act on.
-  std::vector<TaskRecord*> window;    // in an order that their dependencies allow
-  std::vector<TaskRecord*> released;  // device tasks to issue now; none needs a held task
-  std::vector<TaskRecord*> ready;     // to hand to their runners
-  std::vector<Mark> watched;          // marks that a host task waits for
+  std::vector<TaskRecord*> window;                 // in an order that their dependencies allow
+  std::vector<TaskRecord*> released;               // device tasks to issue now; none needs a held task
+  std::vector<TaskRecord*> ready;                  // to hand to their runners
+  std::vector<Mark> watched;                       // marks that a host task waits for
   std::vector<std::unique_ptr<Extras>> leftovers;  // to drop outside the lock
   bool window_is_needed = false;
 
-  bool needs_attention() const { return window_is_needed || !released.empty() || !ready.empty() || !watched.empty(); }
+  bool needs_attention() const {
+    return window_is_needed || !released.empty() || !ready.empty() || !watched.empty();
+  }
 
  private:
   bool forgotten(TaskId task) const override;

@@ -34,7 +34,7 @@ struct TaskRecord {
   Runner runner = Runner::device;
   Stage stage = Stage::blocked;
   bool skipped = false;
-  bool has_label = false;      // `label` has a name or streams
+  bool has_label = false;  // `label` has a name or streams
   std::uint32_t blockers = 0;
   std::uint32_t position = 0;  // among the tasks being scheduled
   float duration_us = 0;

@@ -12,8 +12,8 @@
 namespace abreast::detail {
 namespace {
 
-// Up to this size, host data passes through one pinned block, and its copy is a task like any other. Above it,
-// or with this much staged already, the calling thread copies it when its turn comes, in bounded memory.
+// Up to this size, host data passes through one pinned block, and its copy is a task like any other. Above
+// it, or with this much staged already, the calling thread copies it when its turn comes, in bounded memory.
 constexpr std::size_t max_staged_copy = std::size_t{4} << 20;
 constexpr std::size_t max_staged_total = std::size_t{256} << 20;
 
@@ -22,7 +22,8 @@ constexpr Via as_destination{.kind = Via::Kind::destination};
 
 void check_sizes(std::size_t to, std::size_t from) {
   if (to == from) return;
-  throw ArgumentError(fmt::format("copy: the destination has {} elements, but the source has {}. Slice the larger one.", to, from));
+  throw ArgumentError(fmt::format(
+      "copy: the destination has {} elements, but the source has {}. Slice the larger one.", to, from));
 }
 
 bool is_ready_here(const Scope& scope, const Access& access) {
@@ -65,7 +66,8 @@ Request on_calling_thread(std::string_view name, const Access& access, Body body
 void run_copy_on_host(Request& request) {
   const Copy copy = std::get<Copy>(request.work);
   request.runner = Runner::host;
-  request.more().body = std::make_shared<const Body>([copy](Stream) { std::memcpy(copy.to, copy.from, copy.bytes); });
+  request.more().body =
+      std::make_shared<const Body>([copy](Stream) { std::memcpy(copy.to, copy.from, copy.bytes); });
 }
 
 Buffer stage(Core& core, const Scope& scope, const void* from, std::size_t bytes) {
@@ -87,7 +89,8 @@ TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Oper
     add_access(request, core, operands[1], 1, false, as_source);
     if (source.size == 0 || source.data == destination.data) return;
     if (request.accesses[0].range.overlaps(request.accesses[1].range)) {
-      throw ArgumentError("copy: the source and the destination overlap. Copy through abreast::array(source).");
+      throw ArgumentError(
+          "copy: the source and the destination overlap. Copy through abreast::array(source).");
     }
     request.work = Copy{destination.data, source.data, source.bytes()};
     if (is_pinned(destination) && is_pinned(source)) run_copy_on_host(request);
@@ -131,7 +134,8 @@ TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element 
     request.more().owned = std::move(block);
     return submit_request(core, scope, request);
   }
-  Request request = on_calling_thread("upload", access, [&](Stream) { copy_in(core.device(), array, from.data); });
+  Request request =
+      on_calling_thread("upload", access, [&](Stream) { copy_in(core.device(), array, from.data); });
   return submit_request(core, scope, request);
 }
 
@@ -144,11 +148,13 @@ void download_now(Core& core, const Scope& scope, void* to, std::size_t size, co
   if (scope.recording != nullptr) scope.recording->check_host_access(access);
 
   if (is_pinned(from) || from.bytes() > max_staged_copy) {
-    Request request = on_calling_thread("download", access, [&](Stream) { copy_out(core.device(), to, from); });
+    Request request =
+        on_calling_thread("download", access, [&](Stream) { copy_out(core.device(), to, from); });
     return submit_and_wait(core, scope, request);
   }
   const Buffer block = allocate(core, scope, from.bytes(), Memory::pinned);
-  Request request{.work = Copy{block.get(), from.data, from.bytes()}, .name = "download", .accesses = {access}};
+  Request request{
+      .work = Copy{block.get(), from.data, from.bytes()}, .name = "download", .accesses = {access}};
   submit_and_wait(core, scope, request);
   std::memcpy(to, block.get(), from.bytes());
 }

@@ -22,9 +22,10 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
   if (entry == nullptr) return nullptr;
   try {
     if (entry->sightings < build_at_sighting && ++entry->sightings == build_at_sighting) {
-      entry->building = std::async(std::launch::async, [&device = device_, steps = scheduler_.lay_out(groups, nullptr)]() mutable {
-        return std::make_unique<StoredGraph>(device, steps);
-      });
+      entry->building = std::async(
+          std::launch::async, [&device = device_, steps = scheduler_.lay_out(groups, nullptr)]() mutable {
+            return std::make_unique<StoredGraph>(device, steps);
+          });
       return nullptr;
     }
     if (entry->building.valid() && is_ready(entry->building)) entry->graph = entry->building.get();
@@ -46,14 +47,16 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
 bool WindowGraphs::suits(Members wave, std::span<const Group> groups) {
   const std::uint32_t queues = device_.info().hardware_queues;
   const std::size_t levels = groups.back().level + 1;
-  if (queues == 0 || levels < 2 || groups.size() > max_steps || groups.size() <= levels * queues) return false;
+  if (queues == 0 || levels < 2 || groups.size() > max_steps || groups.size() <= levels * queues)
+    return false;
 
   // A task's path is negated once a later task continues it, which leaves the chains' ends positive.
   path_us_.resize(wave.size());
   for (const TaskRecord* task : wave) {
     const auto* launch = std::get_if<Launch>(&task->work);
     const bool plain = launch != nullptr ? !launch->cooperative : std::holds_alternative<Join>(task->work);
-    if (!plain || task->skipped || task->duration_us == unmeasured || task->thread != wave.front()->thread) return false;
+    if (!plain || task->skipped || task->duration_us == unmeasured || task->thread != wave.front()->thread)
+      return false;
     float start_us = 0;
     for (const Dependency& dependency : task->dependencies) {
       const TaskRecord* earlier = tasks_.find(dependency.task);
@@ -112,7 +115,8 @@ WindowGraphs::Entry* WindowGraphs::look_up(std::span<const Group> groups) {
   }
   if (entries_.size() == max_entries) {
     const Entry& oldest = entries_.back();
-    if (tasks_.contains(oldest.last_replay) || (oldest.building.valid() && !is_ready(oldest.building))) return nullptr;
+    if (tasks_.contains(oldest.last_replay) || (oldest.building.valid() && !is_ready(oldest.building)))
+      return nullptr;
     entries_.pop_back();
   }
   return &entries_.emplace_front(Entry{.shape = shape_});

@@ -13,7 +13,9 @@ struct Range {
   std::uintptr_t end = 0;
 
   bool empty() const { return begin == end; }
-  bool overlaps(Range other) const { return begin < other.end && other.begin < end && !empty() && !other.empty(); }
+  bool overlaps(Range other) const {
+    return begin < other.end && other.begin < end && !empty() && !other.empty();
+  }
   bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
   friend auto operator<=>(Range, Range) = default;
 };

@@ -68,7 +68,8 @@ std::span<const Group> Batcher::group(const BatchPolicy& policy) {
   // A counting sort, which turns each level's size into its start and then into its end.
   std::exclusive_scan(level_ends_.begin(), level_ends_.end(), level_ends_.begin(), 0U);
   by_level_.resize(nodes_.size());
-  for (std::uint32_t task = 0; task < nodes_.size(); ++task) by_level_[level_ends_[nodes_[task].level]++] = task;
+  for (std::uint32_t task = 0; task < nodes_.size(); ++task)
+    by_level_[level_ends_[nodes_[task].level]++] = task;
 
   order_.clear();
   groups_.clear();
@@ -99,7 +100,8 @@ void Batcher::group_level(std::span<const std::uint32_t> tasks, const BatchPolic
 }
 
 void Batcher::emit(Family& family, Verdict verdict) {
-  const std::uint32_t count = batches(verdict) ? (family.members + family.capacity - 1) / family.capacity : family.members;
+  const std::uint32_t count =
+      batches(verdict) ? (family.members + family.capacity - 1) / family.capacity : family.members;
   const std::uint32_t even_share = (family.members + count - 1) / count;
   std::uint32_t task = family.head;
   while (family.members != 0) {
@@ -110,7 +112,8 @@ void Batcher::emit(Family& family, Verdict verdict) {
       blocks += nodes_[task].blocks;
       task = nodes_[task].next;
       ++group.size;
-    } while (--family.members != 0 && group.size < even_share && blocks + nodes_[task].blocks <= max_batch_blocks);
+    } while (--family.members != 0 && group.size < even_share &&
+             blocks + nodes_[task].blocks <= max_batch_blocks);
     groups_.push_back(group);
   }
 }

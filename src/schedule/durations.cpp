@@ -28,7 +28,8 @@ void Durations::add(float microseconds) {
 
   // Look again soon where the kernel seems to have changed, as it can with its arguments.
   const auto [low, high] = std::minmax(before, microseconds);
-  if (samples_ > recent_.size() && high > 8 * low) countdown_ = std::min(countdown_, launches_between_samples / 32);
+  if (samples_ > recent_.size() && high > 8 * low)
+    countdown_ = std::min(countdown_, launches_between_samples / 32);
 }
 
 }  // namespace abreast::detail

@@ -38,7 +38,8 @@ void Hazards::add(TaskId task, std::span<const Access> accesses, std::vector<Dep
 
   for (const Access& access : accesses) {
     if (access.range.empty()) continue;
-    if (access.hint != nullptr && *access.hint < pieces_.size() && pieces_[*access.hint].range == access.range) {
+    if (access.hint != nullptr && *access.hint < pieces_.size() &&
+        pieces_[*access.hint].range == access.range) {
       touch(pieces_[*access.hint], task, access, found);
     } else {
       add_unhinted(task, access, found);
@@ -67,7 +68,8 @@ void Hazards::conflicts(const Access& access, std::vector<Dependency>& found) co
 
 void Hazards::forget(Range range) {
   auto position = index_.lower_bound(range.begin);
-  while (position != index_.end() && range.contains(pieces_[position->second].range)) position = erase(position);
+  while (position != index_.end() && range.contains(pieces_[position->second].range))
+    position = erase(position);
 }
 
 void Hazards::touch(Piece& piece, TaskId task, const Access& access, std::vector<Dependency>& found) {
@@ -94,15 +96,18 @@ void Hazards::add_unhinted(TaskId task, const Access& access, std::vector<Depend
       first = insert(last, range);
     } else if (static_cast<std::size_t>(std::distance(first, last)) > join_above) {
       TaskList writers;
-      for (auto position = first; position != last; ++position) writers.push_back(pieces_[position->second].writer);
-      if (std::ranges::find(writers, task) == writers.end()) first = merge(first, last, range, join(writers, task));
+      for (auto position = first; position != last; ++position)
+        writers.push_back(pieces_[position->second].writer);
+      if (std::ranges::find(writers, task) == writers.end())
+        first = merge(first, last, range, join(writers, task));
     }
   }
 
   auto position = first;
   for (std::uintptr_t next = range.begin; next < range.end; ++position) {
     if (position == index_.end() || position->first > next) {
-      const std::uintptr_t gap_end = position == index_.end() ? range.end : std::min(position->first, range.end);
+      const std::uintptr_t gap_end =
+          position == index_.end() ? range.end : std::min(position->first, range.end);
       position = insert(position, {next, gap_end});
     }
     Piece& piece = pieces_[position->second];
@@ -156,7 +161,8 @@ Hazards::Index::iterator Hazards::split_at(std::uintptr_t address, TaskId curren
   return added;
 }
 
-Hazards::Index::iterator Hazards::merge(Index::iterator first, Index::iterator last, Range range, TaskId writer) {
+Hazards::Index::iterator Hazards::merge(Index::iterator first, Index::iterator last, Range range,
+                                        TaskId writer) {
   TaskList readers;
   while (first != last) {
     const TaskList& more = pieces_[first->second].readers;

@@ -32,7 +32,8 @@ Mark Lanes::place(Lane lane, const Needs& needs, float duration_us, std::vector<
   after.clear();
   for (const auto& need : needs.all()) {
     const Mark mark = need.mark;
-    if (mark.lane == lane || mark.count <= std::max(lanes_[mark.lane].reached, state.known[mark.lane])) continue;
+    if (mark.lane == lane || mark.count <= std::max(lanes_[mark.lane].reached, state.known[mark.lane]))
+      continue;
     const auto covers_it = [&](const Needs::Need& other) {
       return other.mark.lane != mark.lane && implied(other.mark, mark.lane) >= mark.count;
     };
@@ -71,7 +72,9 @@ bool Lanes::free_for(Lane lane, const Needs& needs) const {
 }
 
 Lane Lanes::least_loaded(const Needs& needs, float duration_us) const {
-  const auto lighter = [](const State& a, const State& b) { return a.lent != b.lent ? b.lent : a.load_us < b.load_us; };
+  const auto lighter = [](const State& a, const State& b) {
+    return a.lent != b.lent ? b.lent : a.load_us < b.load_us;
+  };
   const auto lightest = std::ranges::min_element(lanes_, lighter);
   // Staying with a dependency saves a wait, which is worth one step of imbalance.
   const float tolerated_us = lightest->load_us + std::max(duration_us, least_step_us);

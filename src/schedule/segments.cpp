@@ -25,7 +25,8 @@ std::vector<std::vector<std::uint32_t>> split_into_segments(std::span<const Segm
   }
 
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<std::uint32_t>> by_key;
-  for (std::uint32_t node = 0; node < count; ++node) by_key[{last_before[node], first_after[node]}].push_back(node);
+  for (std::uint32_t node = 0; node < count; ++node)
+    by_key[{last_before[node], first_after[node]}].push_back(node);
   std::vector<std::vector<std::uint32_t>> segments;
   segments.reserve(by_key.size());
   for (auto& [key, members] : by_key) segments.push_back(std::move(members));

@@ -12,8 +12,12 @@ namespace abreast::testing {
 class NullDevice final : public detail::Device {
  public:
   const DeviceInfo& info() const override { return info_; }
-  std::unique_ptr<detail::Module> load(const Source&, std::span<const std::string>) override { return std::make_unique<OneKernel>(); }
-  std::unique_ptr<detail::Module> adopt(const detail::NativeKernel&) override { return std::make_unique<OneKernel>(); }
+  std::unique_ptr<detail::Module> load(const Source&, std::span<const std::string>) override {
+    return std::make_unique<OneKernel>();
+  }
+  std::unique_ptr<detail::Module> adopt(const detail::NativeKernel&) override {
+    return std::make_unique<OneKernel>();
+  }
 
   detail::Buffer allocate(std::size_t bytes, detail::Memory) override {
     return {reinterpret_cast<void*>(next_address_.fetch_add(bytes + 256)), [](void*) {}};
@@ -22,7 +26,9 @@ class NullDevice final : public detail::Device {
   void upload(void*, const void*, std::size_t) override {}
   void download(void*, const void*, std::size_t) override {}
 
-  std::unique_ptr<detail::Graph> prepare(std::span<const detail::StoredStep>) override { return std::make_unique<NoGraph>(); }
+  std::unique_ptr<detail::Graph> prepare(std::span<const detail::StoredStep>) override {
+    return std::make_unique<NoGraph>();
+  }
   std::unique_ptr<detail::Graph> capture(const std::function<void(Stream)>&) override { return nullptr; }
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
 
@@ -40,7 +46,8 @@ class NullDevice final : public detail::Device {
   struct OneKernel final : detail::Module, detail::DeviceKernel {
     OneKernel() {
       description.name = "nothing";
-      description.signature = {{{.kind = detail::Parameter::Kind::pointer, .element = detail::element_of<float>, .size = 8}}, 8};
+      description.signature = {
+          {{.kind = detail::Parameter::Kind::pointer, .element = detail::element_of<float>, .size = 8}}, 8};
       max_threads = batch_max_threads = 1024;
       batch_capacity = 170;
     }

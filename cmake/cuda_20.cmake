@@ -1,0 +1,5 @@
+# nvcc has had C++20 since CUDA 12.0, but CMake knows its flag only from 3.25.2, and Debian 12 has 3.25.1.
+if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION AND CMAKE_VERSION VERSION_LESS 3.25.2)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()

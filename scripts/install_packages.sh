@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing for "build" or for "lint".
+set -euo pipefail
+
+case "${1:-}" in
+  build)
+    wanted=(g++ cmake ninja-build libfmt-dev libboost-context-dev libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
+    # pip fetches CUDA's headers and NVRTC where there is no toolkit.
+    python3 -m pip --version >/dev/null 2>&1 || wanted+=(python3-pip)
+    ;;
+  lint) wanted=(clang-format-19 clang-tidy-19 git) ;;
+  *)
+    echo "usage: $0 build|lint" >&2
+    exit 2
+    ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu, so nothing is installed. The equivalents of these are needed: ${wanted[*]}"
+  exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+  [ "$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root=()
+if [ "$(id -u)" != 0 ]; then
+  if ! command -v sudo >/dev/null; then
+    echo "Packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=(sudo)
+fi
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Runs clang-format and clang-tidy on all C++, with warnings as errors. The release preset must be configured.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() { git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh'; }
+
+if [ "${1:-}" = --fix-format ]; then
+  sources | xargs -0 clang-format-19 -i
+  exit
+fi
+
+sources | xargs -0 clang-format-19 --dry-run --Werror
+cmake --build --preset release --target embedded_kernels
+# The preset joins each target's files into one, so the standard headers are read once for each target.
+run-clang-tidy-19 -quiet -p build/release -j "${1:-$(nproc)}" -config-file .clang-tidy \
+  -extra-arg=-Wno-unknown-warning-option '\.(cpp|cxx)$'

@@ -1,0 +1,12 @@
+abreast_test(driver SANITIZED SOURCES driver_test.cpp LIBRARIES test_support)
+abreast_test(gpu SOURCES batching_test.cpp gpu_features_test.cpp LIBRARIES test_support batching_corpus)
+
+if(abreast_has_nvcc)
+  abreast_test(nvcc SOURCES nvcc_test.cu LIBRARIES test_support)
+  abreast_embed_kernels(nvcc_test with_host_code.cu PTX)
+  find_library(ABREAST_CUBLAS cublas HINTS "${ABREAST_CUDA_ROOT}" PATH_SUFFIXES lib64 lib)
+  if(ABREAST_CUBLAS)
+    target_link_libraries(nvcc_test PRIVATE "${ABREAST_CUBLAS}")
+    target_compile_definitions(nvcc_test PRIVATE ABREAST_HAS_CUBLAS)
+  endif()
+endif()

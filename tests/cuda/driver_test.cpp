@@ -1,0 +1,170 @@
+// The CUDA device over a fake driver: which calls it makes, and what it does when each of them fails.
+
+#include <thread>
+
+#include "api/handles.hpp"
+#include "cuda/cuda_device.hpp"
+#include "runtime/core.hpp"
+#include "support/fake_gpu.hpp"
+#include "support/test_runtime.hpp"
+
+namespace abreast::testing {
+namespace {
+
+class FakeDriver : public RuntimeTest {};
+INSTANTIATE_TEST_SUITE_P(On, FakeDriver, ::testing::Values("fake"), device_name);
+
+TEST_P(FakeDriver, ALaunchIsOneCallAndOneEvent) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(1).front();
+  for (int step = 0; step < 5; ++step) add[{1, 4}](data, 1);
+  data.wait();
+  const auto before = static_cast<std::ptrdiff_t>(fake().calls().size());
+  add[{1, 4}](data, 1);
+  const auto calls = fake().calls();
+  EXPECT_THAT(std::vector(calls.begin() + before, calls.end()),
+              ElementsAre("cuCtxGetCurrent", "cuCtxPushCurrent", "cuLaunchKernel", "cuEventRecord"));
+}
+
+TEST_P(FakeDriver, ALaunchThatFailsSkipsOnlyItsDependents) {
+  restart({.batching = detail::Batching::always});
+  const auto data = zeroed(2);
+  const Kernel add = kernel("add");
+  {
+    const Concurrent scope;
+    add[{.grid = 2, .block = 2, .name = "unlucky"}](data[0], 1);
+    add[{1, 4}](data[1], 1);
+    for (const auto& array : data) add[{1, 4}](array, 10);
+    fake().fail_next("cuLaunchKernel", CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+  }
+  EXPECT_THAT(data[1].to_vector(), Each(11));
+  EXPECT_THAT(message_of<TaskError>([&] { data[0].wait(); }),
+              HasSubstr("unlucky failed: cuda:0 failed while launching a kernel"));
+  EXPECT_THAT(data[0].to_vector(), Each(0));
+}
+
+TEST_P(FakeDriver, ALaneTakesOnlySoManyStepsAndTheRestFollowUnasked) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(1).front();
+  fake().set_stopped(true);
+  for (int step = 0; step < 500; ++step) add[{1, 4}](data, 1);
+  EXPECT_EQ(ran().launches, detail::Issuer::max_backlog);
+  fake().set_stopped(false);
+  while (runtime().counters().launches < 500) std::this_thread::yield();
+  EXPECT_THAT(data.to_vector(), Each(500));
+}
+
+TEST_P(FakeDriver, AWideWindowThatComesBackBecomesAGraph) {
+  fake().kernel_milliseconds = 1;
+  const Kernel add = kernel("add");
+  const auto data = zeroed(12);
+  int total = 0;
+  const auto run_window = [&](int amount, std::size_t short_chains) {
+    {
+      const Concurrent scope;
+      for (std::size_t chain = 0; chain < data.size(); ++chain) {
+        for (int step = 0; step < (chain < short_chains ? 1 : 5); ++step)
+          add[{1, 4}](data[(chain + amount) % data.size()], amount);
+      }
+    }
+    runtime().wait();
+    return ran().replays;
+  };
+  std::uint64_t replays = 0;
+  for (int amount = 1; replays < 3 && amount < 10'000; ++amount) {
+    replays += run_window(amount, 0);
+    total += 5 * amount;
+  }
+  EXPECT_EQ(replays, 3);
+  for (const auto& array : data) EXPECT_THAT(array.to_vector(), Each(total));
+  EXPECT_EQ(fake().count("cuGraphCreate"), 1);
+
+  // A graph would make a wait for the short chain last five times as long.
+  for (int repeat = 0; repeat < 20; ++repeat) EXPECT_EQ(run_window(0, 1), 0);
+  EXPECT_EQ(fake().count("cuGraphCreate"), 1);
+}
+
+TEST_P(FakeDriver, EachGpuHasItsOwnRuntime) {
+  detail::Core second(detail::cuda::open_device(FakeGpu::driver(), 1), {});
+  const Runtime other = detail::Handles::runtime(second);
+  const auto there = other.zeros<int>(4);
+  const auto here = zeroed(1).front();
+  {
+    const Concurrent scope;
+    kernel("add")[{1, 4}](here, 1);
+    other.kernel(suite_source(), "add")[{1, 4}](there, 2);
+  }
+  EXPECT_EQ(other.counters().launches, 1);
+  EXPECT_THAT(here.to_vector(), Each(1));
+  EXPECT_THAT(there.to_vector(), Each(2));
+  EXPECT_THAT(message_of<ArgumentError>([&] { copy(here, there); }),
+              HasSubstr("is on cuda:1, but the task runs on cuda:0"));
+  EXPECT_THAT(message_of<ArgumentError>([] { detail::cuda::open_device(FakeGpu::driver(), 2); }),
+              HasSubstr("the last GPU here is cuda:1"));
+}
+
+// Uses every part of the device. Returns whether the answer is right, or throws.
+bool tour(detail::Core& core) {
+  const Runtime runtime = detail::Handles::runtime(core);
+  const Kernel add = runtime.kernel(suite_source(), "add");
+  const std::vector data{runtime.array({1, 1}), runtime.zeros<int>(2)};
+  const auto out = runtime.pinned<int>(2);
+  auto amount = param(1);
+  const auto clear_first = [&](Stream stream) {
+    if (FakeGpu::driver().cuMemsetD8Async(reinterpret_cast<CUdeviceptr>(data[1].data()), 0, 4, stream) !=
+        CUDA_SUCCESS)
+      throw Error("fill");
+  };
+  {
+    const Concurrent scope;
+    for (const auto& array : data) add[{1, 2}](array, 10);
+    runtime.kernel(suite_source(), "add_from")[{1, 2}](data[1], data[0].data());
+  }
+  runtime.host_task([data] { copy(data[0], data[1].to_vector()); },
+                    {.reads = {data[1]}, .writes = {data[0]}});
+  const Plan plan = record([&] {
+    zero(out);
+    add[{1, 2}](data[1], amount);
+    runtime.task(clear_first, {.writes = {data[1]}, .capture = true});
+    copy(out, data[1]);
+  });
+  plan.run();
+  amount.set(100);
+  plan.run();
+  runtime.task(clear_first, {.writes = {data[1]}});
+  const bool right = out.host()[1] == 122 && data[0].to_vector() == std::vector{21, 21};
+  runtime.wait();
+  return right;
+}
+
+class FailingDriver : public ::testing::TestWithParam<CUresult> {};
+INSTANTIATE_TEST_SUITE_P(With, FailingDriver,
+                         ::testing::Values(CUDA_ERROR_INVALID_VALUE, CUDA_ERROR_OUT_OF_MEMORY,
+                                           CUDA_ERROR_ILLEGAL_ADDRESS));
+
+TEST_P(FailingDriver, EachCallInTurnGivesAnErrorOrTheRightAnswerAndLeaksNothing) {
+  int errors = 0;
+  ::testing::internal::CaptureStderr();  // errors that the tour left unraised
+  for (std::size_t failing = 0, calls = 1; failing < calls; ++failing) {
+    FakeGpu gpu(suite_source());
+    gpu.fail_call(failing, GetParam());
+    bool threw = false;
+    try {
+      detail::Core core(detail::cuda::open_device(FakeGpu::driver(), 0), {});
+      EXPECT_TRUE(tour(core)) << "call " << failing;
+    } catch (const Error&) {
+      threw = true;
+    }
+    calls = gpu.calls().size() + (threw ? 1 : 0);
+    errors += threw ? 1 : 0;
+    const std::string call = failing < gpu.calls().size() ? gpu.calls()[failing] : "none";
+    EXPECT_FALSE(threw && call == "none");
+    EXPECT_THAT(gpu.leaks(), IsEmpty()) << call << " failed, as call " << failing;
+    EXPECT_THAT(gpu.violations(), IsEmpty()) << call << " failed, as call " << failing;
+  }
+  ::testing::internal::GetCapturedStderr();
+  EXPECT_GT(errors, 150);
+}
+
+}  // namespace
+}  // namespace abreast::testing

@@ -1,0 +1,4 @@
+#pragma once
+#include "base.cuh"
+
+__device__ inline int sum() { return base + EXTRA; }

@@ -1,0 +1,77 @@
+#include "schedule/lanes.hpp"
+
+#include <gmock/gmock.h>
+
+#include "schedule/segments.hpp"
+
+namespace abreast::detail {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class LanesTest : public testing::Test {
+ protected:
+  Mark step(std::initializer_list<Mark> marks, float duration_us = 0) {
+    Needs needs;
+    for (const Mark mark : marks) needs.add(mark, {});
+    return lanes.place(lanes.choose(needs, duration_us).lane, needs, duration_us, after);
+  }
+
+  Lanes lanes{3};
+  std::vector<Mark> after;
+};
+
+TEST_F(LanesTest, AChainStaysOnItsLaneWithNoWait) {
+  const Mark first = step({});
+  EXPECT_EQ(step({}), (Mark{1, 1}));
+  EXPECT_EQ(step({first}), (Mark{0, 2}));
+  EXPECT_THAT(after, IsEmpty());
+}
+
+TEST_F(LanesTest, WaitsThatOthersImplyAreDropped) {
+  const Mark root = step({});
+  const Mark left = step({root});
+  const Mark right = step({root});
+  EXPECT_THAT(after, ElementsAre(root));
+  const Mark third = step({right, root});
+  EXPECT_THAT(after, IsEmpty());
+  step({left, third, root});
+  EXPECT_THAT(after, ElementsAre(third));
+}
+
+TEST_F(LanesTest, AFinishedStepNeedsNoWaitAndFreesItsLane) {
+  const Mark first = step({});
+  const Mark second = step({});
+  lanes.reach(first);
+  EXPECT_EQ(step({second, first}).lane, second.lane);
+  EXPECT_THAT(after, IsEmpty());
+  EXPECT_EQ(step({}).lane, first.lane);
+}
+
+TEST_F(LanesTest, WithNoFreeLaneTheLightestIsShared) {
+  step({}, 900);
+  step({}, 10);
+  step({}, 500);
+  EXPECT_EQ(step({}).lane, 1);
+}
+
+TEST_F(LanesTest, ALentLaneIsNeverChosen) {
+  const Mark first = step({});
+  lanes.set_lent(0, true);
+  EXPECT_EQ(step({first}).lane, 1);
+  step({});
+  lanes.set_lent(1, true);
+  lanes.set_lent(2, true);
+  EXPECT_EQ(step({}).lane, 3);
+}
+
+TEST(Segments, WorkThatAHostTaskDoesNotTouchGetsASegmentOfItsOwn) {
+  // pack, message, unpack, interior, boundary
+  const std::vector<SegmentNode> nodes{{false, {}}, {true, {0}}, {false, {1}}, {false, {}}, {false, {2, 3}}};
+  EXPECT_THAT(split_into_segments(nodes),
+              ElementsAre(ElementsAre(0), ElementsAre(3), ElementsAre(1), ElementsAre(2, 4)));
+}
+
+}  // namespace
+}  // namespace abreast::detail

@@ -1,0 +1,263 @@
+#include "support/fake_gpu.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace abreast::testing {
+
+using namespace detail;
+
+// The source as both compilers build it. A twin is known by its image.
+struct FakeGpu::Code {
+  explicit Code(const Source& source)
+      : host(source, {}, cache), compiled(compile_module(source, {}, target, cache)) {
+    for (const KernelDescription& kernel : compiled.kernels) {
+      auto result = compile_batched(compiled, kernel.symbol, target, cache);
+      if (auto* twin = std::get_if<BatchedKernel>(&result)) twins.push_back(std::move(*twin));
+    }
+  }
+
+  static const Code& of(const Source& source) {
+    static const Code code(source);
+    return code;
+  }
+
+  Target target{90, 13000};
+  DiskCache cache = DiskCache::from_environment();
+  cpu::HostModule host;
+  CompiledModule compiled;
+  std::vector<BatchedKernel> twins;
+};
+
+FakeGpu::FakeGpu(const Source& source) : queues{&legacy_}, code_(Code::of(source)) { instance = this; }
+
+FakeGpu::~FakeGpu() { instance = nullptr; }
+
+void FakeGpu::fail_call(std::size_t number, CUresult status) {
+  const std::lock_guard lock(mutex);
+  failing_call_ = number;
+  failing_status_ = status;
+}
+
+void FakeGpu::fail_next(const std::string& function, CUresult status) {
+  const std::lock_guard lock(mutex);
+  failing_function_ = function;
+  failing_status_ = status;
+}
+
+void FakeGpu::set_stopped(bool stopped) {
+  const std::lock_guard lock(mutex);
+  stopped_ = stopped;
+}
+
+std::vector<std::string> FakeGpu::calls() {
+  const std::lock_guard lock(mutex);
+  return calls_;
+}
+
+std::size_t FakeGpu::count(const std::string& function) {
+  return static_cast<std::size_t>(std::ranges::count(calls(), function));
+}
+
+std::vector<std::string> FakeGpu::violations() {
+  const std::lock_guard lock(mutex);
+  return misuses;
+}
+
+std::vector<std::string> FakeGpu::leaks() {
+  const std::lock_guard lock(mutex);
+  std::vector<std::string> alive(blocks.size(), "memory");
+  for (const auto& [handle, object] : objects_) alive.push_back(object.first);
+  if (context_references != 0) alive.emplace_back("the context");
+  if (context_depth != 0) alive.emplace_back("the context, on this thread");
+  return alive;
+}
+
+CUresult FakeGpu::enter(const std::string& function) {
+  const bool needs_no_context = function.starts_with("cuDevice") || function.starts_with("cuCtx") ||
+                                function.starts_with("cuGet") || function == "cuInit" ||
+                                function == "cuDriverGetVersion";
+  const bool releases = function.find("Destroy") != std::string::npos ||
+                        function.find("Free") != std::string::npos ||
+                        function.find("Release") != std::string::npos || function == "cuModuleUnload" ||
+                        function == "cuCtxPopCurrent" || function == "cuStreamEndCapture";
+  if (!needs_no_context && !releases && context_depth == 0)
+    misuses.push_back(function + " without a current context");
+  if (releases || function.starts_with("cuGet")) return CUDA_SUCCESS;
+
+  const bool fails = calls_.size() == failing_call_ || function == failing_function_;
+  calls_.push_back(function);
+  if (!fails) return needs_no_context ? CUDA_SUCCESS : fault_;
+  failing_function_.clear();
+  // A fault stops all work. After any other error the runtime may give the device up, so the work ends first.
+  if (failing_status_ == CUDA_ERROR_ILLEGAL_ADDRESS) fault_ = failing_status_;
+  if (fault_ == CUDA_SUCCESS)
+    while (run_one()) {
+    }
+  return failing_status_;
+}
+
+void FakeGpu::destroy(void* handle) {
+  if (objects_.erase(handle) == 0) misuses.emplace_back("destroyed something twice");
+}
+
+FakeGpu::Queue& FakeGpu::queue(CUstream stream) { return stream == nullptr ? legacy_ : get<Queue>(stream); }
+
+void FakeGpu::enqueue(CUstream stream, Operation operation) {
+  Queue& target = queue(stream);
+  if (!target.capture) return target.operations.push_back(std::move(operation));
+  Nodes& nodes = *target.capture;
+  nodes.push_back(
+      {operation.action, nodes.empty() ? std::vector<std::size_t>() : std::vector{nodes.size() - 1}});
+}
+
+bool FakeGpu::run_one() {
+  std::vector<Queue*> runnable;
+  for (Queue* each : queues) {
+    if (each->operations.empty()) continue;
+    if (const auto& needs = each->operations.front().needs; !needs || *needs) runnable.push_back(each);
+  }
+  if (runnable.empty() || fault_ != CUDA_SUCCESS) return false;
+  auto& operations = runnable[random_() % runnable.size()]->operations;
+  const Action action = std::move(operations.front().action);
+  operations.pop_front();
+  try {
+    if (action) action();
+  } catch (const Error&) {
+    fault_ = CUDA_ERROR_LAUNCH_FAILED;
+  }
+  return true;
+}
+
+void FakeGpu::run_until(const std::function<bool()>& done) {
+  while (!done() && run_one()) {
+  }
+  if (!done() && fault_ == CUDA_SUCCESS) misuses.emplace_back("a wait that would never end");
+}
+
+void FakeGpu::run_some() {
+  for (auto count = stopped_ ? 0 : random_() % 3; count != 0; --count) run_one();
+}
+
+FakeGpu::Action FakeGpu::replay(const Nodes& nodes) {
+  return [this, nodes] {
+    // Depth-first from the nodes in a random order gives any order that the edges allow.
+    std::vector<bool> ran(nodes.size());
+    const std::function<void(std::size_t)> run = [&](std::size_t node) {
+      if (ran[node]) return;
+      ran[node] = true;
+      for (const std::size_t earlier : nodes[node].follows) run(earlier);
+      if (nodes[node].action) nodes[node].action();
+    };
+    std::vector<std::size_t> order(nodes.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random_);
+    for (const std::size_t node : order) run(node);
+  };
+}
+
+FakeGpu::Action FakeGpu::launch(const CUDA_KERNEL_NODE_PARAMS& parameters) {
+  const Function& function = *reinterpret_cast<Function*>(parameters.func);
+  if (!function.loaded) misuses.emplace_back("a launch that would load its kernel");
+  const Signature& signature = function.host->description.signature;
+  std::vector<std::pair<Dim3, std::vector<std::byte>>> members;
+  if (function.twin) {
+    const auto* table = static_cast<const std::byte*>(parameters.kernelParams[0]);
+    BatchHeader header;
+    std::memcpy(&header, table, sizeof header);
+    std::uint64_t blocks_so_far = 0;
+    for (std::size_t member = 0; member < header.members; ++member) {
+      const std::byte* record = table + sizeof header + member * function.twin->record_size;
+      BatchGrid grid;
+      std::memcpy(&grid, record + function.twin->grid_offset, sizeof grid);
+      members.emplace_back(Dim3(grid.x, grid.y, grid.z), std::vector(record, record + signature.size));
+      blocks_so_far += members.back().first.count();
+    }
+    if (blocks_so_far != parameters.gridDimX || header.members > function.twin->capacity)
+      misuses.emplace_back("a bad batch");
+  } else {
+    auto& [grid, packed] = members.emplace_back(
+        Dim3(parameters.gridDimX, parameters.gridDimY, parameters.gridDimZ), signature.size);
+    for (void** given = parameters.kernelParams; const Parameter& parameter : signature.parameters) {
+      std::memcpy(&packed[parameter.offset], *given++, parameter.size);
+    }
+  }
+  std::ranges::shuffle(members, random_);
+
+  const Dim3 block(parameters.blockDimX, parameters.blockDimY, parameters.blockDimZ);
+  return [this, host = function.host, members, block, shared = parameters.sharedMemBytes] {
+    for (const auto& [grid, packed] : members) {
+      for (const Parameter& parameter : host->description.signature.parameters) {
+        CUdeviceptr address = 0;
+        if (parameter.kind == Parameter::Kind::pointer)
+          std::memcpy(&address, &packed[parameter.offset], sizeof address);
+        if (address != 0) check_live(address, 0);
+      }
+      host->run({grid, block, shared, packed.data()}, 0, grid.count());
+    }
+  };
+}
+
+FakeGpu::Action FakeGpu::copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
+  const Block* destination = block_at(to, bytes);
+  const Block* source = block_at(from, bytes);
+  if (destination == nullptr || source == nullptr) misuses.emplace_back("a copy through pageable memory");
+  return [=, this] {
+    check_live(to, bytes);
+    check_live(from, bytes);
+    std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), bytes);
+  };
+}
+
+FakeGpu::Action FakeGpu::fill(CUdeviceptr to, int value, std::size_t bytes) {
+  return [=, this] {
+    check_live(to, bytes);
+    std::memset(reinterpret_cast<void*>(to), value, bytes);
+  };
+}
+
+void FakeGpu::check_live(CUdeviceptr address, std::size_t bytes) {
+  if (block_at(address, bytes) != nullptr) return;
+  misuses.emplace_back("work on memory that was freed");
+  throw Error("illegal address");
+}
+
+std::optional<BatchLayout> FakeGpu::twin_layout(const void* image) const {
+  for (const BatchedKernel& twin : code_.twins) {
+    // Byte by byte, since the other image's size is unknown. Images of different sizes differ in their
+    // headers.
+    if (std::ranges::mismatch(
+            twin.image, std::ranges::subrange(static_cast<const char*>(image), std::unreachable_sentinel))
+            .in1 == twin.image.end()) {
+      return twin.layout;
+    }
+  }
+  return std::nullopt;
+}
+
+const cpu::HostKernel& FakeGpu::host_kernel(const std::string& symbol) const {
+  const std::string& name =
+      std::ranges::find(code_.compiled.kernels, symbol, &KernelDescription::symbol)->name;
+  return *std::ranges::find_if(
+      code_.host.kernels(), [&](const cpu::HostKernel& kernel) { return kernel.description.name == name; });
+}
+
+CUresult FakeGpu::allocate(void** address, std::size_t bytes, bool pinned) {
+  std::size_t used = bytes;
+  for (const auto& [start, block] : blocks) used += block.pinned ? 0 : block.bytes.size();
+  if (!pinned && used > memory_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  Block block{std::vector(bytes, std::byte{0xAB}), pinned};
+  *address = block.bytes.data();
+  blocks.emplace(reinterpret_cast<CUdeviceptr>(*address), std::move(block));
+  return CUDA_SUCCESS;
+}
+
+const FakeGpu::Block* FakeGpu::block_at(CUdeviceptr address, std::size_t bytes) const {
+  auto next = blocks.upper_bound(address);
+  if (next == blocks.begin()) return nullptr;
+  --next;
+  return address + bytes <= next->first + next->second.bytes.size() ? &next->second : nullptr;
+}
+
+}  // namespace abreast::testing
