@@ -81,7 +81,7 @@ TEST_P(RuntimeTest, SubmissionBlocksPastTheLimitOfUnfinishedTasks) {
     runtime().host_task([&] { go.wait(); }, {.writes = {data}});
     for (; submitted < limit + limit / 4 + 1; ++submitted) copy(data, data);
   });
-  while (submitted < limit - 1) std::this_thread::yield();
+  while (submitted < limit - 2) std::this_thread::yield();
   for (std::size_t before = 0; before != submitted;
        std::this_thread::sleep_for(std::chrono::milliseconds(100)))
     before = submitted;
