@@ -130,6 +130,18 @@ Run in_scope(const Problem& problem) {
   };
 }
 
+// What a window costs until it has come back often enough to have a graph. One with a fill never gets one.
+Run in_scope_on_lanes(const Problem& problem) {
+  return [&problem, unrelated = ab::empty<int>(1)] {
+    {
+      const ab::Concurrent scope;
+      problem.submit();
+      ab::zero(unrelated);
+    }
+    ab::wait();
+  };
+}
+
 Run as_plan(const Problem& problem) {
   return [plan = ab::record([&] { problem.submit(); })] { plan.run().wait(); };
 }
@@ -180,6 +192,7 @@ void add_long_chains() {
   row.add("a stream each, breadth-first", streams_breadth_first);
   row.add_cudastf();
   row.add("hand-captured graph", graph);
+  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 96});
   row.add("abreast scope", in_scope, {.launches = 96, .replays = 1});
   row.target("abreast scope", Bound::within_times_of, 1.15, "critical path");
 }
@@ -199,6 +212,7 @@ void add_varying_chains(KernelName kernel, unsigned unit_us) {
   row.add("a stream each, breadth-first", streams_breadth_first);
   row.add_cudastf();
   row.add("hand-captured graph", graph);
+  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 320});
   for (const auto& [name, how] :
        {std::pair("abreast scope", &in_scope), std::pair("abreast plan", &as_plan)}) {
     row.add(name, how, {.launches = 320, .replays = 1});
@@ -206,15 +220,32 @@ void add_varying_chains(KernelName kernel, unsigned unit_us) {
   }
 }
 
-void add_nothing_to_gain(const std::string& name, const Workload& workload, double tolerated) {
-  const Row row(name, workload);
+Row add_against_one_stream(const std::string& name, const Workload& workload, double tolerated,
+                           Path in_a_scope) {
+  Row row(name, workload);
   row.add("one stream", one_stream);
   row.add_cudastf();
-  for (const auto& [contender, how] :
-       {std::pair("abreast, no scope", &no_scope), std::pair("abreast scope", &in_scope)}) {
-    row.add(contender, how, {.launches = workload.jobs.size()});
-    row.target(contender, Bound::within_times_of, tolerated, "one stream");
-  }
+  row.add("abreast, no scope", no_scope, {.launches = workload.jobs.size()});
+  row.add("abreast scope", in_scope, in_a_scope);
+  for (const char* ours : {"abreast, no scope", "abreast scope"})
+    row.target(ours, Bound::within_times_of, tolerated, "one stream");
+  return row;
+}
+
+void add_one_chain() {
+  const Row row = add_against_one_stream("one chain of 1,000 tiny kernels", chains(1, 1000, 400, tiny_job),
+                                         1.2, {.launches = 1000, .replays = 1});
+  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 1000});
+  row.target("abreast scope, no graph yet", Bound::within_times_of, 1.2, "one stream");
+}
+
+void add_full_kernels() {
+  const unsigned blocks = 64 * ab::device_info().sms;
+  const auto job = [&](unsigned, unsigned) {
+    return Job{.kernel = KernelName::full, .grid = blocks, .block = 256, .amount = 30'000};
+  };
+  add_against_one_stream("two kernels that fill the GPU", chains(2, 1, std::size_t{blocks} * 256, job), 1.02,
+                         {.launches = 2});
 }
 
 }  // namespace
@@ -224,12 +255,6 @@ void add_comparisons() {
   add_long_chains();
   add_varying_chains(KernelName::varying_short, 10);
   add_varying_chains(KernelName::varying_long, 50);
-  add_nothing_to_gain("one chain of 1,000 tiny kernels", chains(1, 1000, 400, tiny_job), 1.2);
-
-  const unsigned blocks = 64 * ab::device_info().sms;
-  const auto full_job = [&](unsigned, unsigned) {
-    return Job{.kernel = KernelName::full, .grid = blocks, .block = 256, .amount = 30'000};
-  };
-  add_nothing_to_gain("two kernels that fill the GPU", chains(2, 1, std::size_t{blocks} * 256, full_job),
-                      1.02);
+  add_one_chain();
+  add_full_kernels();
 }

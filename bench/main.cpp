@@ -1,7 +1,6 @@
+// Usage: gpu_bench [part of a row's name]
 // Exits with 1 if a target is missed, and with 2 if an answer is wrong or work took another path than it
 // should.
-
-#include <benchmark/benchmark.h>
 
 #include <abreast/abreast.hpp>
 #include <iostream>
@@ -9,15 +8,14 @@
 #include "table.hpp"
 
 int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  const std::string_view filter = argc > 1 ? argv[1] : "";
   try {
-    report_first_calls();
+    if (filter.empty()) report_first_calls();
     std::cout << '\n' << abreast::device_info() << '\n';
     add_comparisons();
     add_scaling();
-    const bool fast = run_and_report();
-    return report_memory() && fast ? 0 : 1;
+    const bool fast = run_and_report(filter);
+    return (!filter.empty() || report_memory()) && fast ? 0 : 1;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 2;

@@ -49,13 +49,14 @@ class Sweep {
 
 void add_sweep(const std::string& row, const std::string& name, std::size_t arrays, std::size_t rounds,
                int repeats = 1) {
-  add_contender(row, name, [=] {
+  const auto make = [=] {
     const auto sweep = std::make_shared<Sweep>(arrays);
     const auto run = [=] {
       for (int repeat = 0; repeat < repeats; ++repeat) sweep->run(rounds);
     };
     return Contender{.run = run, .after = [sweep] { sweep->check(); }};
-  });
+  };
+  add_contender(row, name, make, Company::alone);
 }
 
 }  // namespace

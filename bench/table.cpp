@@ -1,12 +1,11 @@
 #include "table.hpp"
 
-#include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
 #include <map>
-#include <optional>
+#include <span>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -16,6 +15,13 @@ namespace {
 constexpr int warm_up_runs = 5;
 constexpr int timed_runs = 21;
 
+struct Entry {
+  std::string row;
+  std::string name;
+  std::function<Contender()> make;
+  Company company;
+};
+
 struct Target {
   std::string row;
   std::string ours;
@@ -24,87 +30,59 @@ struct Target {
   std::string baseline;
 };
 
+using Medians = std::map<std::pair<std::string, std::string>, double>;
+
+std::vector<Entry> entries;
 std::vector<Target> targets;
 
-std::string full_name(const std::string& row, const std::string& name) { return row + " | " + name; }
+double time_us(const Contender& contender) {
+  contender.before();
+  const auto start = std::chrono::steady_clock::now();
+  contender.run();
+  const auto end = std::chrono::steady_clock::now();
+  contender.after();
+  return std::chrono::duration<double, std::micro>(end - start).count();
+}
 
-class Medians : public benchmark::BenchmarkReporter {
- public:
-  bool ReportContext(const Context& /*context*/) override {
-    fmt::print("\n| work | how | median, us | fastest | slowest |\n|---|---|--:|--:|--:|\n");
-    return true;
+Contender warmed_up(const Entry& entry) {
+  Contender contender = entry.make();
+  for (int run = 0; run < warm_up_runs; ++run) {
+    contender.before();
+    contender.run();
+    // Leaves time for a graph that is being built in the background.
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
+  return contender;
+}
 
-  void ReportRuns(const std::vector<Run>& runs) override {
-    std::vector<double> times;
-    for (const Run& run : runs) {
-      if (run.run_type == Run::RT_Iteration) times.push_back(run.GetAdjustedRealTime());
+void time_in_turns(std::span<const Entry> heat, Medians& medians) {
+  std::vector<Contender> contenders;
+  for (const Entry& entry : heat) contenders.push_back(warmed_up(entry));
+  std::vector<std::vector<double>> times(heat.size());
+  for (int run = 0; run < timed_runs; ++run) {
+    for (std::size_t which = 0; which < heat.size(); ++which) {
+      // The others have had the caches meanwhile.
+      if (heat.size() > 1) time_us(contenders[which]);
+      times[which].push_back(time_us(contenders[which]));
     }
-    if (times.empty()) return;
-    std::ranges::sort(times);
-    const std::string& name = runs.front().run_name.function_name;
-    medians[name] = times[times.size() / 2];
-    fmt::print("| {} | {:.0f} | {:.0f} | {:.0f} |\n", name, medians[name], times.front(), times.back());
   }
-
-  std::map<std::string, double> medians;
-};
-
-}  // namespace
-
-void require(bool holds, const std::string& what) {
-  if (!holds) throw std::runtime_error("The benchmark is void: " + what);
+  for (std::size_t which = 0; which < heat.size(); ++which) {
+    std::vector<double>& sorted = times[which];
+    std::ranges::sort(sorted);
+    const double median = medians[{heat[which].row, heat[which].name}] = sorted[sorted.size() / 2];
+    fmt::print("| {} | {} | {:.0f} | {:.0f} | {:.0f} |\n", heat[which].row, heat[which].name, median,
+               sorted.front(), sorted.back());
+  }
 }
 
-void add_contender(const std::string& row, const std::string& name, std::function<Contender()> make) {
-  struct Progress {
-    std::optional<Contender> contender;
-    int runs = 0;
-  };
-  const auto time_once = [make = std::move(make),
-                          progress = std::make_shared<Progress>()](benchmark::State& state) {
-    if (!progress->contender) {
-      const Contender& contender = progress->contender.emplace(make());
-      for (int run = 0; run < warm_up_runs; ++run) {
-        contender.before();
-        contender.run();
-        // Leaves time for a graph that is being built in the background.
-        std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      }
-    }
-    for ([[maybe_unused]] const auto once : state) {
-      progress->contender->before();
-      const auto start = std::chrono::steady_clock::now();
-      progress->contender->run();
-      state.SetIterationTime(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-      progress->contender->after();
-    }
-    if (++progress->runs == timed_runs) progress->contender.reset();
-  };
-  benchmark::RegisterBenchmark(full_name(row, name).c_str(), time_once)
-      ->Iterations(1)
-      ->Repetitions(timed_runs)
-      ->UseManualTime()
-      ->Unit(benchmark::kMicrosecond);
-}
-
-void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
-                const std::string& baseline) {
-  targets.push_back({row, ours, bound, factor, baseline});
-}
-
-bool run_and_report() {
-  Medians reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
-
+bool report_targets(const Medians& medians) {
   fmt::print("\n| work | how | against | target | measured | |\n|---|---|---|---|--:|---|\n");
   bool all_met = true;
   for (const Target& target : targets) {
-    const auto ours = reporter.medians.find(full_name(target.row, target.ours));
-    const auto baseline = reporter.medians.find(full_name(target.row, target.baseline));
-    if (ours == reporter.medians.end() || baseline == reporter.medians.end()) continue;
+    const double ours = medians.at({target.row, target.ours});
+    const double baseline = medians.at({target.row, target.baseline});
     const bool faster = target.bound == Bound::times_faster_than;
-    const double ratio = faster ? baseline->second / ours->second : ours->second / baseline->second;
+    const double ratio = faster ? baseline / ours : ours / baseline;
     const bool met = faster ? ratio >= target.factor : ratio <= target.factor;
     fmt::print("| {} | {} | {} | {} {}x {} | {:.2f}x | {} |\n", target.row, target.ours, target.baseline,
                faster ? "at least" : "at most", target.factor, faster ? "the speed" : "the time", ratio,
@@ -112,4 +90,39 @@ bool run_and_report() {
     all_met = all_met && met;
   }
   return all_met;
+}
+
+}  // namespace
+
+void require(bool holds, const std::string& what) {
+  if (!holds) throw std::runtime_error("The benchmark is void: " + what);
+}
+
+void add_contender(const std::string& row, const std::string& name, std::function<Contender()> make,
+                   Company company) {
+  entries.push_back({row, name, std::move(make), company});
+}
+
+void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
+                const std::string& baseline) {
+  targets.push_back({row, ours, bound, factor, baseline});
+}
+
+bool run_and_report(std::string_view filter) {
+  const auto left_out = [&](const auto& each) { return each.row.find(filter) == std::string::npos; };
+  std::erase_if(entries, left_out);
+  std::erase_if(targets, left_out);
+  require(!entries.empty(), fmt::format("no row's name contains \"{}\"", filter));
+
+  fmt::print("\n| work | how | median, us | fastest | slowest |\n|---|---|--:|--:|--:|\n");
+  Medians medians;
+  for (auto first = entries.begin(); first != entries.end();) {
+    const auto apart = [&](const Entry& entry) {
+      return entry.row != first->row || entry.company == Company::alone || first->company == Company::alone;
+    };
+    const auto last = std::find_if(first + 1, entries.end(), apart);
+    time_in_turns({first, last}, medians);
+    first = last;
+  }
+  return report_targets(medians);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
+#include <string_view>
 
 #include "workload.hpp"
 
@@ -13,8 +13,13 @@ struct Contender {
   Run after = [] {};  // checks the answers and the path taken, and throws if they are wrong
 };
 
-/// Registers `row / name` with Google Benchmark. It is made when its turn comes, and warmed up first.
-void add_contender(const std::string& row, const std::string& name, std::function<Contender()> make);
+/// A row's contenders take turns, so that a drift in the host's speed reaches them all. One that is timed
+/// `alone` is made, timed and dropped with no other alive.
+enum class Company { with_its_row, alone };
+
+/// It is made when its row's turn comes, and warmed up first.
+void add_contender(const std::string& row, const std::string& name, std::function<Contender()> make,
+                   Company company = Company::with_its_row);
 
 enum class Bound { times_faster_than, within_times_of };
 
@@ -22,8 +27,8 @@ enum class Bound { times_faster_than, within_times_of };
 void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
                 const std::string& baseline);
 
-/// Runs what is registered, and prints the tables. Returns whether every target was met.
-bool run_and_report();
+/// Runs the rows whose names contain `filter`, and prints the tables. Returns whether every target was met.
+bool run_and_report(std::string_view filter);
 
 void require(bool holds, const std::string& what);
 

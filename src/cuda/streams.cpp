@@ -1,6 +1,8 @@
 #include "cuda/streams.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <optional>
 
 #include "cuda/graphs.hpp"
 
@@ -36,14 +38,17 @@ void Streams::issue(const Step& step) {
     context_.check(driver.cuEventRecord(link_.get(), other), "following another library's stream");
     context_.check(driver.cuStreamWaitEvent(stream, link_.get(), 0), "following another library's stream");
   }
-  Timing timing{.count = step.at.count, .start = step.timed ? record_time(stream) : nullptr, .stop = nullptr};
-  queue(step.work, stream);
-  if (step.timed) timing.stop = record_time(stream);
+  std::optional<Timing> timing;
+  if (step.timed) {
+    timing = queue_timed(step, stream);
+  } else {
+    queue(step.work, stream);
+  }
 
   context_.check(driver.cuEventRecord(spare_events_.back().get(), stream), "marking a step's end");
   lane.events.push_back(std::move(spare_events_.back()));
   spare_events_.pop_back();
-  if (step.timed) lane.timings.push_back(std::move(timing));
+  if (timing) lane.timings.push_back(std::move(*timing));
 }
 
 void Streams::follow(CUstream stream, std::span<const Mark> marks) const {
@@ -89,10 +94,16 @@ void Streams::queue(const Work& work, CUstream stream) {
       work);
 }
 
-OwnedEvent Streams::record_time(CUstream stream) const {
-  OwnedEvent event = make_event(context_, CU_EVENT_DEFAULT);
-  context_.check(context_.driver.cuEventRecord(event.get(), stream), "timing a step");
-  return event;
+Streams::Timing Streams::queue_timed(const Step& step, CUstream stream) {
+  using Clock = std::chrono::steady_clock;
+  Timing timing{step.at.count, make_event(context_, CU_EVENT_DEFAULT),
+                make_event(context_, CU_EVENT_DEFAULT)};
+  context_.check(context_.driver.cuEventRecord(timing.start.get(), stream), "timing a step");
+  const auto began = Clock::now();
+  queue(step.work, stream);
+  context_.check(context_.driver.cuEventRecord(timing.stop.get(), stream), "timing a step");
+  timing.launching_us = std::chrono::duration<float, std::micro>(Clock::now() - began).count();
+  return timing;
 }
 
 std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
@@ -107,7 +118,7 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
     float milliseconds = 0;
     if (context_.driver.cuEventElapsedTime(&milliseconds, timing.start.get(), timing.stop.get()) ==
         CUDA_SUCCESS) {
-      samples.push_back({timing.count, 1000 * milliseconds});
+      samples.push_back({timing.count, std::max(0.0F, 1000 * milliseconds - timing.launching_us)});
     }
     return true;
   });

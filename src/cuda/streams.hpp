@@ -31,6 +31,7 @@ class Streams {
     std::uint64_t count = 0;
     OwnedEvent start;
     OwnedEvent stop;
+    float launching_us = 0;  // an idle GPU counts this too, and a kernel's first launch takes 30 µs
   };
   struct LaneState {
     OwnedStream stream;
@@ -43,7 +44,7 @@ class Streams {
   void open_lanes(std::size_t count);
   void follow(CUstream stream, std::span<const Mark> marks) const;
   void queue(const Work& work, CUstream stream);
-  OwnedEvent record_time(CUstream stream) const;
+  Timing queue_timed(const Step& step, CUstream stream);
   void find_progress(LaneState& lane) const;
 
   const Context& context_;

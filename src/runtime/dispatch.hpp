@@ -27,7 +27,8 @@ TaskId dispatch(Core& core, const Scope& scope, std::string_view name, std::span
   }
   if (std::ranges::any_of(operands, param_of))
     return submit_with_params(core, scope, name, operands, std::cref(build));
-  Request request{.name = name};
+  Request request;  // braces would clear all its inline storage, a tenth of a launch's cost
+  request.name = name;
   build(operands, request);
   return submit_request(core, scope, request);
 }

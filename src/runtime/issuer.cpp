@@ -32,8 +32,9 @@ void Issuer::advance() {
 }
 
 void Issuer::issue(std::vector<TaskRecord*>& tasks) {
-  wave_.assign(tasks.begin(), tasks.end());
-  tasks.clear();
+  const bool is_window = &tasks == &graph_.window;
+  wave_.clear();
+  wave_.swap(tasks);
   followed_.clear();
   if (wave_.size() > 1) poll_all();
 
@@ -42,7 +43,7 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
   const auto groups = scheduler_.group(wave_, {settings_.batching, launch_us, lane_limit});
   if (settings_.print_schedules)
     fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), groups.size());
-  if (groups.size() > 1 && issue_as_graph(groups)) return;
+  if (is_window && groups.size() > 1 && issue_as_graph(groups)) return;
   for (const Group& group : groups) issue_group(scheduler_.members(group), group.verdict);
 }
 

@@ -39,10 +39,17 @@ std::string cause(Via via) {
 }  // namespace
 
 std::span<const Group> Scheduler::group(Members wave, const BatchPolicy& policy) {
+  if (wave.size() == 1) {
+    static constexpr Group only{.size = 1};
+    estimate_duration(*wave.front());
+    order_.assign(1, wave.front());
+    return {&only, 1};
+  }
   batcher_.clear();
   std::uint32_t position = 0;
   for (TaskRecord* task : wave) {
     task->position = position++;
+    estimate_duration(*task);
     Candidate next = candidate(*task);
     follows_.clear();
     for (const Dependency& dependency : task->dependencies) {
@@ -64,14 +71,17 @@ std::span<const Group> Scheduler::group(Members wave, const BatchPolicy& policy)
   return groups;
 }
 
-Candidate Scheduler::candidate(TaskRecord& task) const {
-  const auto* launch = std::get_if<Launch>(&task.work);
-  if (launch == nullptr) {
-    const auto* copy = std::get_if<Copy>(&task.work);
-    if (copy != nullptr) task.duration_us = static_cast<float>(copy->bytes) / copied_bytes_per_us;
-    return {.duration_us = task.duration_us};
+void Scheduler::estimate_duration(TaskRecord& task) const {
+  if (std::holds_alternative<Launch>(task.work)) {
+    task.duration_us = durations(task).estimate();
+  } else if (const auto* copy = std::get_if<Copy>(&task.work)) {
+    task.duration_us = static_cast<float>(copy->bytes) / copied_bytes_per_us;
   }
-  task.duration_us = durations(task).estimate();
+}
+
+Candidate Scheduler::candidate(const TaskRecord& task) const {
+  const auto* launch = std::get_if<Launch>(&task.work);
+  if (launch == nullptr) return {.duration_us = task.duration_us};
   const DeviceKernel& kernel = *launch->kernel;
   const std::uint64_t blocks = launch->grid.count();
   const bool batchable =

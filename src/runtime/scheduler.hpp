@@ -41,7 +41,8 @@ class Scheduler {
   Durations& durations(const TaskRecord& launch) const;
 
  private:
-  Candidate candidate(TaskRecord& task) const;
+  void estimate_duration(TaskRecord& task) const;
+  Candidate candidate(const TaskRecord& task) const;
   std::string why_alone(const TaskRecord& task, Verdict verdict) const;
 
   const TaskTable& tasks_;

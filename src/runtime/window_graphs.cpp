@@ -46,17 +46,26 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
 
 bool WindowGraphs::suits(Members wave, std::span<const Group> groups) {
   const std::uint32_t queues = device_.info().hardware_queues;
-  const std::size_t levels = groups.back().level + 1;
-  if (queues == 0 || levels < 2 || groups.size() > max_steps || groups.size() <= levels * queues)
-    return false;
+  if (queues == 0 || groups.size() < min_steps || groups.size() > max_steps) return false;
+  if (wave.size() > max_mean_batch * groups.size()) return false;
 
-  // A task's path is negated once a later task continues it, which leaves the chains' ends positive.
-  path_us_.resize(wave.size());
+  float slowest_us = 0;
   for (const TaskRecord* task : wave) {
     const auto* launch = std::get_if<Launch>(&task->work);
     const bool plain = launch != nullptr ? !launch->cooperative : std::holds_alternative<Join>(task->work);
     if (!plain || task->skipped || task->duration_us == unmeasured || task->thread != wave.front()->thread)
       return false;
+    slowest_us = std::max(slowest_us, task->duration_us);
+  }
+  if (slowest_us <= Batcher::short_us) return true;
+  const std::size_t levels = groups.back().level + 1;
+  return levels > 1 && groups.size() > levels * queues && is_even(wave);
+}
+
+bool WindowGraphs::is_even(Members wave) {
+  // A task's path is negated once a later task continues it, which leaves the chains' ends positive.
+  path_us_.resize(wave.size());
+  for (const TaskRecord* task : wave) {
     float start_us = 0;
     for (const Dependency& dependency : task->dependencies) {
       const TaskRecord* earlier = tasks_.find(dependency.task);

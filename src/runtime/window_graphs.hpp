@@ -14,7 +14,8 @@ namespace abreast::detail {
 ///
 /// With more chains than hardware queues, a chain's next kernel waits for other chains in its queue. A graph
 /// has no such queues, and a launch costs it a tenth as much. But it takes three launches' time a node to
-/// build, and it starts and ends as a whole, so only wide, even windows get one, and only on coming back.
+/// build, and it starts and ends as a whole. So only a window that comes back gets one, and only if its
+/// kernels are all short, or it is wide and even.
 class WindowGraphs {
  public:
   struct Entry {
@@ -33,10 +34,14 @@ class WindowGraphs {
 
  private:
   static constexpr std::size_t max_entries = 8;
+  static constexpr std::size_t min_steps = 8;
   static constexpr std::size_t max_steps = 4096;
+  // Past this, comparing a batch with the graph's costs about as much as launching it.
+  static constexpr std::size_t max_mean_batch = 32;
   static constexpr std::uint32_t build_at_sighting = 3;
 
   bool suits(Members wave, std::span<const Group> groups);
+  bool is_even(Members wave);
   bool starts_as_a_whole(Members wave, const Entry& entry) const;
   Entry* look_up(std::span<const Group> groups);
 

@@ -84,6 +84,25 @@ TEST_P(FakeDriver, AWideWindowThatComesBackBecomesAGraph) {
   EXPECT_EQ(fake().count("cuGraphCreate"), 1);
 }
 
+TEST_P(FakeDriver, AChainThatComesBackBecomesAGraphOnlyIfItsKernelsAreShort) {
+  for (const bool short_kernels : {true, false}) {
+    fake().kernel_milliseconds = short_kernels ? 0.002F : 1;
+    restart();
+    const Kernel add = kernel("add");
+    const auto data = zeroed(1);
+    int total = 0;
+    for (int amount = 1; amount < (short_kernels ? 10'000 : 50) && runtime().counters().replays < 3;
+         ++amount) {
+      const Concurrent scope;
+      for (int step = 0; step < 10; ++step) add[{1, 4}](data[0], amount);
+      total += 10 * amount;
+      runtime().wait();
+    }
+    EXPECT_EQ(ran().replays, short_kernels ? 3 : 0);
+    EXPECT_THAT(data[0].to_vector(), Each(total));
+  }
+}
+
 TEST_P(FakeDriver, EachGpuHasItsOwnRuntime) {
   detail::Core second(detail::cuda::open_device(FakeGpu::driver(), 1), {});
   const Runtime other = detail::Handles::runtime(second);
