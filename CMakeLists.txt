@@ -5,6 +5,7 @@ project(abreast VERSION 0.1.0 LANGUAGES CXX
 option(ABREAST_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ABREAST_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ABREAST_BUILD_BENCHMARKS "Build the benchmarks; those for a GPU need nvcc" OFF)
+option(ABREAST_BUILD_PYTHON "Build the Python package; it needs nanobind" OFF)
 option(ABREAST_USE_NVCC "Build the tests and benchmarks that need nvcc, where there is one" ON)
 option(ABREAST_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
@@ -31,6 +32,9 @@ foreach(room IN LISTS abreast_rooms)
   add_subdirectory(src/${room})
 endforeach()
 include(cmake/library.cmake)
+if(ABREAST_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(ABREAST_BUILD_TESTS OR ABREAST_BUILD_BENCHMARKS)
   include(cmake/nvcc.cmake)

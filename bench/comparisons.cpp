@@ -35,6 +35,8 @@ class Problem {
     }
   }
 
+  const ab::Array<unsigned>& first_array() const { return arrays_.front(); }
+
   void reset() {
     for (const auto& array : arrays_) ab::zero(array);
     ab::wait();
@@ -130,13 +132,13 @@ Run in_scope(const Problem& problem) {
   };
 }
 
-// What a window costs until it has come back often enough to have a graph. One with a fill never gets one.
+// What a window costs until it has come back often enough to have a graph. One with a copy never gets one.
 Run in_scope_on_lanes(const Problem& problem) {
-  return [&problem, unrelated = ab::empty<int>(1)] {
+  return [&problem, unrelated = ab::empty<unsigned>(1)] {
     {
       const ab::Concurrent scope;
       problem.submit();
-      ab::zero(unrelated);
+      ab::copy(unrelated, problem.first_array().slice(0, 1));
     }
     ab::wait();
   };

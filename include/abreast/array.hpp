@@ -24,6 +24,7 @@ View reinterpret(const View& array, Element element, std::size_t alignment);
 bool is_pinned(const View& array);
 void wait_for_host(const View& array);
 void wait_for(const View& array);
+void finish(const View& array);
 Task upload(const Operand& to, Element element, HostBytes from);
 void download(void* to, std::size_t size, const View& from);
 Task copy(const Operand& to, const Operand& from);
@@ -125,7 +126,7 @@ Task copy(const To& to, const From& from) {
 template <detail::ArrayOperand To, detail::HostRangeOf<detail::ValueOf<To>> From>
 Task copy(const To& to, const From& from) {
   return detail::upload(detail::operand_of(to), detail::element_of<detail::ValueOf<To>>,
-                        {std::ranges::data(from), std::ranges::size(from)});
+                        {static_cast<const void*>(std::ranges::data(from)), std::ranges::size(from)});
 }
 
 /// Downloads to ordinary memory, and blocks until it is written.

@@ -57,7 +57,7 @@ using Body = std::function<void(Stream)>;
 /// A null core stands for the runtime of the declared arrays, else the default one.
 Task submit_host_task(Core* core, Body body, const HostTaskOptions& options);
 Task submit_callback(Core* core, Body body, const TaskOptions& options);
-void count_as_written(const Task& task, const Operand& array);
+void count_as_written(const Task& task, const Operand* array);
 
 /// Gives `submit` a Body that calls `function`, and keeps what that returns.
 template <class Function, class Submit>
@@ -89,7 +89,8 @@ auto task(Core* core, Function&& function, const TaskOptions& options) {
   return with_result(std::forward<Function>(function), [&](Body body, [[maybe_unused]] auto value) {
     Task submitted = submit_callback(core, std::move(body), options);
     if constexpr (ArrayOperand<Result>) {
-      if (*value) count_as_written(submitted, operand_of(**value));
+      const Operand array = *value ? operand_of(**value) : Operand();
+      count_as_written(submitted, *value ? &array : nullptr);
     }
     return submitted;
   });

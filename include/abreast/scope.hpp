@@ -5,6 +5,7 @@
 #include <memory>
 #include <ranges>
 
+#include "abreast/array.hpp"
 #include "abreast/task.hpp"
 
 namespace abreast {
@@ -54,15 +55,33 @@ void flush();
 /// Blocks for all that this thread has submitted, on every runtime. Throws the first error not yet raised.
 void wait();
 
-/// Blocks for these tasks and arrays, or ranges of them.
+namespace detail {
+
+template <class T>
+void finish(const Array<T>& array) {
+  finish(*static_cast<const View*>(operand_of(array).data));
+}
+
+template <class Item, class Action>
+void for_each_waited(const Item& item, const Action& action) {
+  if constexpr (std::ranges::range<const Item>) {
+    for (const auto& each : item) for_each_waited(each, action);
+  } else {
+    action(item);
+  }
+}
+
+}  // namespace detail
+
+/// Blocks for these tasks and arrays, or ranges of them. An error is thrown only once all have finished.
 template <class First, class... Rest>
 void wait(const First& first, const Rest&... rest) {
-  if constexpr (std::ranges::range<const First>) {
-    for (const auto& each : first) abreast::wait(each);
-  } else {
-    first.wait();
-  }
-  if constexpr (sizeof...(rest) != 0) abreast::wait(rest...);
+  const auto for_all = [&](const auto& action) {
+    detail::for_each_waited(first, action);
+    (detail::for_each_waited(rest, action), ...);
+  };
+  for_all([](const auto& each) { detail::finish(each); });
+  for_all([](const auto& each) { each.wait(); });
 }
 
 }  // namespace abreast

@@ -37,6 +37,11 @@ class Task {
   std::shared_ptr<detail::Outcome> outcome_;
 };
 
+namespace detail {
+/// Waits, but leaves an error to be raised later.
+void finish(const Task& task);
+}  // namespace detail
+
 /// A task whose function returns a value.
 template <class T>
 class Future : public Task {

@@ -64,9 +64,9 @@ void wait_for_host(const View& array) {
   wait_for(array);
 }
 
-void wait_for(const View& array) {
-  if (array.size != 0) wait_for_access(array.storage->core, this_thread_scope(), access_to(array, true));
-}
+void wait_for(const View& array) { wait_for_array(this_thread_scope(), array, Errors::raised); }
+
+void finish(const View& array) { wait_for_array(this_thread_scope(), array, Errors::left); }
 
 Task upload(const Operand& to, Element element, HostBytes from) {
   Core& core = core_or_default({&to, 1});
@@ -81,12 +81,14 @@ void download(void* to, std::size_t size, const View& from) {
 
 Task copy(const Operand& to, const Operand& from) {
   Core& core = core_or_default(std::array{to, from});
-  return Handles::task(core, submit_copy(core, this_thread_scope(), to, from));
+  const Scope& scope = this_thread_scope();
+  return task_or_done(core, scope, submit_copy(core, scope, to, from));
 }
 
 Task zero(const Operand& array) {
   Core& core = core_or_default({&array, 1});
-  return Handles::task(core, submit_zero(core, this_thread_scope(), array));
+  const Scope& scope = this_thread_scope();
+  return task_or_done(core, scope, submit_zero(core, scope, array));
 }
 
 }  // namespace abreast::detail

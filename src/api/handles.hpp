@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "abreast/runtime.hpp"
-#include "runtime/failures.hpp"
+#include "runtime/bodies.hpp"
 
 namespace abreast::detail {
 
 /// Makes the public handles, and looks inside them.
 struct Handles {
   static Runtime runtime(Core& core) { return Runtime(core); }
+  static LoadedKernel& loaded(const Kernel& kernel) { return *kernel.loaded_; }
+  static const std::vector<bool>& reads(const Kernel& kernel) { return *kernel.reads_; }
   static Kernel kernel(LoadedKernel& loaded, const std::vector<bool>& reads) { return {&loaded, &reads}; }
 
   /// An id of 0 makes a task that is only recorded.
@@ -23,6 +25,7 @@ struct Handles {
     return task;
   }
   static Core* core(const Task& task) { return task.core_; }
+  static const std::shared_ptr<Outcome>& outcome(const Task& task) { return task.outcome_; }
   static TaskId id(const Task& task) { return task.id_; }
 
   static Queue queue(std::shared_ptr<HostQueue> state) {
@@ -40,5 +43,10 @@ struct Handles {
 
 /// The runtime of the first array among these, if there is one.
 Core* core_of(std::span<const Operand> operands);
+
+/// `given`, else the arrays' runtime, else that of the plan being recorded, else the default one.
+Core& choose_core(Core* given, std::span<const Operand> operands, const Scope& scope);
+
+Task submit_body(BodyCall call, const Scope& scope, std::string_view name, std::span<const Operand> operands);
 
 }  // namespace abreast::detail

@@ -10,7 +10,6 @@
 #include "api/handles.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/launch_call.hpp"
-#include "runtime/storage.hpp"
 
 namespace abreast {
 
@@ -83,22 +82,7 @@ const std::string& Kernel::name() const { return loaded_->name(); }
 
 const std::string& Kernel::why_not_batched() const { return loaded_->device->unbatchable; }
 
-View Kernel::symbol_bytes(std::string_view variable) const {
-  std::vector<std::string_view> names;
-  for (const Variable& each : loaded_->module->variables()) {
-    if (each.address == nullptr) continue;
-    names.push_back(each.description.name);
-    if (each.description.name != variable && each.description.symbol != variable) continue;
-    auto storage = std::make_shared<Storage>(*loaded_->core, range_at(each.address, each.size),
-                                             Memory::device, nullptr, false);
-    return {std::move(storage), each.address, each.size, element_of<std::byte>};
-  }
-  throw ArgumentError(fmt::format("{}: its module has no variable \"{}\". {}", name(), variable,
-                                  names.empty()
-                                      ? "None is known: for a function that nvcc built, use asarray on "
-                                        "the address from cudaGetSymbolAddress."
-                                      : fmt::format("It has: {}.", fmt::join(names, ", "))));
-}
+View Kernel::symbol_bytes(std::string_view variable) const { return variable_of(*loaded_, variable); }
 
 Task Kernel::launch(const LaunchOptions& options, std::span<const Operand> arguments) const {
   const LaunchCall call{.kernel = loaded_,

@@ -1,10 +1,9 @@
 #include "abreast/runtime.hpp"
 
-#include <fmt/core.h>
-
 #include "api/handles.hpp"
 #include "api/runtimes.hpp"
 #include "runtime/dispatch.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/storage.hpp"
 
 namespace abreast {
@@ -39,19 +38,10 @@ View Runtime::allocate(std::size_t size, Element element, bool pinned) const {
 }
 
 View Runtime::adopt(View foreign, Stream stream, std::shared_ptr<const void> owner) const {
-  const auto allocation = core_->device().allocation_at(foreign.data);
-  if (foreign.size != 0 && (!allocation || foreign.size > PTRDIFF_MAX / foreign.element.size)) {
-    throw ArgumentError(fmt::format(
-        "asarray: {} cannot reach this memory. Upload host data with abreast::array.", core_->info().id));
-  }
-  const Range range = range_at(foreign.data, foreign.bytes());
-  foreign.storage = std::make_shared<Storage>(*core_, range, allocation ? allocation->memory : Memory::device,
-                                              std::move(owner), false);
-
-  Request follow{
-      .name = "asarray", .accesses = {access_to(foreign, true)}, .streams = {stream}, .owes_streams = false};
   const Scope& scope = this_thread_scope();
-  submit_request(*core_, {.thread = scope.thread, .running = scope.running}, follow);
+  foreign = borrow(*core_, scope, std::move(foreign), std::move(owner), "asarray", {});
+  foreign.storage->stream = stream;
+  take_over(scope, foreign);
   return foreign;
 }
 

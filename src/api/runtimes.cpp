@@ -1,6 +1,7 @@
 #include "api/runtimes.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <charconv>
@@ -41,11 +42,20 @@ int ordinal_of(std::string_view device, std::string_view origin) {
 }
 
 void shut_down_all() {
-  for (Core* core : started_cores()) core->shut_down();
+  for (Core* core : started_cores()) core->shut_down(this_thread_scope());
+}
+
+void before_fork() { registry().mutex.lock(); }
+void after_fork() { registry().mutex.unlock(); }
+void after_fork_in_child() {
+  for (const auto& [ordinal, core] : registry().cores) core->mark_forked();
+  after_fork();
 }
 
 Core& start(Registry& all, int ordinal) {
   if (const auto found = all.cores.find(ordinal); found != all.cores.end()) return *found->second;
+  if (!all.cores.empty() && all.cores.begin()->second->forked()) throw_forked();
+  [[maybe_unused]] static const int once = pthread_atfork(before_fork, after_fork, after_fork_in_child);
   const Settings settings = Settings::from_environment();
   auto* core = new Core(
       ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal), settings);

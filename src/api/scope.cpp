@@ -22,10 +22,7 @@ Concurrent::~Concurrent() {
 
 Plan record(const std::function<void()>& submit) {
   Scope scope = this_thread_scope();
-  if (scope.recording != nullptr) {
-    throw StateError(
-        "record was called inside record. Record the inner plan first; its run() can then be recorded.");
-  }
+  if (scope.recording != nullptr) throw_nested_recording();
   Recording recording;
   scope.recording = &recording;
   {

@@ -1,5 +1,6 @@
 #include "abreast/task.hpp"
 
+#include "api/handles.hpp"
 #include "runtime/core.hpp"
 #include "runtime/recording.hpp"
 
@@ -15,6 +16,11 @@ void Task::wait() const {
   if (core_ == nullptr) return;
   if (id_ == 0) detail::throw_only_recorded();
   core_->wait(detail::this_thread_scope(), id_);
+}
+
+void detail::finish(const Task& task) {
+  Core* const core = Handles::core(task);
+  if (core != nullptr && Handles::id(task) != 0) core->finish(this_thread_scope(), Handles::id(task));
 }
 
 void Task::result() const {

@@ -33,6 +33,12 @@ void clean(std::string& text, const std::string& file_name) {
   text.resize(kept);
 }
 
+Source cleaned_copy(Source source) {
+  clean(source.text, source.file_name);
+  for (Header& header : source.headers) clean(header.text, header.name);
+  return source;
+}
+
 std::string image_from_ptx(const CompiledModule& module, const std::string& file_name, Target target,
                            const DiskCache& cache) {
   Assembly assembly = assemble(module.ptx, file_name, module.link_options, target, cache);
@@ -141,11 +147,21 @@ bool is_ptx(std::string_view text) {
 
 CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
                               Target target, const DiskCache& cache) {
-  Source cleaned = source;
-  clean(cleaned.text, cleaned.file_name);
-  for (Header& header : cleaned.headers) clean(header.text, header.name);
+  const Source cleaned = cleaned_copy(source);
   const Options options = read_options(source.options);
   return (is_ptx(cleaned.text) ? from_ptx : from_cuda)(cleaned, options, instantiations, target, cache);
+}
+
+Element variable_type(const Source& source, const std::string& name, Target target, const DiskCache& cache) {
+  const Source cleaned = cleaned_copy(source);
+  if (is_ptx(cleaned.text)) return {};
+  const Options options = read_options(source.options);
+  const std::string expression = fmt::format("__abreast_variable<decltype({})>", name);
+  const auto symbols = SourceCompiler(cleaned, options, target, cache)
+                           .probe("template <class __t> __global__ void __abreast_variable(__t*) {}", {&expression, 1});
+  if (!symbols) return {};
+  const auto types = split_function(ptx::source_name(symbols->front())).parameter_types;
+  return types.size() == 1 ? describe_parameter(types.front(), sizeof(void*)).element : Element{};
 }
 
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,

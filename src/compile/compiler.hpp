@@ -43,6 +43,9 @@ bool is_ptx(std::string_view text);
 CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
                               Target target, const DiskCache& cache);
 
+/// The type of a module variable, as a pointer to it would give it. Unknown in PTX.
+Element variable_type(const Source& source, const std::string& name, Target target, const DiskCache& cache);
+
 /// Thread-safe. A twin may need more registers than its kernel, and so allow fewer threads in a block.
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
                                                          std::string_view symbol, Target target,

@@ -1,8 +1,11 @@
 #include "cpu/cpu_device.hpp"
 
 #include <fmt/core.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <list>
@@ -29,6 +32,14 @@ DeviceInfo describe_cpu() {
           .concurrent_kernels = true};
 }
 
+// A GPU's memory has addresses here too, but no access. Where the call is forbidden, anything may be readable.
+bool is_readable(const void* address) {
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(address), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
+
 class CpuModule final : public Module {
  public:
   CpuModule(const Source& source, std::span<const std::string> instantiations, const DiskCache& cache)
@@ -40,6 +51,13 @@ class CpuModule final : public Module {
 
   std::span<const KernelDescription> kernels() const override { return descriptions_; }
   std::span<const Variable> variables() const override { return variables_; }
+
+  Element type_of(const std::string& name) const override {
+    for (const HostVariable& each : host_.variables()) {
+      if (each.description.name == name) return each.element;
+    }
+    return {};
+  }
 
   const DeviceKernel& load(std::size_t index, bool for_batching) override {
     CpuKernel& kernel = loaded_.emplace_back();
@@ -69,7 +87,7 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Module> adopt(const NativeKernel& /*kernel*/) override {
     throw ArgumentError(
-        "A function that nvcc built runs only on a GPU. For the CPU device, give its source, or embed its "
+        "A function that is already compiled runs only on a GPU. For the CPU device, give its source, or embed its "
         "file with abreast_embed_kernels.");
   }
 
@@ -92,7 +110,7 @@ class CpuDevice final : public Device {
     return buffer;
   }
 
-  // Kernels here can reach any address, but only our own allocations have a known extent.
+  // Kernels here can reach any host address, but only our own allocations have a known extent.
   std::optional<Allocation> allocation_at(const void* pointer) override {
     if (pointer == nullptr) return std::nullopt;
     const auto address = reinterpret_cast<std::uintptr_t>(pointer);
@@ -100,7 +118,7 @@ class CpuDevice final : public Device {
     const auto next = allocations_.upper_bound(address);
     if (next != allocations_.begin() && address < std::prev(next)->second.range.end)
       return std::prev(next)->second;
-    return Allocation{all_memory};
+    return is_readable(pointer) ? std::optional(Allocation{all_memory}) : std::nullopt;
   }
 
   void upload(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
@@ -115,10 +133,10 @@ class CpuDevice final : public Device {
   void issue(const Step& step) override { lanes_.issue(step); }
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override { return lanes_.poll(lane, samples); }
 
-  void wait(Mark mark, Lock& lock) override {
+  void wait(Mark mark, Lock& lock, Deadline deadline) override {
     lock.unlock();
     try {
-      lanes_.wait(mark);
+      lanes_.wait(mark, deadline);
     } catch (...) {
       lock.lock();
       throw;
@@ -128,11 +146,11 @@ class CpuDevice final : public Device {
 
   // With no streams, other libraries work on the calling thread. So that thread is what waits.
   Stream lend(Mark last, Lock& lock) override {
-    wait(last, lock);
+    wait(last, lock, Deadline::max());
     return nullptr;
   }
   void hand_over(Stream /*stream*/, std::span<const Mark> marks, Lock& lock) override {
-    for (const Mark mark : marks) wait(mark, lock);
+    for (const Mark mark : marks) wait(mark, lock, Deadline::max());
   }
 
  private:

@@ -44,6 +44,7 @@ struct HostVariable {
   VariableDescription description;
   void* address = nullptr;
   std::size_t size = 0;
+  Element element{};
 };
 
 /// CUDA C++ source, built by the system's C++ compiler and loaded. Each has its own variables.

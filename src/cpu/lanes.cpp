@@ -186,9 +186,9 @@ std::uint64_t WorkerLanes::poll(Lane number, std::vector<Sample>& samples) {
   return lane.reached;
 }
 
-void WorkerLanes::wait(Mark mark) {
+void WorkerLanes::wait(Mark mark, Deadline deadline) {
   std::unique_lock lock(mutex_);
-  progressed_.wait(lock, [&] { return lanes_[mark.lane].reached >= mark.count || !fault_.empty(); });
+  progressed_.wait_until(lock, deadline, [&] { return lanes_[mark.lane].reached >= mark.count || !fault_.empty(); });
   throw_if_faulted(lock);
 }
 

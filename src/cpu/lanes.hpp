@@ -42,7 +42,7 @@ class WorkerLanes {
   /// These throw DeviceFault once a kernel has trapped.
   void issue(const Step& step);
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples);
-  void wait(Mark mark);
+  void wait(Mark mark, Deadline deadline);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -61,6 +61,7 @@ struct VariableEntry {
   bool constant;
   void* address;
   unsigned long long size;
+  const char* type;  // of a function that takes its address
   const VariableEntry* previous;
 };
 

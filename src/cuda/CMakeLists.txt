@@ -1,3 +1,3 @@
 abreast_room(cuda
-  SOURCES context.cpp cuda_device.cpp graphs.cpp kernel_launch.cpp memory.cpp modules.cpp pinned_pool.cpp streams.cpp
+  SOURCES adopted.cpp context.cpp cuda_device.cpp graphs.cpp kernel_launch.cpp memory.cpp modules.cpp pinned_pool.cpp streams.cpp
   USES device compile loader)

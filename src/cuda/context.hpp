@@ -78,6 +78,8 @@ using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Release<Destroy>>
 using OwnedStream = Handle<CUstream, &Driver::cuStreamDestroy>;
 using OwnedEvent = Handle<CUevent, &Driver::cuEventDestroy>;
 
+[[noreturn]] void throw_private_context(std::string_view what);
+
 /// The context must be current.
 OwnedStream make_stream(const Context& context);
 OwnedEvent make_event(const Context& context, unsigned flags = CU_EVENT_DISABLE_TIMING);

@@ -1,5 +1,6 @@
 #include "cuda/cuda_device.hpp"
 
+#include "cuda/adopted.hpp"
 #include "cuda/graphs.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/modules.hpp"
@@ -37,7 +38,7 @@ class CudaDevice final : public Device {
     return std::make_unique<CudaGraph>(context_, steps);
   }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) override {
-    return std::make_unique<CudaGraph>(context_, queue);
+    return std::make_unique<CudaGraph>(context_, capture_streams_, queue);
   }
   void call(const std::function<void(Stream)>& queue, Stream stream) override {
     const Context::Current current(context_);
@@ -48,7 +49,7 @@ class CudaDevice final : public Device {
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override {
     return streams_.poll(lane, samples);
   }
-  void wait(Mark mark, Lock& lock) override { streams_.wait(mark, lock); }
+  void wait(Mark mark, Lock& lock, Deadline deadline) override { streams_.wait(mark, lock, deadline); }
   Stream lend(Mark last, Lock& /*lock*/) override { return streams_.stream(last.lane); }
   void hand_over(Stream stream, std::span<const Mark> marks, Lock& /*lock*/) override {
     streams_.hand_over(stream, marks);
@@ -59,6 +60,7 @@ class CudaDevice final : public Device {
   DiskCache cache_ = DiskCache::from_environment();
   DeviceMemory memory_;
   Streams streams_;
+  CaptureStreams capture_streams_{context_};
 };
 
 }  // namespace

@@ -26,20 +26,31 @@ CudaGraph::CudaGraph(const Context& context, std::span<const StoredStep> steps) 
   instantiate();
 }
 
-CudaGraph::CudaGraph(const Context& context, const std::function<void(Stream)>& queue) : context_(context) {
+std::shared_ptr<CUstream_st> CaptureStreams::take() {
+  const std::lock_guard lock(mutex_);
+  if (spare_.empty()) spare_.push_back(make_stream(context_));
+  CUstream stream = spare_.back().release();
+  spare_.pop_back();
+  return {stream, [this](CUstream done) {
+            const std::lock_guard giving_back(mutex_);
+            spare_.push_back({done, {&context_}});
+          }};
+}
+
+CudaGraph::CudaGraph(const Context& context, CaptureStreams& streams, const std::function<void(Stream)>& queue) : context_(context) {
   const Context::Current current(context);
-  const OwnedStream stream = make_stream(context);
+  captured_on_ = streams.take();
   // Relaxed, so that other threads may go on using CUDA meanwhile.
-  context.check(context.driver.cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
+  context.check(context.driver.cuStreamBeginCapture(captured_on_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
                 "starting a capture");
   std::exception_ptr error;
   try {
-    queue(stream.get());
+    queue(captured_on_.get());
   } catch (...) {
     error = std::current_exception();
   }
   CUgraph graph = nullptr;
-  const CUresult status = context.driver.cuStreamEndCapture(stream.get(), &graph);
+  const CUresult status = context.driver.cuStreamEndCapture(captured_on_.get(), &graph);
   graph_ = {graph, {&context}};
   if (error) std::rethrow_exception(error);
   context.check(status, "capturing a stream callback, which must not wait for the GPU");

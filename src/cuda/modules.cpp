@@ -1,12 +1,9 @@
 #include "cuda/modules.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "compile/compiler.hpp"
-#include "compile/type_names.hpp"
 
 namespace abreast::detail::cuda {
 namespace {
@@ -29,20 +26,6 @@ std::uint32_t make_ready(const Context& context, CUfunction function) {
   return most;
 }
 
-void set_function(CudaKernel& kernel, const Context& context, CUfunction function) {
-  const auto cluster = [&](CUfunction_attribute which) {
-    return std::max(1U, attribute(context, function, which));
-  };
-  kernel.context = &context;
-  kernel.function = function;
-  kernel.max_shared_bytes = make_ready(context, function);
-  kernel.max_threads = attribute(context, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  if (context.info().compute_capability < 90) return;
-  kernel.cluster = {cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-                    cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                    cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
-}
-
 OwnedModule load_image(const Context& context, const std::string& image) {
   CUmodule module = nullptr;
   context.check(context.driver.cuModuleLoadData(&module, image.c_str()), "loading a module");
@@ -62,6 +45,7 @@ class CompiledKernels final : public Module {
                   const DiskCache& cache)
       : context_(context),
         cache_(cache),
+        source_(source),
         target_{context.info().compute_capability, context.info().driver_version},
         compiled_(compile_module(source, instantiations, target_, cache)) {
     if (compiled_.kernels.empty()) return;
@@ -79,6 +63,8 @@ class CompiledKernels final : public Module {
 
   std::span<const KernelDescription> kernels() const override { return compiled_.kernels; }
   std::span<const Variable> variables() const override { return variables_; }
+
+  Element type_of(const std::string& name) const override { return variable_type(source_, name, target_, cache_); }
 
   const DeviceKernel& load(std::size_t index, bool for_batching) override {
     const Context::Current current(context_);
@@ -108,6 +94,7 @@ class CompiledKernels final : public Module {
 
   const Context& context_;
   const DiskCache& cache_;
+  Source source_;
   Target target_;
   CompiledModule compiled_;
   OwnedModule module_;
@@ -115,63 +102,21 @@ class CompiledKernels final : public Module {
   std::vector<std::unique_ptr<CudaKernel>> loaded_;
 };
 
-class AdoptedKernel final : public Module {
- public:
-  AdoptedKernel(const Context& context, const NativeKernel& native) {
-    if (native.handle == nullptr) {
-      throw ArgumentError(
-          fmt::format("The CUDA runtime does not know this function as a kernel: {}. Pass a __global__ "
-                      "function that nvcc built for this GPU.",
-                      native.why_none));
-    }
-    const Context::Current current(context);
-    CUfunction function = nullptr;
-    context.check(context.driver.cuKernelGetFunction(&function, static_cast<CUkernel>(native.handle)),
-                  "loading a kernel that nvcc built");
-    set_function(kernel_, context, function);
-    kernel_.unbatchable = "has no PTX here: embed its file with abreast_embed_kernels";
-
-    const char* symbol = nullptr;
-    context.check(context.driver.cuFuncGetName(&symbol, function), "reading a kernel's name");
-    kernel_.description.symbol = symbol;
-    kernel_.description.name = split_function(demangle(symbol)).name;
-    for (const NativeParameter& parameter : native.parameters) add_parameter(parameter);
-  }
-
-  std::span<const KernelDescription> kernels() const override { return {&kernel_.description, 1}; }
-  std::span<const Variable> variables() const override { return {}; }
-  const DeviceKernel& load(std::size_t /*kernel*/, bool /*for_batching*/) override { return kernel_; }
-
- private:
-  void add_parameter(const NativeParameter& native) {
-    Signature& signature = kernel_.description.signature;
-    const Context& context = *kernel_.context;
-    std::size_t offset = 0;
-    std::size_t size = 0;
-    context.check(
-        context.driver.cuFuncGetParamInfo(kernel_.function, signature.parameters.size(), &offset, &size),
-        "reading a kernel's parameters");
-    if (size != native.element.size) {
-      throw ArgumentError(fmt::format(
-          "{}: parameter {} has {} bytes on the host and {} on the GPU. Give it one layout on both.",
-          kernel_.description.name, signature.parameters.size() + 1, native.element.size, size));
-    }
-    const std::string type = split_function(demangle(native.mangled_type)).parameter_types.at(0);
-    Parameter parameter = describe_parameter(type, native.element.size, native.pointee_size);
-    const bool enumeration = parameter.kind == Parameter::Kind::structure &&
-                             native.element.scalar >= Scalar::boolean &&
-                             native.element.scalar <= Scalar::uint64;
-    if (enumeration)
-      parameter = {.element = native.element, .size = parameter.size, .spelling = parameter.spelling};
-    parameter.offset = static_cast<std::uint32_t>(offset);
-    signature.size = parameter.offset + parameter.size;
-    signature.parameters.push_back(std::move(parameter));
-  }
-
-  CudaKernel kernel_;
-};
-
 }  // namespace
+
+void set_function(CudaKernel& kernel, const Context& context, CUfunction function) {
+  const auto cluster = [&](CUfunction_attribute which) {
+    return std::max(1U, attribute(context, function, which));
+  };
+  kernel.context = &context;
+  kernel.function = function;
+  kernel.max_shared_bytes = make_ready(context, function);
+  kernel.max_threads = attribute(context, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  if (context.info().compute_capability < 90) return;
+  kernel.cluster = {cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                    cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                    cluster(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+}
 
 std::uint64_t CudaKernel::resident_blocks(Dim3 block, std::uint32_t shared_bytes) const {
   const Context::Current current(*context);
@@ -185,10 +130,6 @@ std::uint64_t CudaKernel::resident_blocks(Dim3 block, std::uint32_t shared_bytes
 std::unique_ptr<Module> load_module(const Context& context, const Source& source,
                                     std::span<const std::string> instantiations, const DiskCache& cache) {
   return std::make_unique<CompiledKernels>(context, source, instantiations, cache);
-}
-
-std::unique_ptr<Module> adopt_native(const Context& context, const NativeKernel& native) {
-  return std::make_unique<AdoptedKernel>(context, native);
 }
 
 }  // namespace abreast::detail::cuda

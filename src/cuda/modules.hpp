@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 
-#include "abreast/detail/native_kernel.hpp"
 #include "abreast/source.hpp"
 #include "compile/batch_table.hpp"
 #include "compile/disk_cache.hpp"
@@ -26,8 +25,10 @@ struct CudaKernel final : DeviceKernel {
   std::uint64_t resident_blocks(Dim3 block, std::uint32_t shared_bytes) const override;
 };
 
+/// Loads the function's code, and reads its limits. The context must be current.
+void set_function(CudaKernel& kernel, const Context& context, CUfunction function);
+
 std::unique_ptr<Module> load_module(const Context& context, const Source& source,
                                     std::span<const std::string> instantiations, const DiskCache& cache);
-std::unique_ptr<Module> adopt_native(const Context& context, const NativeKernel& native);
 
 }  // namespace abreast::detail::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <thread>
 
 #include "cuda/graphs.hpp"
 
@@ -137,16 +138,31 @@ void Streams::find_progress(LaneState& lane) const {
   }
 }
 
-void Streams::wait(Mark mark, Device::Lock& lock) {
+// The driver's own wait spins too, but has no deadline.
+CUresult Streams::wait_for(CUevent event, Deadline deadline) const {
+  constexpr auto spin_for = std::chrono::milliseconds(20);
+  constexpr auto nap = std::chrono::microseconds(50);
+  if (deadline == Deadline::max()) return context_.driver.cuEventSynchronize(event);
+  for (const auto start = std::chrono::steady_clock::now();;) {
+    const CUresult status = context_.driver.cuEventQuery(event);
+    const auto now = std::chrono::steady_clock::now();
+    if (status != CUDA_ERROR_NOT_READY || now >= deadline) return status;
+    now - start > spin_for ? std::this_thread::sleep_for(nap) : std::this_thread::yield();
+  }
+}
+
+void Streams::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
   LaneState& lane = lanes_[mark.lane];
   if (mark.count <= lane.reached) return;
   const Context::Current current(context_);
   const Event event = lane.events[mark.count - lane.retired - 1];
   lock.unlock();
-  const CUresult status = context_.driver.cuEventSynchronize(event.get());
+  const CUresult status = wait_for(event.get(), deadline);
   lock.lock();
-  context_.check(status, "waiting for a task");
-  lane.reached = std::max(lane.reached, mark.count);
+  if (status != CUDA_ERROR_NOT_READY) {
+    context_.check(status, "waiting for a task");
+    lane.reached = std::max(lane.reached, mark.count);
+  }
   // Polled by another thread meanwhile, which left the event to its last user.
   if (event.use_count() == 1) spare_events_.push_back(event);
 }

@@ -19,7 +19,7 @@ class Streams {
 
   void issue(const Step& step);
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples);
-  void wait(Mark mark, Device::Lock& lock);
+  void wait(Mark mark, Device::Lock& lock, Deadline deadline);
   void hand_over(Stream stream, std::span<const Mark> marks);
   Stream stream(Lane lane) const { return lanes_[lane].stream.get(); }
 
@@ -45,6 +45,7 @@ class Streams {
   void follow(CUstream stream, std::span<const Mark> marks) const;
   void queue(const Work& work, CUstream stream);
   Timing queue_timed(const Step& step, CUstream stream);
+  CUresult wait_for(CUevent event, Deadline deadline) const;
   void find_progress(LaneState& lane) const;
 
   const Context& context_;

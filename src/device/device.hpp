@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -18,6 +19,8 @@
 #include "schedule/access.hpp"
 
 namespace abreast::detail {
+
+using Deadline = std::chrono::steady_clock::time_point;
 
 enum class Memory : std::uint8_t { device, pinned };
 
@@ -74,7 +77,8 @@ class Device {
   virtual void issue(const Step& step) = 0;
   /// The count that the lane has reached.
   virtual std::uint64_t poll(Lane lane, std::vector<Sample>& samples) = 0;
-  virtual void wait(Mark mark, Lock& lock) = 0;
+  /// Returns at the mark or at the deadline.
+  virtual void wait(Mark mark, Lock& lock, Deadline deadline) = 0;
   /// A stream whose next work runs after `last`, the lane's last step, and before the lane's next.
   virtual Stream lend(Mark last, Lock& lock) = 0;
   /// Makes the next work on another library's stream run after the marks.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,6 +44,12 @@ class Module {
 
   virtual std::span<const KernelDescription> kernels() const = 0;
   virtual std::span<const Variable> variables() const = 0;
+
+  /// A variable's type, as a pointer to it would give it. It may run the compiler.
+  virtual Element type_of(const std::string& /*name*/) const { return {}; }
+
+  /// For a module that was loaded elsewhere, whose variables cannot be listed.
+  virtual std::optional<Variable> look_up(const std::string& /*symbol*/) const { return std::nullopt; }
 
   /// Makes a kernel ready, with its batched twin if asked. Called once for each; the module owns the result.
   virtual const DeviceKernel& load(std::size_t kernel, bool for_batching) = 0;

@@ -14,6 +14,7 @@ struct Parameter {
     pointer,
     structure,  // anything else passed by value: float4, __half, the user's own
     word,       // 8 bytes in PTX with no C++ types: a pointer or an integer
+    untyped,    // only its size is known, so nothing is converted
   };
 
   Kind kind = Kind::number;
@@ -25,6 +26,10 @@ struct Parameter {
   std::uint32_t offset = 0;     // in the packed arguments
   std::uint32_t size = 0;
   std::string spelling{};  // for messages: "const float*"
+
+  bool takes_memory() const {
+    return kind == Kind::pointer || kind == Kind::word || (kind == Kind::untyped && size == sizeof(void*));
+  }
 };
 
 struct Signature {

@@ -8,31 +8,25 @@
 #include "abreast/error.hpp"
 
 // Every function of the driver that is used. Each is looked up in the form that it had in CUDA 12.4.
-#define ABREAST_DRIVER_FUNCTIONS(X)                                                                         \
-  X(cuInit)                                                                                                 \
-  X(cuDriverGetVersion)                                                                                     \
-  X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)               \
-      X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)  \
-          X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate) X(cuStreamDestroy)    \
-              X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(  \
-                  cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)   \
-                  X(cuEventElapsedTime) X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(  \
-                      cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) \
-                      X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttributes) X(cuMemcpyAsync)         \
-                          X(cuMemsetD8Async) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction)   \
-                              X(cuModuleGetGlobal) X(cuKernelGetFunction) X(cuFuncLoad) X(cuFuncGetName)    \
-                                  X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuFuncGetParamInfo)         \
-                                      X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel)      \
-                                          X(cuLaunchCooperativeKernel) X(cuGraphCreate) X(cuGraphDestroy)   \
-                                              X(cuGraphGetNodes) X(cuGraphNodeGetType)                      \
-                                                  X(cuGraphAddEmptyNode) X(cuGraphAddKernelNode)            \
-                                                      X(cuGraphKernelNodeSetAttribute)                      \
-                                                          X(cuGraphAddMemcpyNode) X(cuGraphAddMemsetNode)   \
-                                                              X(cuGraphAddChildGraphNode)                   \
-                                                                  X(cuGraphInstantiateWithFlags)            \
-                                                                      X(cuGraphExecDestroy)                 \
-                                                                          X(cuGraphExecKernelNodeSetParams) \
-                                                                              X(cuGraphLaunch)
+// clang-format off
+#define ABREAST_DRIVER_FUNCTIONS(X) \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
+  X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+  X(cuDevicePrimaryCtxRelease) X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuStreamCreate) \
+  X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuStreamBeginCapture) \
+  X(cuStreamEndCapture) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) \
+  X(cuEventSynchronize) X(cuEventElapsedTime) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
+  X(cuMemPoolSetAttribute) X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemAlloc) X(cuMemFree) \
+  X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuPointerGetAttributes) X(cuMemcpyAsync) \
+  X(cuMemsetD8Async) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+  X(cuKernelGetFunction) X(cuFuncLoad) X(cuFuncGetName) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
+  X(cuFuncGetParamInfo) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) \
+  X(cuLaunchCooperativeKernel) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphGetNodes) X(cuGraphNodeGetType) \
+  X(cuGraphAddEmptyNode) X(cuGraphAddKernelNode) X(cuGraphKernelNodeSetAttribute) X(cuGraphAddMemcpyNode) \
+  X(cuGraphAddMemsetNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) \
+  X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
+  X(cuFuncGetModule) X(cuGraphKernelNodeGetParams)
+// clang-format on
 
 namespace abreast::detail {
 

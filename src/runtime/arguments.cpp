@@ -71,11 +71,11 @@ std::string with_article(const std::string& noun) {
 
 std::string what_is(const Operand& operand) {
   const std::string element = element_name(operand.element);
-  if (operand.kind == Operand::Kind::array) return with_article(element) + " array";
+  if (operand.kind == Operand::Kind::array)
+    return operand.element.size == 0 ? "an array" : with_article(element) + " array";
   if (operand.kind == Operand::Kind::address)
     return operand.element.size == 0 ? "a pointer" : "a pointer to " + element;
-  const bool number = is_integer(operand.element.scalar) || is_real(operand.element.scalar);
-  return number ? fmt::format("the {} {}", element, number_text(operand)) : with_article(element);
+  return is_number(operand.element) ? fmt::format("the {} {}", element, number_text(operand)) : with_article(element);
 }
 
 // One argument on its way into a request.
@@ -83,52 +83,68 @@ struct Slot {
   Request& request;
   const Parameter& parameter;
   const Operand& operand;
+  std::size_t position;
   Via via;
 
   std::byte* packed() const { return request.arguments.data() + parameter.offset; }
 
-  [[noreturn]] void refuse(std::string_view fix) const {
-    throw ArgumentError(fmt::format("{} is {}, but the kernel takes {}. {}", operand_name(request, via),
-                                    what_is(operand), parameter.spelling, fix));
+  std::string mismatch() const {
+    return fmt::format("{} is {}, but the kernel takes {}.", operand_name(request, via), what_is(operand),
+                       parameter.spelling);
   }
+
+  [[noreturn]] void refuse(std::string_view fix) const { throw ArgumentError(fmt::format("{} {}", mismatch(), fix)); }
 
   [[noreturn]] void refuse_kind() const {
     const Element element = parameter.element;
     if (parameter.kind == Parameter::Kind::number) refuse("Pass a number.");
     if (parameter.kind == Parameter::Kind::word) refuse("Pass an array or an integer.");
-    if (parameter.kind == Parameter::Kind::structure)
-      refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
-    refuse(element.size == 0 ? "Pass an array."
-                             : fmt::format("Pass {} array.", with_article(element_name(element))));
+    if (parameter.kind != Parameter::Kind::pointer) refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
+    if (element.size == 0) refuse("Pass an array.");
+    const std::string fix = fmt::format("Pass {} array.", with_article(element_name(element)));
+    const bool convertible = operand.kind == Operand::Kind::array && element.scalar != Scalar::other && element.scalar != Scalar::pointer;
+    if (convertible) throw WrongElements(mismatch(), fix, element_name(element));
+    refuse(fix);
   }
 
   void pack_value() const {
-    const bool number = is_integer(operand.element.scalar) || is_real(operand.element.scalar);
-    const bool verbatim = parameter.kind == Parameter::Kind::structure
-                              ? !number && operand.element.size == parameter.size
-                              : operand.element == parameter.element;
     if (parameter.kind == Parameter::Kind::pointer) refuse_kind();
+    if (parameter.kind == Parameter::Kind::untyped) return pack_untyped();
+    const bool number = is_number(operand.element);
+    const bool verbatim = parameter.kind == Parameter::Kind::structure
+                              ? !number && operand.element.size == parameter.size && (!operand.literal || converts(operand.element, parameter))
+                              : operand.element == parameter.element;
     if (verbatim) {
       std::memcpy(packed(), operand.data, parameter.size);
       return;
     }
-    if (!number || parameter.kind == Parameter::Kind::structure) refuse_kind();
+    if (!converts(operand.element, parameter)) refuse_kind();
     const Conversion result = convert_number(operand, parameter, packed());
     if (result == Conversion::loses_fraction) refuse("Pass an integer.");
     if (result == Conversion::out_of_range) refuse("It does not fit: widen the parameter's type.");
   }
 
+  // 2 and 2.0 have different bytes, and nothing shows which the kernel means.
+  void pack_untyped() const {
+    if (operand.literal) refuse("Give it its type, as in np.int32(2) or np.float32(2).");
+    if (operand.element.size != parameter.size) refuse_kind();
+    std::memcpy(packed(), operand.data, parameter.size);
+    request.barrier = request.barrier || (operand.element.scalar == Scalar::other && parameter.size >= sizeof(void*));
+  }
+
   void pack_memory(bool read_only) const {
-    if (parameter.kind != Parameter::Kind::pointer && parameter.kind != Parameter::Kind::word) refuse_kind();
+    if (!parameter.takes_memory()) refuse_kind();
     const void* address = operand.kind == Operand::Kind::array ? view_of(operand).data : operand.data;
     const bool writes = !(parameter.read_only || read_only || operand.only_read);
     if (parameter.kind == Parameter::Kind::pointer) {
       if (parameter.element != operand.element) check_pointee(address);
-      if (operand.to_const && writes)
-        refuse("It points to const: wrap it in abreast::read if it is only read.");
+    }
+    if (operand.to_const && writes && (parameter.kind == Parameter::Kind::pointer || operand.kind == Operand::Kind::array)) {
+      refuse(fmt::format("It {}: wrap it in abreast::read if it is only read.",
+                         operand.kind == Operand::Kind::array ? "is read-only" : "points to const"));
     }
     std::memcpy(packed(), static_cast<const void*>(&address), sizeof address);
-    add_access(request, *request.kernel->core, operand, via.index, writes && !operand.to_const, via);
+    add_access(request, *request.kernel->core, operand, position, writes && !operand.to_const, via);
   }
 
   void check_pointee(const void* address) const {
@@ -142,6 +158,7 @@ struct Slot {
 
 [[noreturn]] void refuse_count(const LoadedKernel& kernel, std::size_t given) {
   std::vector<std::string_view> types;
+  types.reserve(kernel.device->description.signature.parameters.size());
   for (const Parameter& parameter : kernel.device->description.signature.parameters)
     types.push_back(parameter.spelling);
   throw ArgumentError(fmt::format("{}: takes {} argument{} ({}), but was given {}.", kernel.name(),
@@ -157,7 +174,7 @@ Range allocation_of(Request& request, Core& core, const void* address, Via via) 
                     operand_name(request, via), core.info().id));
   }
   // Whoever made it has named no stream, which means the legacy default one.
-  if (request.streams.empty()) request.streams.push_back(nullptr);
+  request.add_stream(nullptr);
   return allocation->range;
 }
 
@@ -170,8 +187,10 @@ std::string element_name(Element element) {
 }
 
 std::string operand_name(const Request& request, Via via) {
-  const std::string_view task =
-      request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name;
+  return operand_name(request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name, via);
+}
+
+std::string operand_name(std::string_view task, Via via) {
   switch (via.kind) {
     case Via::Kind::reads:
       return fmt::format("{}: reads[{}]", task, via.index);
@@ -190,12 +209,15 @@ void add_access(Request& request, Core& core, const Operand& operand, std::size_
                 Via via) {
   if (operand.kind == Operand::Kind::array) {
     const View& array = view_of(operand);
+    if (writes && operand.to_const)
+      throw ArgumentError(operand_name(request, via) + " is read-only, but would be written. Use a copy of it.");
     if (array.storage && &array.storage->core != &core) {
       throw ArgumentError(fmt::format("{} is on {}, but the task runs on {}. Copy it there through the host.",
                                       operand_name(request, via), array.storage->core.info().id,
                                       core.info().id));
     }
     request.accesses.push_back(access_to(array, writes, via));
+    add_streams_of(array, request);
   } else if (operand.kind == Operand::Kind::address && operand.data != nullptr) {
     request.accesses.push_back(
         {.range = allocation_of(request, core, operand.data, via), .writes = writes, .via = via});
@@ -220,12 +242,14 @@ void pack_arguments(Request& request, std::span<const Operand> arguments,
   const Signature& signature = request.kernel->device->description.signature;
   if (arguments.size() != signature.parameters.size()) refuse_count(*request.kernel, arguments.size());
 
+  const std::vector<std::uint16_t>& numbers = request.kernel->argument_of_parameter;
   request.arguments.resize(signature.size);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const Slot slot{request,
                     signature.parameters[index],
                     arguments[index],
-                    {Via::Kind::argument, static_cast<std::uint16_t>(index)}};
+                    index,
+                    {Via::Kind::argument, numbers.empty() ? static_cast<std::uint16_t>(index) : numbers[index]}};
     slot.operand.kind == Operand::Kind::value ? slot.pack_value() : slot.pack_memory(read_only[index]);
     const bool pointer_table = slot.operand.element.scalar == Scalar::pointer;
     request.barrier = request.barrier || slot.parameter.hides_pointers || pointer_table;

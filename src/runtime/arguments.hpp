@@ -5,15 +5,27 @@
 #include <vector>
 
 #include "abreast/detail/operand.hpp"
+#include "abreast/error.hpp"
 #include "runtime/loaded_kernel.hpp"
 #include "runtime/request.hpp"
 
 namespace abreast::detail {
 
+/// An array with the wrong type of element. A binding can put its own language's fix after `mismatch`.
+class WrongElements : public ArgumentError {
+ public:
+  WrongElements(const std::string& problem, const std::string& fix, std::string type)
+      : ArgumentError(problem + " " + fix), mismatch(problem), wanted(std::move(type)) {}
+
+  std::string mismatch;
+  std::string wanted;
+};
+
 /// "float32", or "12-byte struct".
 std::string element_name(Element element);
 
 /// "twice: argument 1".
+std::string operand_name(std::string_view task, Via via);
 std::string operand_name(const Request& request, Via via);
 
 /// Adds the memory behind an array or a bare pointer to a request; anything else adds nothing. `number` is

@@ -1,7 +1,7 @@
 #include "runtime/core.hpp"
 
 #include <algorithm>
-#include <cstdio>
+#include <iterator>
 #include <utility>
 
 namespace abreast::detail {
@@ -15,23 +15,38 @@ Core::Core(std::unique_ptr<Device> device, const Settings& settings)
       watcher_([this] { watch(); }) {}
 
 Core::~Core() {
-  shut_down();
+  shut_down(this_thread_scope());
   {
-    const Lock lock(mutex_);
+    Lock lock(mutex_);
+    await_all(this_thread_scope(), lock);
+    leave(this_thread_scope(), lock);
+    lock.lock();
     stopping_ = true;
     wake_watcher_.notify_one();
   }
   watcher_.join();
   pool_.reset();
+  notifier_.reset();
+}
+
+// In a forked child, the lock may belong to a thread that is gone.
+Core::Lock Core::enter() {
+  if (forked_) throw_forked();
+  return Lock(mutex_);
+}
+
+bool Core::has_failures() {
+  const Lock lock = enter();
+  return graph_.failures.any();
 }
 
 Counters Core::counters() {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   return issuer_.counters;
 }
 
 void Core::check_alive() {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   throw_if_faulted();
 }
 
@@ -50,17 +65,17 @@ void Core::throw_if_faulted() {
 }
 
 TaskId Core::submit(const Scope& scope, Request& request) {
-  Lock lock(mutex_);
+  Lock lock = enter();
   check_submission(scope, request);
   const TaskId id = add(scope, request, scope.hold != nullptr);
-  complete_submission(scope, request, id, lock);
+  complete_submission(scope, request, id, lock, Signals::heeded);
   limit_unfinished(scope, lock);
   leave(scope, lock);
   return id;
 }
 
 TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bool as_one_window) {
-  Lock lock(mutex_);
+  Lock lock = enter();
   for (const Request& request : requests) check_submission(scope, request);
   const bool hold = as_one_window || scope.hold != nullptr;
   std::vector<TaskId> ids;
@@ -83,7 +98,7 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
     for (std::size_t index = 0; index < ids.size(); ++index) {
       const Request& request = requests[index];
       if ((request.runner == Runner::stream) == callbacks)
-        complete_submission(scope, request, ids[index], lock);
+        complete_submission(scope, request, ids[index], lock, Signals::ignored);
     }
   }
   limit_unfinished(scope, lock);
@@ -96,6 +111,10 @@ void Core::check_submission(const Scope& scope, const Request& request) {
   if (request.runner == Runner::stream) scope.check_may_wait("A stream callback");
   if (!request.streams.empty() && request.owes_streams)
     scope.check_may_wait("A task on another library's memory");
+  if (scope.running != nullptr) {
+    scope.running->note_submission(request);
+    ++nested_submissions_;
+  }
   if (request.runner == Runner::host && !request.extras->queue && !pool_) {
     // Host tasks may wait for each other or for I/O, so even a small machine gets several threads.
     pool_ = new_queue(std::max(8U, std::thread::hardware_concurrency()), 0);
@@ -105,7 +124,7 @@ void Core::check_submission(const Scope& scope, const Request& request) {
 TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   HostQueue* queue = request.extras ? request.extras->queue.get() : nullptr;
   if (queue != nullptr) request.extras->after.push_back(queue->last);
-  if (request.runner == Runner::host && !request.streams.empty()) {
+  if ((request.runner == Runner::host || request.runner == Runner::caller) && !request.streams.empty()) {
     // The host cannot wait on a stream, so a task on a lane does that for it.
     Request follower{.streams = request.streams};
     request.extras->after.push_back(add(scope, follower, false));
@@ -121,10 +140,17 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   return id;
 }
 
-void Core::complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock) {
+void Core::complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock, Signals signals) {
   if (request.runner == Runner::stream || request.runner == Runner::caller) {
-    await(scope, id, Goal::ready, lock);
+    try {
+      await(scope, id, Goal::ready, lock, signals);
+    } catch (const Interrupted&) {
+      graph_.cancel(*graph_.tasks.find(id));
+      settle();
+      throw;
+    }
     TaskRecord& task = *graph_.tasks.find(id);
+    if (request.runner == Runner::caller || !info_.is_gpu) scope.will_block();
     request.runner == Runner::stream ? run_callback(task, lock) : run_on_host(task, lock);
   }
   if (!request.owes_streams) return;
@@ -183,42 +209,23 @@ void Core::settle() {
   if (issuer_.watching() && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
 }
 
-// What finished tasks owned may be the user's, with a destructor that calls back in.
+// What finished tasks owned may be the user's, with a destructor that calls back in, or the running task's queue.
 void Core::leave(const Scope& scope, Lock& lock) {
-  if (graph_.leftovers.empty() || scope.running != nullptr) return lock.unlock();
-  const auto leftovers = std::exchange(graph_.leftovers, {});
+  const bool drops_leftovers = !graph_.leftovers.empty() && scope.running == nullptr;
+  if (!drops_leftovers && graph_.spent.empty()) return lock.unlock();
+  auto dropped = std::exchange(graph_.spent, {});
+  if (drops_leftovers) {
+    std::ranges::move(graph_.leftovers, std::back_inserter(dropped));
+    graph_.leftovers.clear();
+  }
   lock.unlock();
 }
 
 void Core::start_held() noexcept {
+  if (forked_) return;
   const Lock lock(mutex_);
   graph_.window_is_needed = true;
   settle();
-}
-
-void Core::release(Range range, std::shared_ptr<const void> owned, bool freed) noexcept {
-  Lock lock(mutex_);
-  const TaskId id = graph_.release(range, std::move(owned));
-  if (freed) graph_.hazards.forget(range);
-  if (id != 0) {
-    if (releases_.size() == releases_.capacity()) remove_finished(releases_);
-    releases_.push_back(id);
-  }
-  leave(this_thread_scope(), lock);
-}
-
-void Core::shut_down() noexcept {
-  const Scope& scope = this_thread_scope();
-  Lock lock(mutex_);
-  // A task that calls exit cannot wait for itself.
-  if (scope.running == nullptr) await_all(scope, lock);
-  if (issuer_.fault && !std::exchange(fault_raised_, true))
-    std::fprintf(stderr, "abreast: %s\n", issuer_.fault->what());
-  for (const auto& failure : std::vector(graph_.failures.pending())) {
-    std::fprintf(stderr, "abreast: no wait raised this error: %s\n", failure->message.c_str());
-    graph_.failures.mark_raised(failure);
-  }
-  leave(scope, lock);
 }
 
 }  // namespace abreast::detail

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -25,6 +26,9 @@ class Core {
   /// A thread with this many unfinished tasks waits for the oldest quarter of them.
   static constexpr std::size_t max_unfinished = 65536;
 
+  /// Smaller arrays of other libraries are not counted: the limit on tasks bounds them.
+  static constexpr std::size_t least_counted_bytes = std::size_t{64} << 10;
+
   Core(std::unique_ptr<Device> device, const Settings& settings);
   ~Core();
   Core(const Core&) = delete;
@@ -36,6 +40,13 @@ class Core {
   Modules& modules() { return modules_; }
   Counters counters();
   void check_alive();
+
+  /// Whether an error is waiting to be raised.
+  bool has_failures();
+
+  /// Called in the child of a fork, which has none of the runtime's threads. Every later call throws StateError.
+  void mark_forked() { forked_ = true; }
+  bool forked() const { return forked_; }
 
   /// For a fault that a call met outside the lock: throws it with the tasks that were in flight.
   [[noreturn]] void throw_fault(const DeviceFault& fault);
@@ -54,13 +65,21 @@ class Core {
   /// Like `done`, but it starts and runs nothing.
   bool has_finished(TaskId task);
 
+  /// Calls `notify` on a thread of the runtime's once the task is done. It must not block.
+  void when_done(TaskId task, Body notify);
+
   /// These raise an error that what they waited for has, once.
   void wait(const Scope& scope, TaskId task);
   void wait(const Scope& scope, const Access& access);
   void wait_for_thread(const Scope& scope);
 
-  /// Waits for this thread's tasks, and raises nothing.
+  /// The same waits, but they raise no task's error.
+  void finish(const Scope& scope, TaskId task);
+  void finish(const Scope& scope, const Access& access);
   void finish_thread(const Scope& scope);
+
+  /// Raises the error of a task that is already known to be skipped.
+  void raise_if_skipped(const Scope& scope, TaskId task);
 
   /// Waits for every thread's tasks, and raises no task's error.
   void drain(const Scope& scope);
@@ -68,8 +87,11 @@ class Core {
   /// Makes another library's stream follow these tasks.
   void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks) noexcept;
 
-  /// Drops `owned` once the tasks on `range` have finished. With `freed`, no later task can mean that memory.
-  void release(Range range, std::shared_ptr<const void> owned, bool freed) noexcept;
+  /// It never blocks. `first`, if given, is a task to submit before, which the release then follows.
+  void release(Release what, Request* first = nullptr) noexcept;
+
+  /// Gives back other libraries' memory that finished tasks hold, and waits if the rest is too much.
+  void limit_borrowed(const Scope& scope);
 
   /// Frees the memory that dropped arrays no longer need, for an allocation to reuse.
   void collect(const Scope& scope);
@@ -77,8 +99,8 @@ class Core {
   /// Waits for the memory that dropped arrays hold, as far as that needs only the device.
   void reclaim(const Scope& scope);
 
-  /// Finishes all tasks, and prints the errors that nobody raised.
-  void shut_down() noexcept;
+  /// Finishes the tasks in flight, and prints the errors that nobody raised. Only the first call waits.
+  void shut_down(const Scope& scope) noexcept;
 
   /// Held through each task under ABREAST_SERIAL.
   std::mutex serial_turn;
@@ -89,11 +111,18 @@ class Core {
   using Lock = std::unique_lock<std::mutex>;
 
   enum class Goal { ready, issued, finished };
+  enum class Signals { ignored, heeded };
   struct Sleeper {
     TaskId task = 0;
     Stage stage = Stage::blocked;
     ThreadKey thread = 0;
     std::condition_variable wake{};
+  };
+  // Other libraries' large arrays that are kept for tasks, each with its latest release.
+  struct Borrowed {
+    std::map<Range, TaskId> releases;
+    std::size_t bytes = 0;
+    std::size_t check_at = 0;
   };
   struct Submitted {
     std::vector<TaskId> tasks;
@@ -101,9 +130,10 @@ class Core {
   };
 
   // core.cpp: submission.
+  Lock enter();
   void check_submission(const Scope& scope, const Request& request);
   TaskId add(const Scope& scope, Request& request, bool hold);
-  void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock);
+  void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock, Signals signals);
   Submitted& submitted_by(ThreadKey thread);
   void limit_unfinished(const Scope& scope, Lock& lock);
   void settle();
@@ -112,12 +142,18 @@ class Core {
   void remove_finished(std::vector<TaskId>& tasks) const;
 
   // core_waits.cpp
-  void await(const Scope& scope, TaskId id, Goal goal, Lock& lock);
+  void await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals signals = Signals::ignored);
+  std::vector<Dependency> await(const Scope& scope, const Access& access, Lock& lock);
+  void await_present(const Scope& scope, Lock& lock, Signals signals);
   void await_all(const Scope& scope, Lock& lock);
-  void sleep(const Scope& scope, const TaskRecord& task, Lock& lock);
+  void sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadline deadline);
   void wake_sleepers();
   void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock);
   void raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lock& lock);
+
+  // core_lifetimes.cpp
+  void await_holders(const Scope& scope, TaskId release, Lock& lock);
+  void await_in_flight(const Scope& scope, Lock& lock);
 
   // core_threads.cpp: running bodies, and watching lanes.
   std::shared_ptr<HostQueue> new_queue(std::size_t threads, ThreadKey caller);
@@ -138,11 +174,16 @@ class Core {
   std::unordered_map<ThreadKey, Submitted> submitted_;
   std::size_t sweep_threads_at_ = 64;
   std::pair<ThreadKey, Submitted*> last_submitter_{};
-  std::vector<TaskId> releases_;
+  std::vector<TaskId> releases_;  // of the runtime's own memory
+  Borrowed borrowed_;
   std::vector<Sleeper*> sleepers_;
   std::vector<HostQueue*> caller_queues_;
   std::shared_ptr<HostQueue> pool_;
+  std::shared_ptr<HostQueue> notifier_;
+  std::uint64_t nested_submissions_ = 0;
   bool fault_raised_ = false;
+  bool shut_down_ = false;
+  bool forked_ = false;
 
   bool stopping_ = false;
   bool watcher_asleep_ = false;

@@ -10,6 +10,7 @@ namespace abreast::detail {
 std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller) {
   const auto run = [this](TaskRecord& task, Lock& lock) { run_on_host(task, lock); };
   const auto destroy = [this](HostQueue* queue) {
+    if (forked_) return;  // its threads cannot be joined
     {
       const Lock lock(mutex_);
       std::erase(caller_queues_, queue);
@@ -20,10 +21,24 @@ std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller
 }
 
 std::shared_ptr<HostQueue> Core::make_queue(ThreadKey caller) {
+  check_alive();
   auto queue = new_queue(1, caller);
   const Lock lock(mutex_);
   if (caller != 0) caller_queues_.push_back(queue.get());
   return queue;
+}
+
+void Core::when_done(TaskId task, Body notify) {
+  Request request{.runner = Runner::host, .name = "a notice"};
+  Extras& extras = request.more();
+  extras.body = std::make_shared<const Body>(std::move(notify));
+  extras.after = {task};
+  const Lock lock = enter();
+  // Not the pool, which blocked host tasks may fill. Nor is the queue's order kept: `last` stays 0.
+  if (!notifier_) notifier_ = new_queue(1, 0);
+  extras.queue = notifier_;
+  graph_.add(request, 0, false);
+  settle();
 }
 
 bool Core::run_caller_task(ThreadKey thread, Lock& lock) {
@@ -54,8 +69,10 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
   const bool runs = !task.skipped && !issuer_.fault;
   Extras& extras = *task.extras;
   const RunningTask running{
+      .kind = task.runner == Runner::stream ? RunningTask::Kind::callback : RunningTask::Kind::on_host,
       .name = task.name(),
-      .ready = task.runner == Runner::host ? extras.declared : std::span<const Access>(),
+      .id = task.id,
+      .declared = extras.declared,
       .bindings = extras.bindings.get(),
   };
   std::exception_ptr error;
@@ -67,7 +84,8 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
     } catch (...) {
       error = std::current_exception();
     }
-    extras.body.reset();
+    // A callback's function may own memory that its queued work uses.
+    if (task.runner != Runner::stream) extras.body.reset();
   }
   lock.lock();
   if (!error) return;

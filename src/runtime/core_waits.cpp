@@ -7,8 +7,9 @@
 
 namespace abreast::detail {
 
-// It never throws: after a fault every task still comes to its end, doing nothing.
-void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock) {
+// It throws only Interrupted: after a fault every task still comes to its end, doing nothing.
+void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals signals) {
+  Language* const listener = signals == Signals::heeded ? scope.language : nullptr;
   while (const TaskRecord* task = graph_.tasks.find(id)) {
     if (goal == Goal::ready && task->stage == Stage::ready) return;
     if (goal == Goal::issued && task->stage == Stage::issued) return;
@@ -23,35 +24,52 @@ void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock) {
     const auto will_need_this_thread = [&](const HostQueue* queue) {
       return queue->caller() == scope.thread && graph_.tasks.contains(queue->last);
     };
+    scope.will_block();
+    const Deadline deadline = listener != nullptr ? listener->ask_at : Deadline::max();
     if (task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread)) {
-      issuer_.wait(task->at, lock);
+      issuer_.wait(task->at, lock, deadline);
       settle();
     } else {
-      sleep(scope, *task, lock);
+      sleep(scope, *task, lock, deadline);
     }
+
+    if (listener == nullptr || std::chrono::steady_clock::now() < deadline) continue;
+    lock.unlock();
+    const bool interrupted = listener->interrupted();
+    lock.lock();
+    if (interrupted) throw Interrupted();
+  }
+}
+
+std::vector<Dependency> Core::await(const Scope& scope, const Access& access, Lock& lock) {
+  std::vector<Dependency> needed;
+  graph_.hazards.conflicts(access, needed);
+  for (const Dependency& dependency : needed) await(scope, dependency.task, Goal::finished, lock, Signals::heeded);
+  return needed;
+}
+
+void Core::await_present(const Scope& scope, Lock& lock, Signals signals) {
+  for (const TaskId id : graph_.tasks.all()) {
+    // Nothing watches for a release: it ends with the tasks that it follows.
+    const TaskRecord* task = graph_.tasks.find(id);
+    if (task != nullptr && task->runner != Runner::release) await(scope, id, Goal::finished, lock, signals);
   }
 }
 
 void Core::await_all(const Scope& scope, Lock& lock) {
   graph_.window_is_needed = true;
   settle();
-  while (graph_.tasks.size() != 0) {
-    for (const TaskId id : graph_.tasks.all()) {
-      // Nothing watches for a release: it ends with the tasks that it follows.
-      const TaskRecord* task = graph_.tasks.find(id);
-      if (task != nullptr && task->runner != Runner::release) await(scope, id, Goal::finished, lock);
-    }
-  }
+  while (graph_.tasks.size() != 0) await_present(scope, lock, Signals::ignored);
 }
 
-void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock) {
+void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadline deadline) {
   if (task.stage == Stage::issued) {
     issuer_.watch(task.at);
     if (std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
   }
   Sleeper sleeper{.task = task.id, .stage = task.stage, .thread = scope.thread};
   sleepers_.push_back(&sleeper);
-  sleeper.wake.wait(lock);
+  sleeper.wake.wait_until(lock, deadline);
   std::erase(sleepers_, &sleeper);
 }
 
@@ -77,7 +95,7 @@ void Core::raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lo
 }
 
 bool Core::done(const Scope& scope, TaskId id) {
-  Lock lock(mutex_);
+  Lock lock = enter();
   const TaskRecord* task = graph_.tasks.find(id);
   if (task != nullptr) {
     if (task->stage == Stage::held) graph_.window_is_needed = true;
@@ -91,7 +109,7 @@ bool Core::done(const Scope& scope, TaskId id) {
 }
 
 bool Core::has_finished(TaskId task) {
-  const Lock lock(mutex_);
+  const Lock lock = enter();
   issuer_.poll_all();
   settle();
   return !graph_.tasks.contains(task);
@@ -99,20 +117,33 @@ bool Core::has_finished(TaskId task) {
 
 void Core::wait(const Scope& scope, TaskId task) {
   scope.check_may_wait("Waiting for a task");
-  Lock lock(mutex_);
-  await(scope, task, Goal::finished, lock);
+  Lock lock = enter();
+  await(scope, task, Goal::finished, lock, Signals::heeded);
+  raise(scope, graph_.failures.of_task(task), lock);
+}
+
+void Core::finish(const Scope& scope, TaskId task) {
+  scope.check_may_wait("Waiting for a task");
+  Lock lock = enter();
+  await(scope, task, Goal::finished, lock, Signals::heeded);
+}
+
+void Core::finish(const Scope& scope, const Access& access) {
+  scope.check_may_wait("Using this array from the host");
+  Lock lock = enter();
+  await(scope, access, lock);
+}
+
+void Core::raise_if_skipped(const Scope& scope, TaskId task) {
+  Lock lock = enter();
   raise(scope, graph_.failures.of_task(task), lock);
 }
 
 void Core::wait(const Scope& scope, const Access& access) {
   scope.check_may_wait("Using this array from the host");
-  Lock lock(mutex_);
-  std::vector<Dependency> needed;
-  graph_.hazards.conflicts(access, needed);
-  for (const Dependency& dependency : needed) await(scope, dependency.task, Goal::finished, lock);
-
+  Lock lock = enter();
   std::shared_ptr<Failure> failure;
-  for (const Dependency& dependency : needed) {
+  for (const Dependency& dependency : await(scope, access, lock)) {
     if (!failure) failure = graph_.failures.of_task(dependency.task);
   }
   raise(scope, failure, lock);
@@ -120,30 +151,33 @@ void Core::wait(const Scope& scope, const Access& access) {
 
 void Core::wait_for_thread(const Scope& scope) {
   finish_thread(scope);
-  Lock lock(mutex_);
+  Lock lock = enter();
   raise(scope, graph_.failures.of_thread(scope.thread), lock);
 }
 
 void Core::finish_thread(const Scope& scope) {
   scope.check_may_wait("Waiting for all tasks");
-  Lock lock(mutex_);
+  Lock lock = enter();
   // A host task adds what it submits to this list, so go on until the list stays empty.
   for (auto* tasks = &submitted_by(scope.thread).tasks; !tasks->empty();
        tasks = &submitted_by(scope.thread).tasks) {
     // The latest first: it often covers the rest.
-    const TaskId id = tasks->back();
-    tasks->pop_back();
-    await(scope, id, Goal::finished, lock);
+    if (!graph_.tasks.contains(tasks->back())) {
+      tasks->pop_back();
+    } else {
+      await(scope, tasks->back(), Goal::finished, lock, Signals::heeded);
+    }
   }
 }
 
 void Core::drain(const Scope& scope) {
-  Lock lock(mutex_);
+  Lock lock = enter();
   await_all(scope, lock);
   raise(scope, nullptr, lock);
 }
 
 void Core::hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks) noexcept {
+  if (forked_) return;
   Lock lock(mutex_);
   hand_over(scope, stream, tasks, lock);
 }
@@ -151,39 +185,9 @@ void Core::hand_over(const Scope& scope, Stream stream, std::span<const TaskId> 
 void Core::hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock) {
   // A host task is never issued, so for one of those this waits until it has finished.
   for (const TaskId id : tasks) await(scope, id, Goal::issued, lock);
+  if (!info_.is_gpu) scope.will_block();
   issuer_.hand_over(stream, tasks, lock);
   settle();
-}
-
-void Core::collect(const Scope& scope) {
-  Lock lock(mutex_);
-  while (!releases_.empty() && !graph_.tasks.contains(releases_.back())) releases_.pop_back();
-  if (!releases_.empty() || staged_bytes != 0) {
-    issuer_.poll_all();
-    settle();
-  }
-  raise(scope, nullptr, lock);
-}
-
-void Core::reclaim(const Scope& scope) {
-  Lock lock(mutex_);
-  graph_.window_is_needed = true;
-  issuer_.poll_all();
-  settle();
-
-  std::vector<TaskId> holders;
-  for (const TaskId id : releases_) {
-    const TaskRecord* release = graph_.tasks.find(id);
-    if (release == nullptr) continue;
-    for (const Dependency& dependency : release->dependencies) holders.push_back(dependency.task);
-  }
-  for (const TaskId id : holders) {
-    const TaskRecord* holder = graph_.tasks.find(id);
-    if (holder == nullptr || holder->stage != Stage::issued) continue;
-    issuer_.wait(holder->at, lock);
-    settle();
-  }
-  raise(scope, nullptr, lock);
 }
 
 }  // namespace abreast::detail

@@ -11,6 +11,7 @@
 namespace abreast::detail {
 
 inline TaskId submit_request(Core& core, const Scope& scope, Request& request) {
+  if (request.current_streams != CurrentStreams::ignored) scope.read_current_streams(core, request);
   return core.settings().serial ? run_each_alone(core, scope, {&request, 1}) : core.submit(scope, request);
 }
 

@@ -31,16 +31,26 @@ std::shared_ptr<Failure> Failures::add(std::string_view task_name, std::exceptio
   return failure;
 }
 
-void Failures::attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread) {
-  by_task_.emplace(task, failure);
+bool Failures::attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread) {
+  // Without a limit, a chain behind many failures would cost their product.
+  constexpr std::size_t max_for_a_task = 8;
+  List& known = by_task_[task];
+  if (known.size() == max_for_a_task || std::ranges::find(known, failure) != known.end()) return false;
+  known.push_back(failure);
   failure->tasks.push_back(task);
   if (std::ranges::find(failure->threads, thread) == failure->threads.end())
     failure->threads.push_back(thread);
+  return true;
+}
+
+Failures::List Failures::all_of_task(TaskId task) const {
+  const auto found = by_task_.find(task);
+  return found == by_task_.end() ? List() : found->second;
 }
 
 std::shared_ptr<Failure> Failures::of_task(TaskId task) const {
   const auto found = by_task_.find(task);
-  return found == by_task_.end() ? nullptr : found->second;
+  return found == by_task_.end() ? nullptr : found->second.front();
 }
 
 std::shared_ptr<Failure> Failures::of_thread(ThreadKey thread) const {
@@ -51,7 +61,11 @@ std::shared_ptr<Failure> Failures::of_thread(ThreadKey thread) const {
 }
 
 void Failures::mark_raised(const std::shared_ptr<Failure>& failure) {
-  for (const TaskId task : failure->tasks) by_task_.erase(task);
+  for (const TaskId task : failure->tasks) {
+    List& known = by_task_.at(task);
+    known.erase(std::ranges::find(known, failure));
+    if (known.empty()) by_task_.erase(task);
+  }
   failure->tasks = {};
   std::erase(pending_, failure);
 }

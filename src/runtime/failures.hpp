@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -35,8 +36,13 @@ class Failures {
   bool any() const { return !pending_.empty(); }
 
   std::shared_ptr<Failure> add(std::string_view task_name, std::exception_ptr cause);
-  void attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread);
 
+  /// Returns false if the task has it already, or has as many as are kept for one task.
+  bool attach(const std::shared_ptr<Failure>& failure, TaskId task, ThreadKey thread);
+
+  using List = boost::container::small_vector<std::shared_ptr<Failure>, 1>;
+
+  List all_of_task(TaskId task) const;
   std::shared_ptr<Failure> of_task(TaskId task) const;
   std::shared_ptr<Failure> of_thread(ThreadKey thread) const;
   const std::vector<std::shared_ptr<Failure>>& pending() const { return pending_; }
@@ -46,7 +52,7 @@ class Failures {
 
  private:
   std::vector<std::shared_ptr<Failure>> pending_;
-  std::unordered_map<TaskId, std::shared_ptr<Failure>> by_task_;
+  std::unordered_map<TaskId, List> by_task_;
 };
 
 }  // namespace abreast::detail

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "runtime/core.hpp"
+
 namespace abreast::detail {
 
 HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller)
@@ -35,6 +37,7 @@ TaskRecord* HostQueue::take() {
 }
 
 void HostQueue::outlive_caller() noexcept {
+  if (core.forked()) return;
   const std::lock_guard lock(mutex_);
   if (std::exchange(caller_, 0) != 0) add_thread();
 }

@@ -34,7 +34,10 @@ class Issuer {
 
   void poll(Lane lane);
   void poll_all();
-  void wait(Mark mark, Device::Lock& lock);
+  void wait(Mark mark, Device::Lock& lock, Deadline deadline = Deadline::max());
+
+  /// The next mark on a lane whose steps are waiting on the host for room, if there is one.
+  std::optional<Mark> next_room() const;
   void hand_over(Stream stream, std::span<const TaskId> issued, Device::Lock& lock);
 
   /// Whether anything on the host waits for a lane, and so needs someone to call `poll_watched`.

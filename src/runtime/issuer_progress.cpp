@@ -40,9 +40,16 @@ void Issuer::watch(Mark mark) {
   state.watched = mark.count;
 }
 
-void Issuer::wait(Mark mark, Device::Lock& lock) {
-  guarded([&] { device_.wait(mark, lock); });
+void Issuer::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
+  guarded([&] { device_.wait(mark, lock, deadline); });
   poll(mark.lane);
+}
+
+std::optional<Mark> Issuer::next_room() const {
+  for (Lane lane = 0; lane < states_.size(); ++lane) {
+    if (!states_[lane].stalled.empty() && lanes_.backlog(lane) != 0) return Mark{lane, lanes_.reached(lane) + 1};
+  }
+  return std::nullopt;
 }
 
 void Issuer::hand_over(Stream stream, std::span<const TaskId> issued, Device::Lock& lock) {

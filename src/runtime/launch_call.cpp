@@ -69,6 +69,7 @@ void LaunchCall::operator()(std::span<const Operand> operands, Request& request)
     request.barrier = false;
     add_declared(request, *kernel->core, operands.subspan(arguments), arguments, reads);
   }
+  if (kernel->twin != nullptr) request.current_streams = CurrentStreams::shared;
   for (const Access& variable : kernel->variables) request.accesses.push_back(variable);
 }
 

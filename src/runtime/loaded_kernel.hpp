@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <vector>
 
 #include "device/module.hpp"
@@ -18,8 +19,14 @@ struct LoadedKernel {
   const Module* module = nullptr;  // where its source's variables are
   std::vector<Access> variables{};
   std::array<Durations, 2> durations{};  // of wide and of narrow grids
+  // Where another library loaded the kernel and may change its variables: our build of the same source.
+  const Module* twin = nullptr;
 
-  const std::string& name() const { return device->description.name; }
+  // For a kernel from another language, whose arguments are spread over several parameters each.
+  std::string own_name{};
+  std::vector<std::uint16_t> argument_of_parameter{};
+
+  const std::string& name() const { return own_name.empty() ? device->description.name : own_name; }
 };
 
 }  // namespace abreast::detail

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "abreast/error.hpp"
+#include "runtime/storage.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -58,6 +59,13 @@ std::string choices(std::span<const KernelDescription> kernels) {
                                   choices(module.kernels()), template_hint));
 }
 
+// To order kernels, any address that stands for the variable will do.
+Access access_to(const Variable& variable, const void* stand_in) {
+  return {.range = range_at(variable.address != nullptr ? variable.address : stand_in, std::max<std::size_t>(variable.size, 1)),
+          .writes = !variable.description.constant,
+          .via = {.kind = Via::Kind::variable}};
+}
+
 }  // namespace
 
 std::vector<LoadedKernel*> Modules::load(const Source& source, std::span<const std::string> names) {
@@ -76,8 +84,8 @@ std::vector<LoadedKernel*> Modules::load(const Source& source, std::span<const s
       throw ArgumentError(
           fmt::format("{} uses a variable of {}, which is already loaded without it, so it would get a copy "
                       "of its own. Load "
-                      "the source's kernels in one call, with abreast::kernels(source, {{\"{}\", ...}}).",
-                      kernel.name, source.file_name, kernel.expression));
+                      "the source's kernels in one call, with abreast::kernels.",
+                      kernel.name, source.file_name));
     }
     family.modules.push_back({std::move(module)});
   }
@@ -123,21 +131,28 @@ LoadedKernel& Modules::kernel_of(Loaded& loaded, std::size_t index, const Module
   kernel.module = &variables_from;
   for (const Variable& variable : loaded.module->variables()) {
     if (std::ranges::count(ready.description.variables, variable.description.symbol) == 0) continue;
-    // To order kernels, any address that stands for the variable will do.
-    const auto address =
-        reinterpret_cast<std::uintptr_t>(variable.address != nullptr ? variable.address : &variable);
-    kernel.variables.push_back({.range = {address, address + std::max<std::size_t>(variable.size, 1)},
-                                .writes = !variable.description.constant,
-                                .via = {.kind = Via::Kind::variable}});
+    kernel.variables.push_back(access_to(variable, &variable));
   }
   return kernel;
 }
 
-LoadedKernel& Modules::adopt(const NativeKernel& native) {
+LoadedKernel& Modules::adopt(NativeKernel native, const LoadedKernel* twin) {
   const std::lock_guard lock(mutex_);
-  auto found = adopted_.find(native.handle);
-  if (found == adopted_.end()) found = adopted_.emplace(native.handle, Loaded{device_.adopt(native)}).first;
-  return kernel_of(found->second, 0, *found->second.module);
+  if (const auto known = adopted_.find(native.handle); known != adopted_.end())
+    return kernel_of(known->second, 0, *known->second.module);
+
+  if (twin != nullptr) native.description = &twin->device->description;
+  Loaded& loaded = adopted_.emplace(native.handle, Loaded{device_.adopt(native)}).first->second;
+  LoadedKernel& kernel = kernel_of(loaded, 0, *loaded.module);
+  if (twin == nullptr) return kernel;
+  for (const Variable& variable : twin->module->variables()) {
+    if (std::ranges::count(native.description->variables, variable.description.symbol) == 0) continue;
+    Variable theirs = loaded.module->look_up(variable.description.symbol).value_or(variable);
+    theirs.description = variable.description;
+    kernel.variables.push_back(access_to(theirs, &variable));
+  }
+  kernel.twin = twin->module;
+  return kernel;
 }
 
 const std::vector<bool>& Modules::read_only_flags(const LoadedKernel& kernel,
@@ -145,10 +160,7 @@ const std::vector<bool>& Modules::read_only_flags(const LoadedKernel& kernel,
   const std::vector<Parameter>& parameters = kernel.device->description.signature.parameters;
   std::vector<bool> flags(parameters.size());
   for (const std::size_t index : reads) {
-    const bool takes_memory =
-        index < parameters.size() && (parameters[index].kind == Parameter::Kind::pointer ||
-                                      parameters[index].kind == Parameter::Kind::word);
-    if (!takes_memory) {
+    if (index >= parameters.size() || !parameters[index].takes_memory()) {
       throw ArgumentError(
           fmt::format("{}: reads has {}, which is not a pointer among its {} parameters. They count from 0.",
                       kernel.name(), index, parameters.size()));
@@ -157,6 +169,24 @@ const std::vector<bool>& Modules::read_only_flags(const LoadedKernel& kernel,
   }
   const std::lock_guard lock(mutex_);
   return *flags_.insert(std::move(flags)).first;
+}
+
+View variable_of(const LoadedKernel& kernel, std::string_view name) {
+  std::optional<Variable> found = kernel.module->look_up(std::string(name));
+  std::vector<std::string_view> names;
+  for (const Variable& each : kernel.module->variables()) {
+    if (each.address == nullptr) continue;
+    names.push_back(each.description.name);
+    if (each.description.name == name || each.description.symbol == name) found = each;
+  }
+  if (!found) {
+    throw ArgumentError(fmt::format("{}: its module has no variable \"{}\". {}", kernel.name(), name,
+                                    names.empty() ? "In a module compiled elsewhere, give the symbol, mangled if it is."
+                                                  : fmt::format("It has: {}.", fmt::join(names, ", "))));
+  }
+  auto storage = std::make_shared<Storage>(*kernel.core, range_at(found->address, found->size), Memory::device, nullptr, false);
+  storage->shared = kernel.twin != nullptr;
+  return {std::move(storage), found->address, found->size, element_of<std::byte>};
 }
 
 }  // namespace abreast::detail

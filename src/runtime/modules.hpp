@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "abreast/detail/operand.hpp"
 #include "device/device.hpp"
 #include "runtime/loaded_kernel.hpp"
 
@@ -23,7 +24,9 @@ class Modules {
 
   /// An empty name stands for the source's only kernel.
   std::vector<LoadedKernel*> load(const Source& source, std::span<const std::string> names);
-  LoadedKernel& adopt(const NativeKernel& native);
+
+  /// With `twin`, which was compiled from the same source, the kernel gets its signature and its list of variables.
+  LoadedKernel& adopt(NativeKernel native, const LoadedKernel* twin = nullptr);
 
   /// A flag for each parameter, at an address that lasts. Throws ArgumentError for one that is no pointer.
   const std::vector<bool>& read_only_flags(const LoadedKernel& kernel, std::span<const std::size_t> reads);
@@ -52,5 +55,8 @@ class Modules {
   std::map<void*, Loaded> adopted_;
   std::set<std::vector<bool>> flags_;
 };
+
+/// The bytes of one of its module's variables. Throws ArgumentError if there is none.
+View variable_of(const LoadedKernel& kernel, std::string_view name);
 
 }  // namespace abreast::detail

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -52,9 +54,74 @@ bool fits(Integer value, const Parameter& parameter) {
   return value.bits <= (takes_signed && !parameter.sign_unknown ? largest_signed : 2 * largest_signed + 1);
 }
 
+bool is_half(Element element) {
+  return element.size == 2 && (element.scalar == Scalar::float16 || element.scalar == Scalar::bfloat16);
+}
+
+bool is_complex(Scalar scalar) { return scalar == Scalar::complex64 || scalar == Scalar::complex128; }
+
+// cuComplex is float2, and cuDoubleComplex is double2.
+bool is_pair_of_reals(Element element) {
+  return is_real(element.scalar) && element.size == (element.scalar == Scalar::float32 ? 8 : 16);
+}
+
+Conversion write_real(double wide, std::uint32_t size, std::byte* packed) {
+  if (size == sizeof wide) {
+    std::memcpy(packed, &wide, sizeof wide);
+    return Conversion::done;
+  }
+  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max()) return Conversion::out_of_range;
+  const auto single = static_cast<float>(wide);
+  std::memcpy(packed, &single, sizeof single);
+  return Conversion::done;
+}
+
+// Not every supported compiler has _Float16.
+Conversion write_half(double wide, Scalar scalar, std::byte* packed) {
+  const int fraction_bits = scalar == Scalar::float16 ? 10 : 7;
+  const int least_exponent = scalar == Scalar::float16 ? -14 : -126;
+  const int infinity = 0x8000 - (1 << fraction_bits);
+  int bits = std::isnan(wide) ? 0x7FFF : infinity;
+  if (std::isfinite(wide)) {
+    const int exponent = wide == 0 ? least_exponent : std::max(std::ilogb(wide), least_exponent);
+    // The leading 1 adds one to the exponent's field, as does rounding up to the next power of two.
+    bits = ((exponent - least_exponent) << fraction_bits) +
+           static_cast<int>(std::nearbyint(std::ldexp(std::abs(wide), fraction_bits - exponent)));
+    if (bits >= infinity) return Conversion::out_of_range;
+  }
+  const auto half = static_cast<std::uint16_t>(bits | (std::signbit(wide) ? 0x8000 : 0));
+  std::memcpy(packed, &half, sizeof half);
+  return Conversion::done;
+}
+
+Conversion write_complex(const Operand& number, std::uint32_t size, std::byte* packed) {
+  std::complex<double> wide;
+  if (is_complex(number.element.scalar)) {
+    const bool single = number.element.scalar == Scalar::complex64;
+    Operand part{.element = single ? element_of<float> : element_of<double>, .data = number.data};
+    wide.real(real_of(part));
+    part.data = static_cast<const std::byte*>(number.data) + part.element.size;
+    wide.imag(real_of(part));
+  } else {
+    wide = real_of(number);
+  }
+  return std::max(write_real(wide.real(), size / 2, packed), write_real(wide.imag(), size / 2, packed + size / 2));
+}
+
 }  // namespace
 
+bool converts(Element given, const Parameter& parameter) {
+  const Element wanted = parameter.element;
+  if (parameter.kind != Parameter::Kind::structure || is_half(wanted)) return is_number(given);
+  const bool one_complex = is_complex(wanted.scalar) && wanted.size == (wanted.scalar == Scalar::complex64 ? 8 : 16);
+  return is_complex(given.scalar) ? one_complex || is_pair_of_reals(wanted) : one_complex && is_number(given);
+}
+
 Conversion convert_number(const Operand& number, const Parameter& parameter, std::byte* packed) {
+  if (parameter.kind == Parameter::Kind::structure) {
+    return is_half(parameter.element) ? write_half(real_of(number), parameter.element.scalar, packed)
+                                      : write_complex(number, parameter.size, packed);
+  }
   if (!is_real(parameter.element.scalar)) {
     if (is_real(number.element.scalar)) return Conversion::loses_fraction;
     const Integer value = integer_of(number);
@@ -62,17 +129,7 @@ Conversion convert_number(const Operand& number, const Parameter& parameter, std
     std::memcpy(packed, &value.bits, parameter.size);
     return Conversion::done;
   }
-
-  const double wide = real_of(number);
-  if (parameter.element.scalar == Scalar::float64) {
-    std::memcpy(packed, &wide, sizeof wide);
-    return Conversion::done;
-  }
-  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max())
-    return Conversion::out_of_range;
-  const auto single = static_cast<float>(wide);
-  std::memcpy(packed, &single, sizeof single);
-  return Conversion::done;
+  return write_real(real_of(number), parameter.size, packed);
 }
 
 std::string number_text(const Operand& number) {

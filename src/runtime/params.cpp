@@ -34,11 +34,10 @@ Operand OwnedOperand::get() const {
   return operand;
 }
 
-void ParamState::set(const Operand& value) {
+void ParamState::set(OwnedOperand value) {
   // The old value goes after the lock does: it may be an array's last reference.
-  OwnedOperand other(value);
   const std::lock_guard lock(mutex_);
-  std::swap(value_, other);
+  std::swap(value_, value);
 }
 
 OwnedOperand ParamState::get() const {
@@ -51,9 +50,9 @@ Bindings::Bindings(std::vector<const ParamState*> of) : params(std::move(of)) {
   for (const ParamState* param : params) values.push_back(param->get());
 }
 
-std::shared_ptr<ParamState> make_param(const Operand& value) { return std::make_shared<ParamState>(value); }
+std::shared_ptr<ParamState> make_param(const Operand& value) { return std::make_shared<ParamState>(OwnedOperand(value)); }
 
-void set_param(ParamState& param, const Operand& value) { param.set(value); }
+void set_param(ParamState& param, const Operand& value) { param.set(OwnedOperand(value)); }
 
 OwnedOperand get_param(const ParamState& param) {
   const RunningTask* running = this_thread_scope().running;
@@ -63,6 +62,8 @@ OwnedOperand get_param(const ParamState& param) {
   const auto found = std::ranges::find(bindings.params, &param);
   if (found != bindings.params.end())
     return bindings.values[static_cast<std::size_t>(found - bindings.params.begin())];
+  // A callback runs inside the call to run, so the present value is that run's.
+  if (running->kind == RunningTask::Kind::callback) return param.get();
   throw StateError(
       fmt::format("\"{}\" uses a Param that it does not declare, so the value might be a later run's. "
                   "List the Param in the task's reads.",

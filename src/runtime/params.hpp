@@ -10,9 +10,9 @@ namespace abreast::detail {
 
 class ParamState : public std::enable_shared_from_this<ParamState> {
  public:
-  explicit ParamState(const Operand& value) : value_(value) {}
+  explicit ParamState(OwnedOperand value) : value_(std::move(value)) {}
 
-  void set(const Operand& value);
+  void set(OwnedOperand value);
   OwnedOperand get() const;
 
  private:

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "runtime/core.hpp"
+#include "runtime/storage.hpp"
 #include "schedule/segments.hpp"
 
 namespace abreast::detail {
@@ -105,6 +106,8 @@ class Planner {
       }
     }
     for (const auto& [range, access] : accesses) segment.accesses.push_back(access);
+    std::ranges::sort(segment.arrays);
+    segment.arrays.erase(std::ranges::unique(segment.arrays).begin(), segment.arrays.end());
   }
 
   void add_footprint(std::uint32_t number, Segment& segment, std::map<Range, Access>& accesses) const {
@@ -112,6 +115,14 @@ class Planner {
     segment.barrier = segment.barrier || request.barrier;
     for (const Stream stream : request.streams) {
       if (std::ranges::count(segment.streams, stream) == 0) segment.streams.push_back(stream);
+    }
+    if (std::holds_alternative<Replay>(request.work))
+      segment.current_streams = std::max(segment.current_streams, CurrentStreams::followed);
+    if (request.kernel != nullptr && request.kernel->twin != nullptr) segment.current_streams = CurrentStreams::shared;
+    for (const OwnedOperand& owned : tasks_[number].operands) {
+      const Operand operand = owned.get();
+      if (operand.kind == Operand::Kind::array && view_of(operand).storage)
+        segment.arrays.push_back(view_of(operand).storage.get());
     }
     for (const Access& access : request.accesses) {
       if (tasks_[number].is_param(access)) continue;

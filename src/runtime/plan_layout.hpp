@@ -28,6 +28,8 @@ struct Segment {
   std::unique_ptr<StoredGraph> graph;
   std::vector<Access> accesses;  // without those of parameters
   std::vector<Stream> streams;
+  std::vector<const Storage*> arrays;  // any of them may have been exported since
+  CurrentStreams current_streams = CurrentStreams::ignored;
   bool barrier = false;
   std::vector<Changing> changing;
 };

@@ -33,8 +33,10 @@ TaskId PlanState::run(const Scope& scope) {
     scope.recording->append(recording_);
     return 0;
   }
+  // A graph is skipped as a whole, so while an error is pending the tasks go singly.
+  const bool singly = core().has_failures() || core().settings().serial;
   const auto bindings = std::make_shared<const Bindings>(recording_.params);
-  if (core().settings().serial) return run_task_by_task(scope, bindings);
+  if (singly) return run_task_by_task(scope, bindings);
 
   use_timings();
   std::unique_lock lock(mutex_);
@@ -54,11 +56,13 @@ TaskId PlanState::run(const Scope& scope) {
   for (const Segment& segment : layout->segments) {
     requests.push_back(segment.is_graph ? graph_request(layout, segment, bindings)
                                         : task_request(segment.task, bindings));
+    scope.read_current_streams(core(), requests.back());
   }
   return core().submit_together(scope, {requests.data(), requests.size()}, false);
 }
 
 std::string PlanState::describe() {
+  if (core().forked()) throw_forked();
   use_timings();
   const Bindings bindings(recording_.params);
   const std::lock_guard lock(mutex_);
@@ -188,6 +192,8 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
   request.accesses.assign(segment.accesses.begin(), segment.accesses.end());
   request.accesses.push_back(token(segment.token));
   request.streams.assign(segment.streams.begin(), segment.streams.end());
+  const auto is_shared = [](const Storage* array) { return array->shared.load(std::memory_order_relaxed); };
+  request.current_streams = std::ranges::any_of(segment.arrays, is_shared) ? CurrentStreams::shared : segment.current_streams;
   Extras& extras = request.more();
   extras.graph = segment.graph.get();
   // The recording too, since the graph points into the memory and the captures that it keeps.
@@ -200,6 +206,8 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
     for (const Access& access : now.accesses) {
       if (task.is_param(access)) request.accesses.push_back(access);
     }
+    for (const Stream stream : now.streams) request.add_stream(stream);
+    request.current_streams = std::max(request.current_streams, now.current_streams);
     if (now.kernel == nullptr) continue;
     extras.patches.push_back({changing.step, changing.member, {now.arguments.begin(), now.arguments.end()}});
   }
@@ -209,8 +217,10 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
 TaskId PlanState::run_task_by_task(const Scope& scope, const SharedBindings& bindings) const {
   std::vector<Request> requests;
   requests.reserve(recording_.tasks.size());
-  for (std::uint32_t task = 0; task < recording_.tasks.size(); ++task)
+  for (std::uint32_t task = 0; task < recording_.tasks.size(); ++task) {
     requests.push_back(task_request(task, bindings));
+    scope.read_current_streams(core(), requests.back());
+  }
   return core().settings().serial ? run_each_alone(core(), scope, requests)
                                   : core().submit_together(scope, requests, true);
 }

@@ -68,6 +68,10 @@ void Recording::check_host_access(const Access& access) const {
   if (std::ranges::any_of(accesses_, conflicts)) throw_only_recorded();
 }
 
+void throw_nested_recording() {
+  throw StateError("record was called inside record. Record the inner plan first; its run() can then be recorded.");
+}
+
 void throw_only_recorded() {
   throw StateError(
       "This waits for work that is only recorded, and recording runs nothing. Wait after plan.run(), "

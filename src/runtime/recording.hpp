@@ -50,5 +50,6 @@ class Recording {
 };
 
 [[noreturn]] void throw_only_recorded();
+[[noreturn]] void throw_nested_recording();
 
 }  // namespace abreast::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <memory>
@@ -45,7 +46,24 @@ struct Extras {
   std::vector<Patch> patches{};
   std::vector<Access> declared{};       // what the body may touch
   std::shared_ptr<const void> owned{};  // dropped on a user's thread when the task has finished
+  std::shared_ptr<const void> streams_owner{};  // keeps other libraries' streams from being destroyed
   std::vector<TaskId> after{};          // beyond what its accesses give
+  bool any_thread_may_drop = false;  // nothing in it is the user's
+};
+
+/// Something to drop once the tasks on `range`, and the task `after`, have finished.
+struct Release {
+  std::shared_ptr<const void> owned;
+  Range range{};
+  TaskId after = 0;
+  bool ours = false;  // the runtime's own memory, which no later task can mean
+};
+
+/// What a task has to do with the streams that other libraries have current when it is submitted.
+enum class CurrentStreams : std::uint8_t {
+  ignored,
+  followed,  // it may use their memory without saying so
+  shared,    // it uses memory that they use too
 };
 
 /// A task as it is submitted, checked and packed.
@@ -58,12 +76,17 @@ struct Request {
   boost::container::small_vector<std::byte, 256> arguments{};
   boost::container::small_vector<Access, 12> accesses{};
   boost::container::small_vector<Stream, 2> streams{};  // of the other libraries whose memory it uses
+  CurrentStreams current_streams = CurrentStreams::ignored;
   bool owes_streams = true;  // they are to follow the task, as the task follows them
   std::unique_ptr<Extras> extras{};
 
   Extras& more() {
     if (!extras) extras = std::make_unique<Extras>();
     return *extras;
+  }
+
+  void add_stream(Stream stream) {
+    if (std::ranges::find(streams, stream) == streams.end()) streams.push_back(stream);
   }
 };
 

@@ -11,12 +11,57 @@
 
 namespace abreast::detail {
 
+bool RunningTask::is_ready(const Access& access) const {
+  bool covered = false;
+  for (std::size_t index = 0; index < declared.size(); ++index) {
+    const Use later = later_uses.empty() ? Use{} : later_uses[index];
+    if (declared[index].range.overlaps(access.range) && (later.written || (later.read && access.writes))) return false;
+    covered = covered || (declared[index].range.contains(access.range) && (declared[index].writes || !access.writes));
+  }
+  return covered && kind == Kind::on_host;
+}
+
+bool RunningTask::declares(Range range) const {
+  return std::ranges::any_of(declared, [&](const Access& each) { return each.range.contains(range); });
+}
+
+void RunningTask::note_submission(const Request& request) const {
+  if (kind != Kind::on_host) {
+    throw StateError(fmt::format(
+        "A task was submitted inside the stream callback \"{}\", and would not be ordered with the work on its "
+        "stream. Submit it before or after the callback.",
+        name));
+  }
+  later_uses.resize(declared.size());
+  for (std::size_t index = 0; index < declared.size(); ++index) {
+    Use& use = later_uses[index];
+    use.written = use.written || request.barrier;
+    for (const Access& access : request.accesses) {
+      if (access.range.overlaps(declared[index].range)) (access.writes ? use.written : use.read) = true;
+    }
+  }
+}
+
+void Scope::read_current_streams(Core& core, Request& request) const {
+  const CurrentStreams use = std::exchange(request.current_streams, CurrentStreams::ignored);
+  if (use == CurrentStreams::ignored) return;
+  if (use == CurrentStreams::shared) request.add_stream(nullptr);
+  if (request.streams.empty()) request.owes_streams = false;
+  if (language != nullptr) language->add_current_streams(core, request);
+}
+
 void Scope::check_may_wait(std::string_view what) const {
   if (running == nullptr) return;
   throw StateError(
-      fmt::format("{} would wait inside the task \"{}\", which could deadlock. Declare the data in that "
-                  "task's reads or writes, or make the call outside it.",
+      fmt::format("{} would wait inside the task \"{}\", which could deadlock. There, only data in the task's "
+                  "reads or writes can be used, and only until the task submits work on it.",
                   what, running->name));
+}
+
+void throw_forked() {
+  throw StateError(
+      "abreast was in use when this process was forked, and neither its threads nor CUDA survive a fork. Fork "
+      "before the first use, or start workers as new programs: in Python, multiprocessing.get_context(\"spawn\").");
 }
 
 Scope& this_thread_scope() {
@@ -43,7 +88,8 @@ std::vector<TaskId>& Hold::owed_to(Core& core, Stream stream) {
 }
 
 void Hold::end(const Scope& scope) noexcept {
-  if (outer_ == nullptr) {
+  ended_ = true;
+  if (outer_ == nullptr || outer_->ended_) {
     for (Core* core : cores_) core->start_held();
   }
   for (const Debt& debt : debts_) debt.core->hand_over(scope, debt.stream, debt.tasks);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "abreast/stream.hpp"
+#include "device/device.hpp"
 #include "runtime/failures.hpp"
 #include "schedule/access.hpp"
 
@@ -14,13 +15,51 @@ class Core;
 class Hold;
 class Recording;
 struct Bindings;
+struct Request;
 
 /// The task whose function a thread is inside.
-struct RunningTask {
-  std::string_view name;
-  std::span<const Access> ready{};  // the data that it may touch from the host
+class RunningTask {
+ public:
+  enum class Kind : std::uint8_t { on_host, callback, capture };
+
+  /// Whether the host may make this access now: it was declared, and no task submitted from here is due first.
+  bool is_ready(const Access& access) const;
+  bool declares(Range range) const;
+  void note_submission(const Request& request) const;
+
+  Kind kind = Kind::on_host;
+  std::string_view name{};
+  TaskId id = 0;
+  std::span<const Access> declared{};
   const Bindings* bindings = nullptr;
+  // For each declared access, how tasks submitted from here use it.
+  struct Use {
+    bool read = false;
+    bool written = false;
+  };
+  mutable std::vector<Use> later_uses{};
 };
+
+/// What the runtime asks of another language that calls it.
+class Language {
+ public:
+  /// The call is about to block, perhaps for a task that needs the language's own lock. It must not block.
+  virtual void will_block() noexcept = 0;
+
+  /// Asked outside the runtime's lock, whenever a wait passes `ask_at`. It sets the next time.
+  virtual bool interrupted() noexcept = 0;
+
+  /// Adds the streams that the language's GPU libraries have current on this thread.
+  virtual void add_current_streams(Core& core, Request& request) = 0;
+
+  Deadline ask_at = Deadline::max();
+
+ protected:
+  ~Language() = default;
+};
+
+/// Ends a wait that a Language interrupted. The tasks go on.
+struct Interrupted {};
 
 /// Where a call comes from. The core takes it as a value, so that a binding can keep one for each coroutine.
 struct Scope {
@@ -28,12 +67,25 @@ struct Scope {
   Hold* hold = nullptr;
   Recording* recording = nullptr;
   const RunningTask* running = nullptr;
+  Language* language = nullptr;
+
+  /// For a task that is neither held nor recorded.
+  Scope at_once() const { return {.thread = thread, .running = running, .language = language}; }
 
   /// Throws StateError inside a task's function, where a wait could be for that task itself.
   void check_may_wait(std::string_view what) const;
+
+  void will_block() const {
+    if (language != nullptr) language->will_block();
+  }
+
+  /// Turns the request's `current_streams` into streams. Called outside any lock.
+  void read_current_streams(Core& core, Request& request) const;
 };
 
 Scope& this_thread_scope();
+
+[[noreturn]] void throw_forked();
 
 /// Replaces this thread's scope while it lives.
 class ScopeChange {
@@ -74,6 +126,7 @@ class Hold {
   void note_new(Core& core);
 
   Hold* outer_;
+  bool ended_ = false;  // a coroutine's scope may outlast the one around it
   std::vector<Core*> cores_;
   std::vector<Debt> debts_;
 };

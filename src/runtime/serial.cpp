@@ -64,8 +64,10 @@ TaskId run_each_alone(Core& core, const Scope& scope, std::span<Request> request
   // Inside a task the turn is already taken, and that task's own submitter waits for these.
   if (scope.running != nullptr) return core.submit_together(scope, requests, false);
 
+  core.check_alive();
+  scope.will_block();
   const std::lock_guard turn(core.serial_turn);
-  const Scope unheld{.thread = scope.thread};
+  const Scope unheld = scope.at_once();
   Request end{.name = "the end of a plan"};
   for (Request& request : requests) end.more().after.push_back(run_alone(core, unheld, request));
   return requests.size() == 1 ? end.extras->after.front() : run_alone(core, unheld, end);

@@ -25,12 +25,32 @@ Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const 
       owner(std::move(keeper)) {}
 
 Storage::~Storage() {
-  if (owner) core.release(range, std::move(owner), ours);
+  if (!owner) return;
+  Release release{.owned = std::move(owner), .range = range, .ours = ours};
+  if (!ours || !shared) {
+    core.release(std::move(release));
+    return;
+  }
+
+  // The library that it was exported to may still have work queued on it.
+  Request follow{.name = "freeing an exported array",
+                 .accesses = {{.range = range, .writes = true}},
+                 .current_streams = CurrentStreams::shared};
+  try {
+    this_thread_scope().read_current_streams(core, follow);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the default stream is followed all the same
+  }
+  core.release(std::move(release), &follow);
 }
 
 bool is_pinned(const View& array) { return array.storage && array.storage->memory == Memory::pinned; }
 
 Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory) {
+  if (scope.running != nullptr && scope.running->kind == RunningTask::Kind::capture) {
+    throw StateError(fmt::format(
+        "\"{}\" allocates an array while it is captured, and a plan cannot replay that. Allocate it beforehand.",
+        scope.running->name));
+  }
   core.collect(scope);
   try {
     try {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "abreast/detail/operand.hpp"
 #include "device/device.hpp"
+#include "runtime/request.hpp"
 #include "runtime/scope.hpp"
 
 namespace abreast::detail {
@@ -24,7 +27,18 @@ struct Storage {
   bool ours;
   std::uint64_t serial;  // tells it from a later one at the same address
   std::shared_ptr<const void> owner;
+
+  // Where another library uses the memory too: the stream that it names, and whether its current one counts.
+  std::optional<Stream> stream;
+  std::atomic<bool> shared = false;
 };
+
+/// Orders a task with the other library, if any, that uses this array.
+inline void add_streams_of(const View& array, Request& request) {
+  if (!array.storage) return;
+  if (array.storage->stream) request.add_stream(*array.storage->stream);
+  if (array.storage->shared.load(std::memory_order_relaxed)) request.current_streams = CurrentStreams::shared;
+}
 
 /// Where memory is short, first waits for what dropped arrays still hold.
 Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory);

@@ -1,6 +1,7 @@
 #include "runtime/task_graph.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace abreast::detail {
 namespace {
@@ -32,6 +33,7 @@ TaskRecord& TaskGraph::add(Request& request, ThreadKey thread, bool hold) {
   copy_request(task, request);
 
   adding_for_ = thread;
+  adding_held_ = hold;
   found_.clear();
   const std::span accesses(request.accesses.data(), request.accesses.size());
   if (request.barrier) {
@@ -49,14 +51,17 @@ TaskRecord& TaskGraph::add(Request& request, ThreadKey thread, bool hold) {
   return task;
 }
 
-TaskId TaskGraph::release(Range range, std::shared_ptr<const void> owned) {
+TaskId TaskGraph::release(Release what) {
   found_.clear();
-  hazards.conflicts({.range = range, .writes = true}, found_);
+  hazards.conflicts({.range = what.range, .writes = true}, found_);
+  found_.push_back({what.after, {}});
   for (Dependency& dependency : found_) dependency.via.kind = Via::Kind::order;
 
   TaskRecord& task = create(Runner::release, 0);
   const TaskId id = task.id;
-  task.extras = std::make_unique<Extras>(Extras{.owned = std::move(owned)});
+  task.extras = std::make_unique<Extras>();
+  task.extras->owned = std::move(what.owned);
+  task.extras->any_thread_may_drop = what.ours;
   set_dependencies(task, found_);
   block(task);
   if (task.blockers != 0) return id;
@@ -84,7 +89,7 @@ TaskId TaskGraph::join(std::span<const TaskId> earlier) {
   task.work = Join{};
   task.dependencies.clear();
   for (const TaskId id : earlier) task.dependencies.push_back({id, {}});
-  admit(task, true);
+  admit(task, adding_held_);
   return task.id;
 }
 
@@ -166,7 +171,13 @@ void TaskGraph::finish(TaskRecord& task) {
     if (--dependent.task->blockers == 0) unblock(*dependent.task);
   }
   task.dependents.clear();
-  if (task.extras) leftovers.push_back(std::move(task.extras));
+  if (task.extras) (task.extras->any_thread_may_drop ? spent : leftovers).push_back(std::move(task.extras));
+}
+
+void TaskGraph::cancel(TaskRecord& task) {
+  task.runner = Runner::device;
+  task.work = Join{};
+  if (task.stage == Stage::ready) unblock(task);
 }
 
 void TaskGraph::fail(std::span<TaskRecord* const> failed, const std::exception_ptr& cause) {
@@ -176,8 +187,8 @@ void TaskGraph::fail(std::span<TaskRecord* const> failed, const std::exception_p
 
 void TaskGraph::inherit_failure(TaskRecord& task) {
   for (const Dependency& dependency : task.dependencies) {
-    if (task.skipped || dependency.via.kind == Via::Kind::order) continue;
-    if (const auto failure = failures.of_task(dependency.task)) skip(task, failure);
+    if (dependency.via.kind == Via::Kind::order) continue;
+    for (const auto& failure : failures.all_of_task(dependency.task)) skip(task, failure);
   }
 }
 
@@ -187,10 +198,9 @@ void TaskGraph::skip(TaskRecord& task, const std::shared_ptr<Failure>& failure) 
   while (!pending.empty()) {
     TaskRecord& next = *pending.back();
     pending.pop_back();
-    if (next.skipped) continue;
-    next.skipped = true;
-    failures.attach(failure, next.id, next.thread);
-    if (next.extras && next.extras->outcome) next.extras->outcome->failure = failure;
+    if (!failures.attach(failure, next.id, next.thread)) continue;
+    const bool first = !std::exchange(next.skipped, true);
+    if (first && next.extras && next.extras->outcome) next.extras->outcome->failure = failure;
     for (const Dependent& dependent : next.dependents) {
       if (dependent.takes_data) pending.push_back(dependent.task);
     }

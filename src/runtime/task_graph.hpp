@@ -21,8 +21,8 @@ class TaskGraph final : Hazards::Book {
   /// With `hold`, or behind a held task, a device task joins the window. Else it is released.
   TaskRecord& add(Request& request, ThreadKey thread, bool hold);
 
-  /// Keeps `owned` until the tasks that use `range` have finished. Returns the task that does so, or 0.
-  TaskId release(Range range, std::shared_ptr<const void> owned);
+  /// Returns the task that keeps it until its time has come, or 0.
+  TaskId release(Release what);
 
   /// Holds a device task on the host if something that it needs is held there.
   bool block_if_needed(TaskRecord& task);
@@ -33,6 +33,9 @@ class TaskGraph final : Hazards::Book {
     if (!task.dependents.empty()) release_on_issue(task);
   }
   void finish(TaskRecord& task);
+
+  /// Makes a task that its submitter was to run do nothing in its turn.
+  void cancel(TaskRecord& task);
 
   /// Records the error of `tasks`, and skips all that takes data from them.
   void fail(std::span<TaskRecord* const> tasks, const std::exception_ptr& cause);
@@ -47,7 +50,8 @@ class TaskGraph final : Hazards::Book {
   std::vector<TaskRecord*> released;               // device tasks to issue now; none needs a held task
   std::vector<TaskRecord*> ready;                  // to hand to their runners
   std::vector<Mark> watched;                       // marks that a host task waits for
-  std::vector<std::unique_ptr<Extras>> leftovers;  // to drop outside the lock
+  std::vector<std::unique_ptr<Extras>> leftovers;  // to drop outside the lock, and outside any task
+  std::vector<std::unique_ptr<Extras>> spent;  // to drop outside the lock
   bool window_is_needed = false;
 
   bool needs_attention() const {
@@ -68,6 +72,7 @@ class TaskGraph final : Hazards::Book {
 
   std::vector<Dependency> found_;
   ThreadKey adding_for_ = 0;
+  bool adding_held_ = false;
 };
 
 }  // namespace abreast::detail

@@ -27,10 +27,7 @@ void check_sizes(std::size_t to, std::size_t from) {
 }
 
 bool is_ready_here(const Scope& scope, const Access& access) {
-  const auto covers = [&](const Access& declared) {
-    return declared.range.contains(access.range) && (declared.writes || !access.writes);
-  };
-  return scope.running != nullptr && std::ranges::any_of(scope.running->ready, covers);
+  return scope.running != nullptr && scope.running->is_ready(access);
 }
 
 void copy_in(Device& device, const View& to, const void* from) {
@@ -49,15 +46,54 @@ void copy_out(Device& device, void* to, const View& from) {
   }
 }
 
+// For a host task's own data. With no source, it writes zeros.
+void fill_now(Device& device, const View& to, const View* from) {
+  if (from != nullptr && is_pinned(*from)) return copy_in(device, to, from->data);
+  if (from != nullptr && is_pinned(to)) return copy_out(device, to.data, *from);
+  std::vector<std::byte> chunk(std::min(to.bytes(), max_staged_copy));
+  for (std::size_t done = 0; done < to.bytes(); done += chunk.size()) {
+    const std::size_t bytes = std::min(chunk.size(), to.bytes() - done);
+    if (from != nullptr) device.download(chunk.data(), static_cast<std::byte*>(from->data) + done, bytes);
+    copy_in(device, {to.storage, static_cast<std::byte*>(to.data) + done, bytes, element_of<std::byte>}, chunk.data());
+  }
+}
+
+OwnedOperand resolved(const Operand& array) {
+  return param_of(array) != nullptr ? get_param(*param_of(array)) : OwnedOperand(array);
+}
+
+// Inside a host task, a copy or a fill of the task's own data is made at once. Returns whether it was.
+template <class Build>
+bool done_here(Core& core, const Scope& scope, std::span<const Operand> given, const Build& build) {
+  if (scope.running == nullptr || scope.recording != nullptr) return false;
+  const std::array arrays{resolved(given.front()), resolved(given.back())};
+  const std::array operands{arrays[0].get(), arrays[1].get()};
+  Request request{.name = "copy"};
+  build(operands, request);
+  if (!std::ranges::all_of(request.accesses, [&](const Access& each) { return is_ready_here(scope, each); }))
+    return false;
+  if (std::holds_alternative<Join>(request.work)) return true;
+  scope.will_block();
+  fill_now(core.device(), view_of(operands[0]), given.size() == 2 ? &view_of(operands[1]) : nullptr);
+  return true;
+}
+
 // Raises even an error that another thread has raised already: the data is not there.
 void submit_and_wait(Core& core, const Scope& scope, Request& request) {
   const auto outcome = request.more().outcome = std::make_shared<Outcome>();
-  core.wait(scope, submit_request(core, {.thread = scope.thread}, request));
+  request.owes_streams = false;
+  core.wait(scope, submit_request(core, scope.at_once(), request));
   if (outcome->failure) outcome->failure->raise();
 }
 
-Request on_calling_thread(std::string_view name, const Access& access, Body body) {
-  Request request{.runner = Runner::caller, .name = name, .accesses = {access}};
+Request transfer(std::string_view name, const View& array, const Access& access, Work work = {}) {
+  Request request{.work = work, .name = name, .accesses = {access}};
+  add_streams_of(array, request);
+  return request;
+}
+
+Request on_calling_thread(Request request, Body body) {
+  request.runner = Runner::caller;
   request.more().body = std::make_shared<const Body>(std::move(body));
   return request;
 }
@@ -85,6 +121,10 @@ TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Oper
     const View& destination = view_of(operands[0]);
     const View& source = view_of(operands[1]);
     check_sizes(destination.size, source.size);
+    if (destination.element != source.element) {
+      throw ArgumentError(fmt::format("copy: the destination holds {}, but the source holds {}. Convert one of them.",
+                                      element_name(destination.element), element_name(source.element)));
+    }
     add_access(request, core, operands[0], 0, true, as_destination);
     add_access(request, core, operands[1], 1, false, as_source);
     if (source.size == 0 || source.data == destination.data) return;
@@ -95,7 +135,8 @@ TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Oper
     request.work = Copy{destination.data, source.data, source.bytes()};
     if (is_pinned(destination) && is_pinned(source)) run_copy_on_host(request);
   };
-  return dispatch(core, scope, "copy", std::array{to, from}, build);
+  const std::array operands{to, from};
+  return done_here(core, scope, operands, build) ? 0 : dispatch(core, scope, "copy", operands, build);
 }
 
 TaskId submit_zero(Core& core, const Scope& scope, const Operand& array) {
@@ -104,7 +145,7 @@ TaskId submit_zero(Core& core, const Scope& scope, const Operand& array) {
     add_access(request, core, operands[0], 0, true, as_destination);
     if (to.size != 0) request.work = Zero{to.data, to.bytes()};
   };
-  return dispatch(core, scope, "zero", {&array, 1}, build);
+  return done_here(core, scope, {&array, 1}, build) ? 0 : dispatch(core, scope, "zero", {&array, 1}, build);
 }
 
 TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element element, HostBytes from) {
@@ -116,12 +157,13 @@ TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element 
     return submit_copy(core, scope, to, {.kind = Operand::Kind::array, .element = element, .data = &kept});
   }
 
-  const OwnedOperand resolved = param_of(to) != nullptr ? get_param(*param_of(to)) : OwnedOperand(to);
-  const View& array = view_of(resolved.get());
+  const OwnedOperand destination = resolved(to);
+  const View& array = view_of(destination.get());
   check_sizes(array.size, from.size);
   if (bytes == 0) return 0;
   const Access access = access_to(array, true, as_destination);
   if (is_ready_here(scope, access)) {
+    scope.will_block();
     copy_in(core.device(), array, from.data);
     return 0;
   }
@@ -129,13 +171,14 @@ TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element 
   const bool has_room = bytes <= max_staged_copy && core.staged_bytes + bytes <= max_staged_total;
   if (has_room || scope.running != nullptr) {
     Buffer block = stage(core, scope, from.data, bytes);
-    Request request{.work = Copy{array.data, block.get(), bytes}, .name = "upload", .accesses = {access}};
+    Request request = transfer("upload", array, access, Copy{array.data, block.get(), bytes});
     if (is_pinned(array)) run_copy_on_host(request);
     request.more().owned = std::move(block);
+    request.extras->any_thread_may_drop = true;
     return submit_request(core, scope, request);
   }
   Request request =
-      on_calling_thread("upload", access, [&](Stream) { copy_in(core.device(), array, from.data); });
+      on_calling_thread(transfer("upload", array, access), [&](Stream) { copy_in(core.device(), array, from.data); });
   return submit_request(core, scope, request);
 }
 
@@ -143,27 +186,40 @@ void download_now(Core& core, const Scope& scope, void* to, std::size_t size, co
   check_sizes(size, from.size);
   if (size == 0) return;
   const Access access = access_to(from, false, as_source);
-  if (is_ready_here(scope, access)) return copy_out(core.device(), to, from);
+  if (is_ready_here(scope, access)) {
+    scope.will_block();
+    return copy_out(core.device(), to, from);
+  }
   scope.check_may_wait("Reading this array");
   if (scope.recording != nullptr) scope.recording->check_host_access(access);
 
   if (is_pinned(from) || from.bytes() > max_staged_copy) {
     Request request =
-        on_calling_thread("download", access, [&](Stream) { copy_out(core.device(), to, from); });
+        on_calling_thread(transfer("download", from, access), [&](Stream) { copy_out(core.device(), to, from); });
     return submit_and_wait(core, scope, request);
   }
   const Buffer block = allocate(core, scope, from.bytes(), Memory::pinned);
-  Request request{
-      .work = Copy{block.get(), from.data, from.bytes()}, .name = "download", .accesses = {access}};
+  Request request = transfer("download", from, access, Copy{block.get(), from.data, from.bytes()});
+  request.more().owned = block;  // the wait may be interrupted
   submit_and_wait(core, scope, request);
   std::memcpy(to, block.get(), from.bytes());
 }
 
-void wait_for_access(Core& core, const Scope& scope, const Access& access) {
+void wait_for_array(const Scope& scope, const View& array, Errors errors) {
+  if (array.size == 0) return;
+  Core& core = array.storage->core;
+  const Access access = access_to(array, true);
   // A view cannot say whether it will be written, so inside a task any declaration of it will do.
   if (is_ready_here(scope, {.range = access.range})) return;
+  scope.check_may_wait("Using this array from the host");
   if (scope.recording != nullptr) scope.recording->check_host_access(access);
-  core.wait(scope, access);
+
+  if (array.storage->stream || array.storage->shared) {
+    Request follow = transfer("wait", array, access);
+    follow.owes_streams = false;
+    submit_request(core, scope.at_once(), follow);
+  }
+  errors == Errors::raised ? core.wait(scope, access) : core.finish(scope, access);
 }
 
 }  // namespace abreast::detail

@@ -16,7 +16,9 @@ TaskId submit_zero(Core& core, const Scope& scope, const Operand& array);
 TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element element, HostBytes from);
 void download_now(Core& core, const Scope& scope, void* to, std::size_t size, const View& from);
 
-/// Returns once the host may make this access to pinned memory.
-void wait_for_access(Core& core, const Scope& scope, const Access& access);
+enum class Errors : std::uint8_t { raised, left };
+
+/// Returns once every task on the array has finished, so that the host may use it if it is pinned.
+void wait_for_array(const Scope& scope, const View& array, Errors errors);
 
 }  // namespace abreast::detail

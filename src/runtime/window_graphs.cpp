@@ -21,7 +21,7 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
   Entry* entry = suits(wave, groups) ? look_up(groups) : nullptr;
   if (entry == nullptr) return nullptr;
   try {
-    if (entry->sightings < build_at_sighting && ++entry->sightings == build_at_sighting) {
+    if (++entry->sightings == build_at_sighting) {
       entry->building = std::async(
           std::launch::async, [&device = device_, steps = scheduler_.lay_out(groups, nullptr)]() mutable {
             return std::make_unique<StoredGraph>(device, steps);
@@ -46,7 +46,7 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
 
 bool WindowGraphs::suits(Members wave, std::span<const Group> groups) {
   const std::uint32_t queues = device_.info().hardware_queues;
-  if (queues == 0 || groups.size() < min_steps || groups.size() > max_steps) return false;
+  if (queues == 0 || groups.size() < min_steps) return false;
   if (wave.size() > max_mean_batch * groups.size()) return false;
 
   float slowest_us = 0;

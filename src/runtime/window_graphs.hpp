@@ -20,7 +20,7 @@ class WindowGraphs {
  public:
   struct Entry {
     std::vector<std::uintptr_t> shape;
-    std::uint32_t sightings = 0;
+    std::uint64_t sightings = 0;
     std::future<std::unique_ptr<StoredGraph>> building{};
     std::unique_ptr<StoredGraph> graph{};
     TaskId last_replay = 0;  // one of its tasks
@@ -35,7 +35,6 @@ class WindowGraphs {
  private:
   static constexpr std::size_t max_entries = 8;
   static constexpr std::size_t min_steps = 8;
-  static constexpr std::size_t max_steps = 4096;
   // Past this, comparing a batch with the graph's costs about as much as launching it.
   static constexpr std::size_t max_mean_batch = 32;
   static constexpr std::uint32_t build_at_sighting = 3;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace abreast::detail {
@@ -12,6 +13,7 @@ struct Range {
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
 
+  std::size_t size() const { return end - begin; }
   bool empty() const { return begin == end; }
   bool overlaps(Range other) const {
     return begin < other.end && other.begin < end && !empty() && !other.empty();

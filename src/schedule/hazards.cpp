@@ -23,10 +23,14 @@ void remove_repeats(List& tasks) {
   tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
 }
 
+template <class List, class Condition>
+void remove_where(List& tasks, const Condition& condition) {
+  tasks.erase(std::ranges::remove_if(tasks, condition).begin(), tasks.end());
+}
+
 template <class List>
 void remove_forgotten(List& tasks, const Hazards::Book& book) {
-  const auto forgotten = [&](TaskId task) { return book.forgotten(task); };
-  tasks.erase(std::remove_if(tasks.begin(), tasks.end(), forgotten), tasks.end());
+  remove_where(tasks, [&](TaskId task) { return book.forgotten(task); });
 }
 
 }  // namespace
@@ -99,7 +103,7 @@ void Hazards::add_unhinted(TaskId task, const Access& access, std::vector<Depend
       for (auto position = first; position != last; ++position)
         writers.push_back(pieces_[position->second].writer);
       if (std::ranges::find(writers, task) == writers.end())
-        first = merge(first, last, range, join(writers, task));
+        first = merge(first, last, range, join(writers, task), task);
     }
   }
 
@@ -131,11 +135,19 @@ void Hazards::append(TaskList& list, TaskId task) {
 
 // Returns one task that stands for all of `tasks` but `current`, which a join of its own would wait for.
 TaskId Hazards::join(TaskList& tasks, TaskId current) {
-  const auto left_out = [&](TaskId task) { return task == 0 || task == current || book_.forgotten(task); };
-  tasks.erase(std::remove_if(tasks.begin(), tasks.end(), left_out), tasks.end());
+  remove_where(tasks, [&](TaskId task) { return task == 0 || task == current || book_.forgotten(task); });
   remove_repeats(tasks);
   if (tasks.empty()) return 0;
   return tasks.size() == 1 ? tasks.front() : book_.join({tasks.data(), tasks.size()});
+}
+
+void Hazards::shorten(TaskList& readers, TaskId current) {
+  if (readers.size() <= join_above) return;
+  const bool current_reads = std::ranges::find(readers, current) != readers.end();
+  const TaskId joined = join(readers, current);
+  readers.clear();
+  if (joined != 0) readers.push_back(joined);
+  if (current_reads) readers.push_back(current);
 }
 
 // Returns the first piece at or after `address`, having cut the one that lay across it.
@@ -147,13 +159,7 @@ Hazards::Index::iterator Hazards::split_at(std::uintptr_t address, TaskId curren
 
   const auto added = insert(next, {address, pieces_[across].range.end});
   Piece& left = pieces_[across];
-  if (left.readers.size() > join_above) {
-    const bool current_reads = std::ranges::find(left.readers, current) != left.readers.end();
-    const TaskId joined = join(left.readers, current);
-    left.readers.clear();
-    if (joined != 0) left.readers.push_back(joined);
-    if (current_reads) left.readers.push_back(current);
-  }
+  shorten(left.readers, current);
   left.range.end = address;
   left.hinted = false;
   pieces_[added->second].writer = left.writer;
@@ -162,7 +168,7 @@ Hazards::Index::iterator Hazards::split_at(std::uintptr_t address, TaskId curren
 }
 
 Hazards::Index::iterator Hazards::merge(Index::iterator first, Index::iterator last, Range range,
-                                        TaskId writer) {
+                                        TaskId writer, TaskId current) {
   TaskList readers;
   while (first != last) {
     const TaskList& more = pieces_[first->second].readers;
@@ -170,6 +176,7 @@ Hazards::Index::iterator Hazards::merge(Index::iterator first, Index::iterator l
     first = erase(first);
   }
   remove_repeats(readers);
+  shorten(readers, current);
   const auto merged = insert(last, range);
   pieces_[merged->second].writer = writer;
   pieces_[merged->second].readers = std::move(readers);

@@ -61,10 +61,11 @@ class Hazards {
   void touch(Piece& piece, TaskId task, const Access& access, std::vector<Dependency>& found);
   void append(TaskList& list, TaskId task);
   TaskId join(TaskList& tasks, TaskId current);
+  void shorten(TaskList& readers, TaskId current);
   Index::iterator split_at(std::uintptr_t address, TaskId current);
   Index::iterator insert(Index::iterator before, Range range);
   Index::iterator erase(Index::iterator position);
-  Index::iterator merge(Index::iterator first, Index::iterator last, Range range, TaskId writer);
+  Index::iterator merge(Index::iterator first, Index::iterator last, Range range, TaskId writer, TaskId current);
   void sweep();
 
   Book& book_;

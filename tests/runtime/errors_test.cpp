@@ -1,5 +1,7 @@
+#include <atomic>
 #include <latch>
 #include <stdexcept>
+#include <thread>
 
 #include "support/test_runtime.hpp"
 
@@ -51,6 +53,48 @@ TEST_P(RuntimeTest, AnErrorKeepsItsCauseAndEachWaitRaisesOne) {
   }
   EXPECT_THAT(message_of<TaskError>([&] { runtime().wait(); }), HasSubstr("not a std::exception"));
   runtime().wait();
+}
+
+TEST_P(RuntimeTest, ATaskBehindTwoFailuresPassesBothOn) {
+  const auto data = zeroed(2);
+  runtime().host_task(throw_disk_full, {.writes = {data[0]}, .name = "first"});
+  runtime().host_task(throw_disk_full, {.writes = {data[1]}, .name = "second"});
+  kernel("add_from")[{1, 4}](data[1], data[0]);
+  EXPECT_THAT(message_of<TaskError>([&] { data[0].to_vector(); }), HasSubstr("first failed"));
+  EXPECT_THAT(message_of<TaskError>([&] { data[1].to_vector(); }), HasSubstr("second failed"));
+}
+
+TEST_P(RuntimeTest, AWaitForSeveralFinishesAllBeforeItThrows) {
+  std::atomic<bool> finished = false;
+  const Task failing = runtime().host_task(throw_disk_full);
+  const Task slow = runtime().host_task([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+    finished = true;
+  });
+  EXPECT_THROW(wait(failing, slow), TaskError);
+  EXPECT_TRUE(finished);
+}
+
+TEST_P(RuntimeTest, APendingErrorSkipsOnlyThePartOfAPlanThatNeedsIt) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(2);
+  const Plan plan = record([&] {
+    for (const auto& array : data) add[{1, 4}](array, 1);
+  });
+  for (int run = 0; run < 2; ++run) plan.run().wait();
+  const Task failing = runtime().host_task(throw_disk_full, {.writes = {data[0]}});
+  while (!failing.done()) {
+  }
+  plan.run();
+  EXPECT_THAT(data[1].to_vector(), Each(3));
+  EXPECT_THROW(runtime().wait(), TaskError);
+}
+
+TEST_P(RuntimeTest, AnUnraisedErrorMayOwnAnArray) {
+  runtime().host_task([kept = runtime().empty<int>(4)] { throw Array<int>(kept); });
+  ::testing::internal::CaptureStderr();
+  restart();
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("no wait raised this error"));
 }
 
 TEST_P(RuntimeTest, AFailureDoesNotStopItsQueue) {

@@ -35,6 +35,56 @@ TEST_P(RuntimeTest, AHostTaskReadsAndWritesTheDeviceArraysThatItDeclares) {
       7);
 }
 
+TEST_P(RuntimeTest, CopiesAndFillsInsideAHostTaskHappenInOrder) {
+  const auto data = zeroed(3);
+  const auto staging = runtime().pinned<int>(4);
+  const auto body = [&] {
+    copy(data[0], std::vector{1, 2, 3, 4});
+    copy(data[1], data[0]);
+    copy(staging, data[1]);
+    zero(data[0].slice(0, 2));
+    return staging.host()[3];
+  };
+  const auto last = runtime().host_task(body, {.writes = {data[0], data[1], staging}});
+  kernel("add_from")[{1, 4}](data[2], data[1]);
+  EXPECT_EQ(last.result(), 4);
+  EXPECT_THAT(data[0].to_vector(), ElementsAre(0, 0, 3, 4));
+  EXPECT_THAT(data[2].to_vector(), ElementsAre(1, 2, 3, 4));
+}
+
+TEST_P(RuntimeTest, AHostTaskCannotPassWhatItHasSubmitted) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(1).front();
+  const auto body = [&] {
+    add[{1, 4}](data, 1);
+    copy(data.slice(0, 2), std::vector{7, 7});
+    return message_of<StateError>([&] { data.to_vector(); });
+  };
+  EXPECT_THAT(runtime().host_task(body, {.writes = {data}}).result(), HasSubstr("until the task submits work"));
+  EXPECT_THAT(data.to_vector(), ElementsAre(7, 7, 1, 1));
+}
+
+TEST_P(RuntimeTest, AStreamCallbackCannotSubmit) {
+  const auto attempt = [&](Stream) { return message_of<StateError>([&] { runtime().zeros<int>(4); }); };
+  EXPECT_THAT(runtime().task(attempt).result(), HasSubstr("Submit it before or after"));
+}
+
+TEST_P(RuntimeTest, InAPlanTheArrayThatACallbackReturnsCountsAsWritten) {
+  const auto data = zeroed(2);
+  int byte = 0;
+  const Plan plan = record([&] {
+    runtime().task([&](Stream stream) {
+      fill_on(stream, data[0].data(), ++byte, data[0].bytes());
+      return data[0];
+    });
+    copy(data[1], data[0]);
+  });
+  for (int run = 1; run <= 5; ++run) {
+    plan.run();
+    EXPECT_THAT(data[1].to_vector(), Each(0x01010101 * run));
+  }
+}
+
 TEST_P(RuntimeTest, AnyOtherWaitInsideATaskThrows) {
   const auto data = zeroed(1).front();
   const Task earlier = kernel("add")[{1, 4}](data, 1);

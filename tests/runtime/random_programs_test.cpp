@@ -292,6 +292,8 @@ TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
     const Counters counted = ran();
     EXPECT_GT(counted.replays, 100);
     EXPECT_GT(counted.waits, 100);
+    // The rule itself goes by timings, which a sanitizer inflates.
+    if (batching == detail::Batching::automatic) continue;
     EXPECT_EQ(counted.batches > 20, batching != detail::Batching::never) << counted.batches;
   }
   restart({.serial = true});

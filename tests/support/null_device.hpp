@@ -34,7 +34,7 @@ class NullDevice final : public detail::Device {
 
   void issue(const detail::Step& step) override { issued_.at(step.at.lane) = step.at.count; }
   std::uint64_t poll(detail::Lane lane, std::vector<detail::Sample>&) override { return issued_.at(lane); }
-  void wait(detail::Mark, Lock&) override {}
+  void wait(detail::Mark, Lock&, detail::Deadline) override {}
   Stream lend(detail::Mark, Lock&) override { return nullptr; }
   void hand_over(Stream, std::span<const detail::Mark>, Lock&) override {}
 

@@ -16,11 +16,16 @@ struct NativeParameter {
   std::uint32_t pointee_size = 0;
 };
 
-/// A `__global__` function that nvcc built into the program.
+struct KernelDescription;
+
+/// A `__global__` function that nvcc built into the program, or that another library has loaded.
 struct NativeKernel {
   void* handle = nullptr;  // a CUkernel; null where the CUDA runtime gave none
-  std::string why_none;
-  std::vector<NativeParameter> parameters;
+  std::string why_none{};
+  std::vector<NativeParameter> parameters{};  // of another library's: none, or with no `mangled_type`
+  bool from_library = false;
+  bool is_function = false;  // the handle is a CUfunction
+  const KernelDescription* description = nullptr;  // where we have compiled the same source
 };
 
 template <class T>

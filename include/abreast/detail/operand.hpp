@@ -36,6 +36,7 @@ struct Operand {
   Kind kind = Kind::value;
   bool to_const = false;   // a pointer to const
   bool only_read = false;  // on the user's word
+  bool literal = false;    // a number whose type the user did not choose, as Python's are
   Element element{};
   const void* data = nullptr;
 };
@@ -46,6 +47,8 @@ class OwnedOperand {
   explicit OwnedOperand(const Operand& operand);
 
   Operand get() const;
+
+  std::shared_ptr<const void> original;  // for a binding: the object that it was made from
 
  private:
   Operand operand_;

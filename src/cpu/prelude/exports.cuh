@@ -154,9 +154,9 @@ struct ExportVariable {
   // A variable with no address that can be named here has one byte stand in for it.
   ExportVariable(const char* symbol, const char* name) : ExportVariable(symbol, name, false, &stand_in, 1) {}
 
-  ExportVariable(const char* symbol, const char* name, bool constant, const volatile void* address,
-                 size_t size)
-      : entry{symbol, name, constant, const_cast<void*>(address), size, abreast_module.last_variable} {
+  template <class T>
+  ExportVariable(const char* symbol, const char* name, bool constant, T* address, size_t size)
+      : entry{symbol, name, constant, const_cast<void*>(static_cast<const volatile void*>(address)), size, typeid(void(T*)).name(), abreast_module.last_variable} {
     abreast_module.last_variable = &entry;
   }
 

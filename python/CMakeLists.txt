@@ -1,0 +1,31 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind 3.1 CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "${Python_EXECUTABLE} has no nanobind 3.1 or later. Install it with\n  ${Python_EXECUTABLE} -m pip install nanobind")
+endif()
+
+set(sources argument array call device dtype errors interpreter kernel module numba param scopes tasks transfers)
+list(TRANSFORM sources REPLACE ".+" "bindings/\\0.cpp")
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_core PRIVATE .)
+target_compile_definitions(_core PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")
+target_link_libraries(_core PRIVATE abreast_api abreast_warnings)
+# The runtime is linked in and hidden, so the wheel needs no library of ours, and clashes with none.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION abreast COMPONENT python)
+  return()
+endif()
+
+# With this folder of the build on PYTHONPATH, the package runs from the source tree.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/abreast")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/abreast" abreast/*.py abreast/*.pyi abreast/py.typed)
+foreach(file IN LISTS files)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/abreast/${file}" "${package}/${file}" SYMBOLIC)
+endforeach()

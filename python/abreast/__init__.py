@@ -1,0 +1,33 @@
+"""Make GPU work overlap.
+
+Results are those of running the tasks one at a time, in the order submitted. Within that, the runtime picks the
+fastest schedule that it can. The functions here use the default device, which starts on first use.
+"""
+
+from ._arrays import copy, read, zero
+from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, __version__
+from ._errors import ArgumentError, CompileError, DeviceError, DeviceFault, Error, OutOfMemory, StateError, TaskError
+from ._runtime import Runtime, default_runtime
+from ._scopes import Plan, concurrent, flush, param, record, wait
+from ._streams import Stream
+
+array = default_runtime.array
+asarray = default_runtime.asarray
+counters = default_runtime.counters
+device_info = default_runtime.device_info
+empty = default_runtime.empty
+host_task = default_runtime.host_task
+kernel = default_runtime.kernel
+kernels = default_runtime.kernels
+pinned = default_runtime.pinned
+queue = default_runtime.queue
+task = default_runtime.task
+zeros = default_runtime.zeros
+del default_runtime
+
+__all__ = [
+    "ArgumentError", "Array", "CompileError", "Counters", "DeviceError", "DeviceFault", "DeviceInfo", "Error", "Kernel",
+    "OutOfMemory", "Param", "Plan", "Queue", "Runtime", "StateError", "Stream", "Task", "TaskError", "__version__", "array", "asarray",
+    "concurrent", "copy", "counters", "device_info", "empty", "flush", "host_task", "kernel", "kernels", "param", "pinned",
+    "queue", "read", "record", "task", "wait", "zero", "zeros"
+]

@@ -1,0 +1,174 @@
+"""Loads kernels from text, from files, and from CuPy, PyCUDA and cuda.core."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core, _numba
+from ._core import Kernel
+from ._errors import ArgumentError, CompileError
+from ._readers import is_a
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+_MAX_PARAMETER_BYTES = 32764
+# Never run. Every size of cluster divides it.
+_CAPTURED_GRID = (5040, 5040, 5040)
+_STREAM_NON_BLOCKING = 1
+
+# A runtime keeps its kernels for good, so their modules must stay loaded.
+_adopted: dict[int, object] = {}
+
+
+class Options:
+    def __init__(self, flags: Sequence[str], reads: Iterable[int], together: Sequence[str] = ()) -> None:
+        self.flags = [flags] if isinstance(flags, str) else list(flags)
+        self.reads = [reads] if isinstance(reads, int) else list(reads)
+        self.together = list(together)
+        if not all(isinstance(index, (int, np.integer)) and index >= 0 for index in self.reads):
+            raise ArgumentError(f"reads is {self.reads}. Number the arguments that are only read, from 0.")
+        if not all(isinstance(flag, str) for flag in self.flags):
+            raise ArgumentError(f'options is {self.flags}. Give strings, such as "-DN=4".')
+
+
+def load(runtime: "Runtime", source: Any, name: str | None, options: Options) -> Kernel:
+    started, kind = runtime._started, type(source)
+    if is_a(kind, "cuda.core", "ObjectCode"):
+        source, name = _from_object_code(source, name)
+    elif is_a(kind, "cupy", "RawModule") or is_a(kind, "pycuda.compiler", "CudaModule"):
+        source, name = source.get_function(_required(name)), None
+    if isinstance(source, bytes):
+        source = source.decode(errors="replace")
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and re.fullmatch(r"[^\n{};]+\.\w+", source)):
+        return started.load_file(Path(source), name or "", options.flags, options.reads, options.together)
+    if isinstance(source, str):
+        return started.load_text(source, name or "", options.flags, options.reads, options.together)
+
+    if name is not None or options.flags:
+        raise ArgumentError("Another library's kernel has its own name and options. Give only reads.")
+    return _from_library(runtime, source, options.reads)
+
+
+def _required(name: str | None) -> str:
+    if name is None:
+        raise ArgumentError("A module may have several kernels. Give the name of one.")
+    return name
+
+
+def _from_object_code(code: Any, name: str | None) -> tuple[object, str | None]:
+    if code.code_type != "ptx":
+        return code.get_kernel(_required(name)), None
+    symbol = code.symbol_mapping.get(name, name)
+    return code.code, symbol.decode() if isinstance(symbol, bytes) else symbol
+
+
+def _from_library(runtime: "Runtime", kernel: Any, reads: list[int]) -> Kernel:
+    started, kind = runtime._started, type(kernel)
+    if is_a(kind, "cupy", "RawKernel"):
+        return _from_cupy(started, kernel, reads)
+    if is_a(kind, "numba.cuda.dispatcher", "CUDADispatcher"):
+        _require_gpu(started, "Numba")
+        name = kernel.py_func.__name__
+        return started.wrap_numba(_numba.NumbaKernel(runtime, kernel, name, reads), name, reads)
+    if is_a(kind, "pycuda.driver", "Function"):
+        _require_gpu(started, "PyCUDA")
+        handle = _pycuda_handle(kernel, started.ordinal)
+        return _adopt(started, kernel, handle, reads, types=_prepared_types(vars(kernel).get("arg_format", "")))
+    if is_a(kind, "cuda.core", "Kernel"):
+        _require_gpu(started, "cuda.core")
+        return _adopt(started, kernel, int(kernel.handle), reads, is_function=False)
+    raise ArgumentError(
+        f"A kernel cannot be made from a {kind.__module__}.{kind.__qualname__}. Give CUDA C++ or PTX text, a path, a "
+        "function under Numba's cuda.jit, a cupy.RawKernel, a PyCUDA Function or a cuda.core Kernel. Run anything "
+        "else inside ab.task."
+    )
+
+
+def _require_gpu(started: _core.Started, library: str) -> None:
+    if not started.info.is_gpu:
+        raise ArgumentError(f"A kernel from {library} runs only on a GPU. For the CPU device, give CUDA C++ source.")
+
+
+def _adopt(
+    started: _core.Started,
+    kernel: object,
+    handle: int,
+    reads: list[int],
+    *,
+    is_function: bool = True,
+    types: Sequence[tuple[str, int]] = (),
+    twin: Kernel | None = None,
+) -> Kernel:
+    _adopted.setdefault(handle, kernel)
+    return started.adopt(handle, is_function, types, twin, reads)
+
+
+def _from_cupy(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
+    cupy = sys.modules["cupy"]
+    state = kernel.__getstate__()
+    together = list(state["name_expressions"] or ())
+    if not started.info.is_gpu and kernel.code is not None:
+        return started.load_text(kernel.code, kernel.name, list(kernel.options), reads, together)
+
+    ours = None
+    try:
+        if kernel.code is not None and not state["translate_cucomplex"]:
+            # As CuPy compiles it, so that the results are the same.
+            flags = [*cupy._core.core.assemble_cupy_compiler_options(kernel.options), "-ftz=true"]
+            ours = started.load_text(kernel.code, kernel.name, flags, reads, together)
+        elif str(kernel.file_path).endswith(".ptx"):
+            ours = started.load_file(kernel.file_path, kernel.name, [], reads, [])
+    except (CompileError, ArgumentError):
+        pass  # CuPy's own build runs unbatched, or gives the error
+    if ours is not None and not _core.uses_variables(ours):
+        return ours
+    _require_gpu(started, "a compiled file")
+    with cupy.cuda.Device(started.ordinal):
+        return _adopt(started, kernel, kernel.kernel.ptr, reads, twin=ours)
+
+
+def _prepared_types(formats: str) -> list[tuple[str, int]]:
+    """From the string that PyCUDA's `prepare` keeps."""
+    types = []
+    for count, code in re.findall(r"(\d*)(\S)", formats):
+        if code == "s":
+            types.append(("struct", int(count or 1)))
+        else:
+            dtype = np.dtype(code)
+            types += [("pointer", dtype.itemsize) if code == "P" else (dtype.name, dtype.itemsize)] * int(count or 1)
+    return types
+
+
+def _pycuda_handle(function: Any, ordinal: int) -> int:
+    """PyCUDA shows no handle, so one launch is captured and read."""
+    driver = sys.modules["pycuda.driver"]
+    primary = driver.Device(ordinal).retain_primary_context()
+    current = driver.Context.get_current()
+    if current is not None and current.handle != primary.handle and current.get_device() == driver.Device(ordinal):
+        _core.refuse_private_context("This PyCUDA kernel")
+    primary.push()
+    try:
+        stream = driver.Stream(_STREAM_NON_BLOCKING)
+
+        def launch(size: int) -> bool:
+            try:
+                function._launch_kernel(_CAPTURED_GRID, (1, 1, 1), bytes(size), 0, stream)
+            except driver.Error:
+                return False
+            return True
+
+        # The driver takes arguments only of the right size, which PyCUDA does not know either.
+        for size in range(_MAX_PARAMETER_BYTES + 1):
+            if handle := _core.function_launched(stream.handle, functools.partial(launch, size)):
+                return handle
+    finally:
+        stream = None
+        driver.Context.pop()
+    _core.refuse_private_context("This PyCUDA kernel cannot be launched here. It is for another GPU, or it")

@@ -1,0 +1,180 @@
+"""What an object is, as an argument. The bindings ask once for each type's reader, and call it at each launch.
+
+A reader returns one of:
+
+- a Description, for an array in a device's memory;
+- a type and bytes, for a struct that is passed by value;
+- a plain Python number;
+- None, for an array on the host;
+- a str that completes "argument 1 ...", for anything else.
+"""
+
+import ctypes
+import enum
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _core, _dtypes, _streams
+
+# The address; the shape, or None for a whole allocation; the strides in bytes, or None in C order; the type, or None
+# if there is none; whether it is read-only; its stream; whether that is just the current one; what to keep alive.
+Description = tuple[int, Sequence[int] | None, Sequence[int] | None, Any, bool, int, bool, object]
+Reading = Description | tuple[np.dtype[Any], bytes] | int | float | complex | str | None
+Reader = Callable[[Any], Reading]
+
+_LEGACY_STREAM = 1
+_DLPACK_HOST = 1
+_DLPACK_REACHABLE = (2, 3, 13)  # CUDA's device, pinned and managed memory
+
+
+def is_a(kind: type, module: str, *names: str) -> bool:
+    """Whether it derives from one of a library's classes. It imports nothing."""
+    classes = (getattr(sys.modules.get(module), name, None) for name in names)
+    return any(isinstance(each, type) and issubclass(kind, each) for each in classes)
+
+
+def reader_for(kind: type) -> Reader | np.dtype[Any]:
+    """A NumPy number needs no function, and gives its type instead."""
+    if issubclass(kind, (np.number, np.bool_)) and kind not in (np.timedelta64, np.clongdouble):
+        return np.dtype(kind)
+    for module, names, reader in _LIBRARIES:
+        if is_a(kind, module, *names):
+            return reader
+    return _read_unknown
+
+
+def _read_cupy(array: Any) -> Description:
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    return array.data.ptr, array.shape, array.strides, array.dtype, False, stream.ptr, True, (array, stream)
+
+
+def _read_torch(tensor: Any) -> Reading:
+    if tensor.is_cpu:
+        return None
+    if not tensor.is_cuda or tensor.layout is not sys.modules["torch"].strided or tensor.is_nested:
+        return f"is a {tensor.layout} tensor on {tensor.device}. Pass a dense one on the GPU."
+    if tensor.is_conj() or tensor.is_neg():
+        return "is a tensor whose values are not those in its memory. Pass x.resolve_conj().resolve_neg()."
+    strides = None if tensor.is_contiguous() else [stride * tensor.itemsize for stride in tensor.stride()]
+    stream = _streams.torch_stream(tensor.get_device())
+    # Its storage, since set_ or an assignment to its data would let go of that.
+    return tensor.data_ptr(), tensor.shape, strides, tensor.dtype, False, stream, True, tensor.untyped_storage()
+
+
+def _read_numba(array: Any) -> Description:
+    address = array.device_ctypes_pointer.value or 0
+    return address, array.shape, array.strides, array.dtype, False, int(array.stream), False, array
+
+
+def _read_pycuda(array: Any) -> Description:
+    return int(array.gpudata or 0), array.shape, array.strides, array.dtype, False, _LEGACY_STREAM, False, array
+
+
+def _read_block(block: Any) -> Description:
+    shape = (len(block),) if hasattr(block, "__len__") else None
+    return int(block), shape, None, None, False, _LEGACY_STREAM, False, block
+
+
+def _read_cupy_block(block: Any) -> Description:
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    shape = (block.mem.ptr + block.mem.size - block.ptr,) if block.mem.size else None
+    return block.ptr, shape, None, None, False, stream.ptr, True, (block, stream)
+
+
+def _read_interface(array: object, interface: dict[str, Any]) -> Reading:
+    if interface.get("mask") is not None:
+        return "has a mask, which a kernel cannot see. Pass its data and its mask apart."
+    address, read_only = interface["data"]
+    dtype = interface["typestr"]
+    if dtype[1:2] == "V" and interface.get("descr", [("",)])[0][0]:
+        dtype = np.dtype(interface["descr"])
+    stream = interface.get("stream") or _LEGACY_STREAM
+    return address or 0, interface["shape"], interface.get("strides"), dtype, bool(read_only), stream, False, array
+
+
+def _read_dlpack(array: Any) -> Reading:
+    device = int(array.__dlpack_device__()[0])
+    if device == _DLPACK_HOST:
+        return None
+    if device not in _DLPACK_REACHABLE:
+        return f"is on a DLPack device of type {device}, which is not CUDA's. Copy it through NumPy."
+    try:
+        capsule = array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
+    except TypeError:
+        capsule = array.__dlpack__(stream=_LEGACY_STREAM)
+    address, shape, strides, dtype, read_only, owner = _core.read_dlpack(capsule)
+    return address, shape, strides, _dtypes.from_dlpack(*dtype), read_only, _LEGACY_STREAM, False, owner
+
+
+def _read_value(value: Any) -> Reading:
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if isinstance(value, np.generic) and not isinstance(value, np.character):
+        return value.dtype, value.tobytes()
+    if isinstance(value, ctypes._SimpleCData):
+        return np.dtype(type(value)), bytes(value)
+    if isinstance(value, (bytes, ctypes.Structure, ctypes.Union)) and (data := bytes(value)):
+        return np.dtype(f"V{len(data)}"), data
+    for plain in (int, float, complex):
+        if isinstance(value, plain):
+            return plain(value)  # type: ignore[arg-type]
+    fix = "Make it an array with ab.array." if isinstance(value, Iterable) else "Pass a number or an array."
+    return f"is a {type(value).__name__}, which a kernel cannot take. {fix}"
+
+
+def _read_unknown(value: Any) -> Reading:
+    interface = getattr(value, "__cuda_array_interface__", None)
+    if interface is not None:
+        return _read_interface(value, interface)
+    return _read_dlpack(value) if hasattr(value, "__dlpack_device__") else _read_value(value)
+
+
+def _on_host(_array: object) -> None:
+    return None
+
+
+# Numba's mapped arrays are NumPy's too.
+_LIBRARIES: list[tuple[str, tuple[str, ...], Reader]] = [
+    ("cupy", ("ndarray",), _read_cupy),
+    ("cupy.cuda", ("MemoryPointer",), _read_cupy_block),
+    ("torch", ("Tensor",), _read_torch),
+    ("numba.cuda.cudadrv.devicearray", ("DeviceNDArray", "MappedNDArray", "ManagedNDArray"), _read_numba),
+    ("pycuda.gpuarray", ("GPUArray",), _read_pycuda),
+    ("pycuda.driver", ("DeviceAllocation", "PooledDeviceAllocation"), _read_block),
+    ("pycuda.driver", ("ArgumentHandler",), _on_host),
+    ("numpy", ("ndarray",), _on_host),
+]
+
+
+def _reading(value: object) -> Reading:
+    reader = reader_for(type(value))
+    return 0 if isinstance(reader, np.dtype) else reader(value)
+
+
+def is_on_device(value: object) -> bool:
+    if isinstance(value, _core.Array):
+        return True
+    reading = _reading(value)
+    return isinstance(reading, tuple) and not isinstance(reading[0], np.dtype)
+
+
+def as_host_array(value: Any) -> npt.NDArray[Any] | None:
+    """A view of an array that is on the host, and None for anything else."""
+    if isinstance(value, np.ndarray) and reader_for(type(value)) is _on_host:
+        return np.asarray(value)
+    if isinstance(value, (_core.Array, _core.Param)) or _reading(value) is not None:
+        return None
+    if is_a(type(value), "pycuda.driver", "ArgumentHandler"):
+        return np.asarray(value.array)
+    return np.asarray(value.detach()) if is_a(type(value), "torch", "Tensor") else np.from_dlpack(value)
+
+
+def as_declared(given: Any) -> Iterable[object]:
+    """`reads` or `writes` may be one array, which is iterable too."""
+    if isinstance(given, Iterable) and not is_on_device(given) and as_host_array(given) is None:
+        return given
+    return (given,)

@@ -1,0 +1,119 @@
+"""Scopes, plans and waits."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import _core, _readers
+from ._errors import ArgumentError, StateError
+from ._tasks import Function
+
+
+@contextlib.contextmanager
+def concurrent() -> Iterator[None]:
+    """Holds launches and copies back, to reorder and batch them.
+
+    They start when the outermost scope ends, when the window is full, and when anything needs them. A scope belongs
+    to its thread or coroutine. Inside it, other libraries may touch an array that it has used only through `ab.task`.
+    """
+    block = _core.open_hold()
+    try:
+        yield
+    finally:
+        block.close(wanted=False)
+
+
+class Plan:
+    """Work that was scheduled once, by `record`, to be run many times as CUDA graphs.
+
+    It keeps its arrays alive, and any thread may run it. Printing it shows lanes, batches, and the argument behind
+    each wait.
+    """
+
+    def __init__(self) -> None:
+        self._recorded: _core.Recorded | None = None
+        self._functions: list[Function] = []
+        self._why_unusable: str | None = "This plan is still being recorded. Run it after its with block."
+
+    def run(self) -> _core.Task:
+        """Submits all the work, with each Param's present value."""
+        if self._why_unusable is not None:
+            raise StateError(self._why_unusable)
+        if self._recorded is None:
+            return _core.Task()
+        task = self._recorded.run(self._functions)
+        if self._functions and (outer := _core.recording_plan()) is not None:
+            outer._functions += self._functions
+        else:
+            for function in self._functions:
+                function.latest_run = task
+        return task
+
+    def __repr__(self) -> str:
+        if self._why_unusable is not None:
+            return "<abreast.Plan, not recorded>"
+        return self._recorded.describe().rstrip() if self._recorded is not None else "A plan of 0 tasks"
+
+
+@contextlib.contextmanager
+def record() -> Iterator[Plan]:
+    """Makes a plan of what the block submits. None of it runs, so waiting for it raises StateError.
+
+    Arguments are fixed when recorded, except a `param`.
+    """
+    plan = Plan()
+    block = _core.open_recording(plan)
+    try:
+        yield plan
+    except BaseException:
+        plan._why_unusable = "An exception ended this plan's recording. Record it again."
+        block.close(wanted=False)
+        raise
+    plan._recorded = block.close(wanted=True)
+    plan._why_unusable = None
+
+
+def param(value: object) -> _core.Param:
+    """A number or an array whose `.value` may change between a plan's runs."""
+    return _core.Param(value)
+
+
+def flush() -> None:
+    """Starts all that is held, on every runtime."""
+    _core.flush_all()
+
+
+def _waited(items: Iterable[Any]) -> Iterator[_core.Task | _core.Array]:
+    for given in items:
+        item = given.value if isinstance(given, _core.Param) else given
+        if isinstance(item, (_core.Task, _core.Array)):
+            yield item
+        elif (array := _core.borrow(None, item, "wait", 0, any_layout=True) if _readers.is_on_device(item) else None) is not None:
+            yield array
+        elif _readers.as_host_array(item) is not None:
+            continue  # a call that writes one has already blocked
+        elif isinstance(item, Iterable) and not isinstance(item, (str, bytes)):
+            yield from _waited(item)
+        else:
+            raise ArgumentError(f"wait takes tasks and arrays, or lists of them, not a {type(item).__name__}.")
+
+
+def wait(*tasks_or_arrays: object) -> None:
+    """Blocks for these, or lists of them; with no argument, for all that this thread has submitted.
+
+    A task's exception is raised once, and only when all of them have finished.
+    """
+    if not tasks_or_arrays:
+        _core.wait_all()
+        return
+    waited = list(_waited(tasks_or_arrays))
+    for item in waited:
+        if isinstance(item, _core.Task):
+            _core.finish(item)
+        else:
+            _core.finish_array(item)
+    for item in waited:
+        if isinstance(item, _core.Task):
+            item.wait()
+        else:
+            _core.wait_for_array(item)

@@ -1,0 +1,106 @@
+"""Other libraries' current streams, and the stream that a task lends them.
+
+Only libraries that the program has imported are looked at.
+"""
+
+import contextlib
+import functools
+import sys
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+
+class Stream:
+    """The CUDA stream that `ab.task` lends to its function, for the length of the call.
+
+    It has `__cuda_stream__`, and is a Numba stream too where Numba is in use. On the CPU device its handle is 0.
+    """
+
+    def __init__(self, handle: int) -> None:
+        self.ptr = handle
+        self.handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.ptr
+
+    def __int__(self) -> int:
+        return self.ptr
+
+    def __repr__(self) -> str:
+        return f"<abreast.Stream {self.ptr:#x}>"
+
+
+@functools.cache
+def _numba_stream(handle: int) -> Stream:
+    # Numba checks the class.
+    theirs = sys.modules["numba.cuda"].external_stream(handle)
+    stream: Stream = type("Stream", (Stream, type(theirs)), {})(handle)
+    vars(stream).update(vars(theirs))
+    return stream
+
+
+def lent_stream(handle: int) -> Stream:
+    return _numba_stream(handle) if handle and "numba.cuda" in sys.modules else Stream(handle)
+
+
+def torch_stream(ordinal: int) -> int:
+    # The public call builds an object, which costs more than a launch.
+    handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)
+    return handle
+
+
+def current_streams(ordinal: int) -> tuple[list[int], object]:
+    """Their handles, and an object that keeps them from being destroyed. PyTorch never destroys its own."""
+    handles = []
+    owner = None
+    if (cupy := sys.modules.get("cupy")) is not None:
+        stream = cupy.cuda.get_current_stream(ordinal)
+        handles.append(stream.ptr)
+        owner = stream if stream.ptr else None
+    if (torch := sys.modules.get("torch")) is not None and torch.cuda.is_initialized():
+        handles.append(torch_stream(ordinal))
+    return handles, owner
+
+
+def _torch_on_gpu() -> Any:
+    torch = sys.modules.get("torch")
+    return torch if torch is not None and (torch.cuda.is_initialized() or torch.cuda.is_available()) else None
+
+
+@contextlib.contextmanager
+def made_current(handle: int, ordinal: int) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if (cupy := sys.modules.get("cupy")) is not None:
+            # CuPy 14 deprecates the older spelling.
+            adopt = getattr(cupy.cuda.Stream, "from_external", None)
+            stack.enter_context(adopt(Stream(handle)) if adopt else cupy.cuda.ExternalStream(handle))
+        if (torch := _torch_on_gpu()) is not None:
+            stack.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(handle, ordinal)))
+        yield
+
+
+def prepare_capture(ordinal: int) -> None:
+    """Does what a library does on first use, and cannot do while it is captured."""
+    if (torch := _torch_on_gpu()) is not None:
+        with torch.cuda.device(ordinal):
+            torch.cuda.current_blas_handle()
+
+
+class PrivatePools:
+    """Memory for what the libraries allocate during a capture. It is not reused for as long as this lives."""
+
+    @contextlib.contextmanager
+    def in_use(self, ordinal: int) -> Iterator[None]:
+        """The captured stream must be current."""
+        with contextlib.ExitStack() as stack:
+            if (cupy := sys.modules.get("cupy")) is not None:
+                self._cupy_pool = cupy.cuda.MemoryPool()
+                stack.enter_context(cupy.cuda.using_allocator(self._cupy_pool.malloc))
+            if (torch := _torch_on_gpu()) is not None:
+                # The public use_mem_pool goes by thread, and would miss a backward pass.
+                pool = torch.cuda.graph_pool_handle()
+                torch._C._cuda_beginAllocateCurrentStreamToPool(ordinal, pool)
+                weakref.finalize(self, torch._C._cuda_releasePool, ordinal, pool).atexit = False
+                stack.callback(torch._C._cuda_endAllocateToPool, ordinal, pool)
+            yield

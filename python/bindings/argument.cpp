@@ -1,0 +1,245 @@
+#include "bindings/argument.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <complex>
+#include <cstring>
+#include <unordered_map>
+
+#include "bindings/param.hpp"
+#include "runtime/arguments.hpp"
+#include "runtime/core.hpp"
+#include "runtime/sharing.hpp"
+
+namespace abreast::python {
+namespace {
+
+Import reader_for{"abreast._readers", "reader_for"};
+Import as_declared{"abreast._readers", "as_declared"};
+
+// The fields of a Description, in _readers.py.
+enum Field : Py_ssize_t { address, sizes, steps, elements, read_only, stream, stream_is_current, owner };
+
+// A NumPy number is read directly, and any other object by a Python function.
+struct Reader {
+  const DType* number = nullptr;
+  nb::handle function;
+};
+
+const Reader& reader_of(nb::handle object) {
+  static auto* const readers = new std::unordered_map<PyTypeObject*, Reader>;
+  PyTypeObject* const type = Py_TYPE(object.ptr());
+  if (const auto found = readers->find(type); found != readers->end()) return found->second;
+  const nb::handle found = reader_for(object.type().inc_ref()).release();
+  const bool is_function = PyCallable_Check(found.ptr()) != 0;
+  const Reader reader{is_function ? nullptr : &DType::of(found), found};
+  return readers->try_emplace(type, reader).first->second;
+}
+
+nb::handle field(nb::handle description, Field which) { return PyTuple_GET_ITEM(description.ptr(), which); }
+
+// The order of dimensions in which the elements lie side by side, if there is one.
+char order_of(const Shape& shape, const Shape& strides, std::int64_t element_size) {
+  boost::container::small_vector<std::size_t, 4> axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  std::ranges::sort(axes, {}, [&](std::size_t axis) { return strides[axis]; });
+  std::int64_t expected = element_size;
+  for (const std::size_t axis : axes) {
+    if (strides[axis] != expected) return 'A';
+    expected *= shape[axis];
+  }
+  if (std::ranges::is_sorted(axes, std::greater())) return 'C';
+  return std::ranges::is_sorted(axes) ? 'F' : 'P';
+}
+
+}  // namespace
+
+std::string Place::name() const { return operand_name(task, via); }
+
+void Place::refuse(std::string_view problem) const { throw ArgumentError(fmt::format("{} {}", name(), problem)); }
+
+template <class Number>
+void Argument::set_number(Number number) {
+  std::memcpy(bytes_.data(), &number, sizeof number);
+  operand.literal = true;
+  operand.element = element_of<Number>;
+  operand.data = bytes_.data();
+}
+
+void Argument::read(Call& call, Core& core, nb::handle object, const Place& place, Use use) {
+  PyTypeObject* const type = Py_TYPE(object.ptr());
+  if (type == Array::type) {
+    kind = Kind::array;
+    ours_ = nb::inst_ptr<Array>(object);
+    dtype = ours_->dtype;
+    operand = ours_->operand();
+  } else if (type == &PyLong_Type) {
+    read_integer(object, place);
+  } else if (type == &PyFloat_Type) {
+    set_number(PyFloat_AS_DOUBLE(object.ptr()));
+  } else if (type == &PyBool_Type) {
+    set_number(object.ptr() == Py_True);
+  } else if (type == &PyComplex_Type) {
+    set_number(std::complex(PyComplex_RealAsDouble(object.ptr()), PyComplex_ImagAsDouble(object.ptr())));
+  } else if (object.is_none()) {
+    kind = Kind::null;
+    operand.kind = Operand::Kind::address;
+  } else if (type == ReadOnly::type) {
+    read(call, core, nb::inst_ptr<ReadOnly>(object)->wrapped, place, use);
+    operand.only_read = true;
+  } else if (type == Param::type && use == Use::lasting) {
+    kind = Kind::param;
+    param = nb::inst_ptr<Param>(object);
+    operand = {.kind = Operand::Kind::param, .data = param->state.get()};
+  } else if (type == Param::type) {
+    held_ = nb::inst_ptr<Param>(object)->value();
+    read(call, core, nb::object(held_), place, use);
+  } else {
+    read_other(call, core, object, place, use);
+  }
+}
+
+void Argument::read_integer(nb::handle object, const Place& place) {
+  int overflow = 0;
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow == 0) return set_number(number);
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(object.ptr());
+  if (PyErr_Occurred() == nullptr) return set_number(large);
+  PyErr_Clear();
+  place.refuse("is an integer that does not fit in 64 bits. Pass a float if the kernel takes one.");
+}
+
+void Argument::read_buffer(nb::handle object, const DType& type) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  std::memcpy(bytes_.data(), buffer.buf, std::min(bytes_.size(), static_cast<std::size_t>(buffer.len)));
+  PyBuffer_Release(&buffer);
+  dtype = &type;
+  operand.element = type.element;
+  operand.data = bytes_.data();
+}
+
+void Argument::read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use) {
+  const Reader reader = reader_of(object);
+  if (reader.number != nullptr) return read_buffer(object, *reader.number);
+
+  const nb::object found = call_user(reader.function, nb::make_tuple(object));
+  if (found.is_none()) {
+    kind = Kind::on_host;
+  } else if (PyUnicode_Check(found.ptr())) {
+    place.refuse(nb::borrow<nb::str>(found).c_str());
+  } else if (!PyTuple_Check(found.ptr())) {
+    read(call, core, found, place, use);  // a plain Python number
+  } else if (PyTuple_GET_SIZE(found.ptr()) == 2) {
+    dtype = &DType::of(found[0]);
+    held_ = found[1];
+    operand.element = dtype->element;
+    operand.data = nb::borrow<nb::bytes>(held_).data();
+  } else {
+    read_foreign(call, core, found, place, use);
+  }
+}
+
+void Argument::read_foreign(Call& call, Core& core, nb::handle description, const Place& place, Use use) {
+  kind = Kind::array;
+  const auto start = nb::cast<std::uintptr_t>(field(description, address));
+  if (!field(description, elements).is_none()) dtype = &DType::of(field(description, elements));
+  const Element element = dtype != nullptr ? dtype->element : element_of<std::uint8_t>;
+  if (field(description, sizes).is_none()) {
+    const auto allocation = core.device().allocation_at(reinterpret_cast<void*>(start));
+    shape_ = {allocation ? static_cast<std::int64_t>(allocation->range.end - start) : 1};
+  } else {
+    read_sizes(field(description, sizes), shape_);
+  }
+  if (!field(description, steps).is_none()) read_sizes(field(description, steps), strides_);
+  if (!strides_.empty() && strides_.size() != shape_.size()) place.refuse("has a shape and strides of different lengths.");
+
+  const Range extent = find_extent(start, count_of(shape_), element.size);
+  const Element unit = has_gaps() ? element_of<std::byte> : element;
+  View foreign{nullptr, reinterpret_cast<void*>(extent.begin), extent.size() / unit.size, unit};
+  Kept kept = keep(field(description, owner));
+  view_ = call.run([&] { return borrow(core, call.scope(), std::move(foreign), std::move(kept), place.task, place.via); });
+
+  if (use == Use::once || field(description, stream_is_current).ptr() != Py_True)
+    view_.storage->stream = stream_from(nb::cast<std::uintptr_t>(field(description, stream)));
+  view_.storage->shared = use == Use::lasting;
+  if (extent.begin != start) first = reinterpret_cast<void*>(start);
+  operand.kind = Operand::Kind::array;
+  operand.to_const = field(description, read_only).ptr() == Py_True;
+  operand.element = dtype != nullptr ? element : Element{};
+  operand.data = &view_;
+}
+
+Range Argument::find_extent(std::uintptr_t start, std::size_t count, std::uint32_t element_size) {
+  if (count != 0 && !strides_.empty()) order = order_of(shape_, strides_, element_size);
+  if (!has_gaps()) return {start, start + count * element_size};
+  Range extent{start, start + element_size};
+  for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+    const std::int64_t reach = (shape_[axis] - 1) * strides_[axis];
+    (reach < 0 ? extent.begin : extent.end) += static_cast<std::uintptr_t>(reach);
+  }
+  return extent;
+}
+
+Shape Argument::strides() const {
+  if (!strides_.empty()) return strides_;
+  Shape result(shape().size());
+  std::int64_t step = view_of(operand).element.size;
+  for (std::size_t axis = result.size(); axis-- != 0; step *= shape()[axis]) result[axis] = step;
+  return result;
+}
+
+void Argument::check_dense(const Place& place) const {
+  if (!has_gaps()) return;
+  place.refuse(fmt::format(
+      "is a strided view, of shape ({}) with strides of ({}) bytes, but a pointer carries no strides. Pass a "
+      "contiguous copy, or the whole array and the stride.",
+      fmt::join(shape_, ", "), fmt::join(strides_, ", ")));
+}
+
+Arguments::Arguments(Call& call, Core& core, std::string_view task, std::size_t most) : call_(call), core_(core), task_(task) {
+  all_.reserve(most);
+}
+
+Argument& Arguments::add(nb::handle object, Via via) {
+  Argument& argument = all_.emplace_back();
+  const bool recorded = call_.scope().recording != nullptr;
+  argument.read(call_, core_, object, {task_, via}, recorded ? Argument::Use::lasting : Argument::Use::once);
+  operands.push_back(argument.operand);
+  return argument;
+}
+
+void Arguments::declare(nb::handle arrays, Via::Kind kind) {
+  std::uint16_t index = 0;
+  for (const nb::handle object : nb::borrow<nb::tuple>(arrays)) {
+    const Place place{task_, {kind, index++}};
+    // A Param stays one, so that a task's function sees the value that it had when the task was submitted.
+    Argument& argument = all_.emplace_back();
+    const bool lasting = call_.scope().recording != nullptr || Py_TYPE(object.ptr()) == Param::type;
+    argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::once);
+    operands.push_back(argument.operand);
+    if (argument.kind == Argument::Kind::on_host)
+      place.refuse("is in ordinary host memory, which is not ordered. Keep it in ab.pinned memory, and use its numpy() view.");
+    if (argument.kind == Argument::Kind::value) place.refuse("is not an array. List the arrays themselves.");
+  }
+}
+
+nb::tuple declared(nb::handle given) {
+  if (!given || given.is_none()) return nb::tuple();
+  if (PyTuple_Check(given.ptr()) || PyList_Check(given.ptr())) return nb::tuple(given);
+  return nb::tuple(as_declared(given));
+}
+
+Core* core_among(nb::handle objects) {
+  for (const nb::handle object : nb::borrow<nb::tuple>(objects)) {
+    if (Py_TYPE(object.ptr()) == Array::type) return &nb::inst_ptr<Array>(object)->core();
+    if (Py_TYPE(object.ptr()) != Param::type) continue;
+    if (Core* core = core_among(nb::make_tuple(nb::inst_ptr<Param>(object)->value()))) return core;
+  }
+  return nullptr;
+}
+
+}  // namespace abreast::python

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <boost/container/small_vector.hpp>
+#include <string>
+#include <string_view>
+
+#include "bindings/array.hpp"
+#include "schedule/access.hpp"
+
+namespace abreast::python {
+
+struct Param;
+
+/// `ab.read(x)`.
+struct ReadOnly {
+  nb::object wrapped;
+  static inline PyTypeObject* type = nullptr;
+};
+
+/// Where an argument stands, for messages.
+struct Place {
+  std::string_view task;
+  Via via{};
+
+  std::string name() const;
+  [[noreturn]] void refuse(std::string_view problem) const;
+};
+
+/// A Python object as an Operand, with what that points at. It stays where it was made.
+class Argument {
+ public:
+  Argument() {}  // NOLINT(modernize-use-equals-default): that would clear all its bytes first
+
+  enum class Kind : std::uint8_t { value, null, array, param, on_host };
+
+  /// Another library's array that is `lasting` follows the streams that are current at each later use.
+  enum class Use : std::uint8_t { once, lasting };
+
+  /// A Param gives its present value, unless `use` is lasting.
+  void read(Call& call, Core& core, nb::handle object, const Place& place, Use use);
+
+  bool is_c_contiguous() const { return order == 'C'; }
+  bool has_gaps() const { return order == 'A'; }
+  const Shape& shape() const { return ours_ != nullptr ? ours_->shape : shape_; }
+
+  /// In bytes.
+  Shape strides() const;
+
+  /// Refuses an array whose elements are not side by side, as a bare pointer needs.
+  void check_dense(const Place& place) const;
+
+  Kind kind = Kind::value;
+  char order = 'C';  // or 'F'; 'P' for another dense one; 'A' with gaps or reversed
+  const DType* dtype = nullptr;  // null for a Python number, and for a bare block of memory
+  Operand operand;
+  void* first = nullptr;  // where a reversed array's first element is, which is not where its bytes begin
+  Param* param = nullptr;
+
+ private:
+  template <class Number>
+  void set_number(Number number);
+  void read_integer(nb::handle object, const Place& place);
+  void read_buffer(nb::handle object, const DType& type);
+  void read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use);
+  void read_foreign(Call& call, Core& core, nb::handle description, const Place& place, Use use);
+  Range find_extent(std::uintptr_t address, std::size_t count, std::uint32_t element_size);
+
+  const Array* ours_ = nullptr;
+  nb::object held_;
+  View view_;
+  Shape shape_;
+  Shape strides_;
+  alignas(16) std::array<std::byte, 16> bytes_;
+};
+
+/// A call's arguments, then its reads, then its writes.
+class Arguments {
+ public:
+  Arguments(Call& call, Core& core, std::string_view task, std::size_t most);
+
+  Argument& add(nb::handle object, Via via);
+
+  /// Adds a tuple of arrays. Refuses anything else.
+  void declare(nb::handle arrays, Via::Kind kind);
+
+  boost::container::small_vector<Operand, 16> operands;
+
+ private:
+  Call& call_;
+  Core& core_;
+  std::string_view task_;
+  boost::container::small_vector<Argument, 4> all_;
+};
+
+/// `reads` or `writes` as a tuple: they may be one array, or any iterable.
+nb::tuple declared(nb::handle given);
+
+/// The runtime of the first of our arrays among these, or null.
+Core* core_among(nb::handle objects);
+
+}  // namespace abreast::python

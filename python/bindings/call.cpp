@@ -1,0 +1,64 @@
+#include "bindings/call.hpp"
+
+#include <chrono>
+
+#include "bindings/scopes.hpp"
+#include "runtime/core.hpp"
+
+namespace abreast::python {
+namespace {
+
+constexpr auto between_signal_checks = std::chrono::milliseconds(50);
+
+unsigned long main_thread = 0;
+Import current_streams{"abreast._streams", "current_streams"};
+
+}  // namespace
+
+Call::Call() : scope_(this_thread_scope()), outer_(scope_) {
+  scope_.language = this;
+  apply_open_scopes(scope_);
+}
+
+Call::~Call() {
+  scope_ = outer_;
+  if (outer_.running == nullptr) drop_kept();
+}
+
+void Call::will_block() noexcept {
+  if (released_ != nullptr) return;
+  released_ = PyEval_SaveThread();
+  if (ask_at == Deadline::max() && PyThread_get_thread_ident() == main_thread)
+    ask_at = std::chrono::steady_clock::now() + between_signal_checks;
+}
+
+// A handler's exception stays set on the thread, for the translator of Interrupted.
+bool Call::interrupted() noexcept {
+  const Gil gil;
+  const bool raised = PyErr_CheckSignals() != 0;
+  ask_at = std::chrono::steady_clock::now() + between_signal_checks;
+  return raised;
+}
+
+void Call::add_current_streams(Core& core, Request& request) {
+  if (!core.info().is_gpu) return;
+  const Gil gil;
+  const nb::error_scope pending;
+  const nb::object found = current_streams(ordinal_of(core));
+  for (const nb::handle stream : found[0]) request.add_stream(stream_from(nb::cast<std::uintptr_t>(stream)));
+  if (!found[1].is_none()) request.more().streams_owner = keep(found[1]);
+}
+
+int ordinal_of(const Core& core) {
+  const std::string& id = core.info().id;
+  return core.info().is_gpu ? std::stoi(id.substr(id.find(':') + 1)) : -1;
+}
+
+// 2 is the calling thread's default stream, but another thread may issue the task. The legacy one covers it.
+Stream stream_from(std::uintptr_t number) { return number <= 2 ? nullptr : reinterpret_cast<Stream>(number); }
+
+void note_main_thread() {
+  main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+}
+
+}  // namespace abreast::python

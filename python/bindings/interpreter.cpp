@@ -1,0 +1,74 @@
+#include "bindings/interpreter.hpp"
+
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <atomic>
+
+namespace abreast::python {
+namespace {
+
+// A list with no lock, which a fork could leave held.
+struct Dropped {
+  PyObject* object = nullptr;
+  Dropped* next = nullptr;
+};
+std::atomic<Dropped*> dropped = nullptr;
+
+[[noreturn]] void sleep_for_good() {
+  for (;;) pause();
+}
+
+// Before 3.14, Python ends a thread that wants the GIL at exit by unwinding it, which C++ frames do not survive.
+template <class Call>
+auto surviving_exit(const Call& call) noexcept {
+  try {
+    return call();
+  } catch (const abi::__forced_unwind&) {
+    sleep_for_good();
+  }
+}
+
+}  // namespace
+
+Kept keep(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* done) {
+            auto* entry = new Dropped{done, dropped.load()};
+            while (!dropped.compare_exchange_weak(entry->next, entry)) {
+            }
+          }};
+}
+
+void drop_kept() noexcept {
+  if (dropped.load(std::memory_order_relaxed) == nullptr) return;
+  const nb::error_scope pending;
+  while (Dropped* next = dropped.exchange(nullptr)) {
+    while (next != nullptr) {
+      const std::unique_ptr<Dropped> entry(next);
+      next = entry->next;
+      surviving_exit([&] { Py_DECREF(entry->object); });
+    }
+  }
+}
+
+Gil::Gil() noexcept {
+  if (!nb::is_alive()) sleep_for_good();
+  state_ = surviving_exit([] { return PyGILState_Ensure(); });
+}
+
+void restore_thread(PyThreadState* state) noexcept {
+  surviving_exit([&] { PyEval_RestoreThread(state); });
+}
+
+nb::object call_user(nb::handle callable, nb::handle arguments) {
+  PyObject* result = surviving_exit([&] { return PyObject_CallObject(callable.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+nb::handle Import::get() {
+  if (found_ == nullptr) found_ = nb::getattr(nb::module_::import_(module_), name_).release().ptr();
+  return found_;
+}
+
+}  // namespace abreast::python

@@ -1,0 +1,23 @@
+#include "bindings/module.hpp"
+
+#include "bindings/call.hpp"
+#include "bindings/errors.hpp"
+
+NB_MODULE(_core, module) {
+  using namespace abreast::python;
+  module.doc() = "The runtime's bindings. Only what the abreast package exports is public.";
+  // Runtimes and their kernels last until the process ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator([](const std::exception_ptr& error, void*) { set_python_error(error); });
+  note_main_thread();
+  module.attr("__version__") = ABREAST_VERSION;
+
+  bind_tasks(module);
+  bind_arrays(module);
+  bind_params(module);
+  bind_kernels(module);
+  bind_device(module);
+  bind_scopes(module);
+  bind_submissions(module);
+  bind_transfers(module);
+}

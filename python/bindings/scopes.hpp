@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bindings/interpreter.hpp"
+#include "runtime/scope.hpp"
+
+namespace abreast::python {
+
+/// Sets the scope's hold and recording from the `with` blocks that are open in this Python context.
+void apply_open_scopes(detail::Scope& scope);
+
+}  // namespace abreast::python

@@ -1,0 +1,133 @@
+// The part of Core that lets go of memory, and that ends.
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "runtime/core.hpp"
+
+namespace abreast::detail {
+
+void Core::release(Release what, Request* first) noexcept {
+  if (forked_) {
+    // The allocator's locks may belong to threads that are gone, so the child keeps the memory.
+    static auto* const kept = new std::vector<Release>;
+    return kept->push_back(std::move(what));
+  }
+  const Scope& scope = this_thread_scope();
+  Lock lock(mutex_);
+  if (first != nullptr) {
+    graph_.add(*first, 0, false);
+    settle();
+  }
+  // A callback's temporary array may be in use on its stream.
+  if (what.after == 0 && scope.running != nullptr && scope.running->kind == RunningTask::Kind::callback)
+    what.after = scope.running->id;
+
+  const Range range = what.range;
+  const bool ours = what.ours;
+  const TaskId id = graph_.release(std::move(what));
+  if (ours) graph_.hazards.forget(range);
+  if (id != 0 && ours) {
+    if (releases_.size() == releases_.capacity()) remove_finished(releases_);
+    releases_.push_back(id);
+  } else if (id != 0 && range.size() >= least_counted_bytes) {
+    if (borrowed_.releases.insert_or_assign(range, id).second) borrowed_.bytes += range.size();
+  }
+  leave(scope, lock);
+}
+
+void Core::collect(const Scope& scope) {
+  Lock lock = enter();
+  while (!releases_.empty() && !graph_.tasks.contains(releases_.back())) releases_.pop_back();
+  if (!releases_.empty() || staged_bytes != 0) {
+    issuer_.poll_all();
+    settle();
+  }
+  raise(scope, nullptr, lock);
+}
+
+void Core::reclaim(const Scope& scope) {
+  Lock lock = enter();
+  for (const TaskId id : std::vector(releases_)) await_holders(scope, id, lock);
+  raise(scope, nullptr, lock);
+}
+
+// A library reuses a dropped array's memory at once, in stream order. We keep it, so a loop over large
+// temporaries must not run far ahead of the device.
+void Core::limit_borrowed(const Scope& scope) {
+  constexpr std::size_t least_step = std::size_t{16} << 20;
+  const std::size_t limit = info_.memory_bytes / 4;
+  Lock lock = enter();
+  if (borrowed_.bytes <= borrowed_.check_at) return;
+
+  const auto forget_finished = [&] {
+    std::erase_if(borrowed_.releases, [&](const auto& entry) {
+      const bool finished = !graph_.tasks.contains(entry.second);
+      if (finished) borrowed_.bytes -= entry.first.size();
+      return finished;
+    });
+  };
+  issuer_.poll_all();
+  settle();
+  forget_finished();
+  if (borrowed_.bytes > limit) {
+    for (const auto& [range, id] : std::map(borrowed_.releases)) await_holders(scope, id, lock);
+    forget_finished();
+  }
+  borrowed_.check_at = borrowed_.bytes + std::max(least_step, borrowed_.bytes / 4);
+  leave(scope, lock);
+}
+
+// Waits as far as that needs only the device: a host task might be waiting for this thread.
+void Core::await_holders(const Scope& scope, TaskId release, Lock& lock) {
+  while (const TaskRecord* task = graph_.tasks.find(release)) {
+    std::optional<Mark> next;
+    bool held = false;
+    for (const Dependency& dependency : task->dependencies) {
+      const TaskRecord* holder = graph_.tasks.find(dependency.task);
+      if (holder != nullptr && holder->stage == Stage::issued) next = holder->at;
+      held = held || (holder != nullptr && holder->stage == Stage::held);
+    }
+    if (held) {
+      graph_.window_is_needed = true;
+    } else {
+      if (!next) next = issuer_.next_room();
+      if (!next) return;
+      scope.will_block();
+      issuer_.wait(*next, lock);
+    }
+    settle();
+  }
+}
+
+void Core::shut_down(const Scope& scope) noexcept {
+  if (forked_) return;
+  // Outlives the lock: an error may own arrays.
+  std::vector<std::shared_ptr<Failure>> unraised;
+  Lock lock(mutex_);
+  // A task that calls exit cannot wait for itself.
+  if (!std::exchange(shut_down_, true) && scope.running == nullptr) await_in_flight(scope, lock);
+  if (issuer_.fault && !std::exchange(fault_raised_, true))
+    std::fprintf(stderr, "abreast: %s\n", issuer_.fault->what());
+  unraised = graph_.failures.pending();
+  for (const auto& failure : unraised) {
+    std::fprintf(stderr, "abreast: no wait raised this error: %s\n", failure->message.c_str());
+    graph_.failures.mark_raised(failure);
+  }
+  leave(scope, lock);
+}
+
+// What those tasks submit counts too, but a detached thread that goes on submitting must not hold up the exit.
+void Core::await_in_flight(const Scope& scope, Lock& lock) try {
+  graph_.window_is_needed = true;
+  settle();
+  std::uint64_t nested_before = 0;
+  do {
+    nested_before = nested_submissions_;
+    await_present(scope, lock, Signals::heeded);
+  } while (nested_submissions_ != nested_before);
+} catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the user has asked to leave now
+}
+
+}  // namespace abreast::detail

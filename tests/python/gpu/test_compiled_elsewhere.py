@@ -1,0 +1,122 @@
+"""PyCUDA's and cuda.core's kernels, which come with no PTX."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import abreast as ab
+
+SOURCE = """
+__device__ float offset;
+__global__ void scale(float* data, char sign, float factor, long long n) {
+  if (threadIdx.x < n) data[threadIdx.x] = sign * factor * data[threadIdx.x] + offset;
+}
+__global__ void add(float* to, const float* from) { to[threadIdx.x] += from[threadIdx.x]; }
+__global__ void nothing() {}
+"""
+TYPED = np.int8(-1), np.float32(2), np.int64(3)
+
+
+def ones():
+    return np.ones(4, np.float32)
+
+
+@pytest.fixture
+def module(pycuda):
+    return pycuda.compiler.SourceModule(SOURCE)
+
+
+def test_a_pycuda_kernel_takes_every_kind_of_memory(pycuda, module):
+    driver = pycuda.driver
+    with ThreadPoolExecutor(1) as pool:
+        scale = pool.submit(ab.kernel, module.get_function("scale")).result()
+    assert (scale.name, "no PTX" in scale.why_not_batched) == ("scale", True)
+    array, block, on_host = pycuda.gpuarray.to_gpu(ones()), driver.to_device(ones()), ones()
+    pooled = pycuda.gpuarray.to_gpu(ones(), allocator=pycuda.tools.DeviceMemoryPool().allocate)
+    for memory in (array, block, driver.InOut(on_host), pooled.gpudata):
+        scale[1, 4](memory, *TYPED)
+    for values in (array.get(), driver.from_device_like(block, ones()), on_host, pooled.get()):
+        assert values.tolist() == [-2, -2, -2, 1]
+    assert ab.asarray(block).view(np.float32).numpy().tolist() == [-2, -2, -2, 1]
+
+    ab.kernel(module, "add")[1, 4](driver.In(on_host), array)
+    assert on_host.tolist() == [-2, -2, -2, 1]
+    ab.kernel(module, "nothing")[1, 1]().wait()
+
+
+def test_python_numbers_need_the_types_from_prepare(pycuda):
+    data = ab.array(ones())
+    untyped = ab.kernel(pycuda.compiler.SourceModule(SOURCE).get_function("scale"))
+    with pytest.raises(ab.ArgumentError, match=r"argument 3 is the int64 2.*np\.float32"):
+        untyped[1, 4](data, np.int8(1), 2, np.int64(4))
+    with pytest.raises(ab.ArgumentError, match="argument 3 .* Pass a value of 4 bytes"):
+        untyped[1, 4](data, np.int8(1), np.float64(2), np.int64(4))
+    ab.kernel(pycuda.compiler.SourceModule(SOURCE).get_function("scale").prepare("Pbfq"))[1, 4](data, -1, 2, 3)
+    ab.kernel(pycuda.compiler.SourceModule(SOURCE, no_extern_c=True), "_Z5scalePfcfx")[1, 4](data, -1, 2, 3)
+    assert data.numpy().tolist() == [4, 4, 4, 1]
+
+
+def test_a_pycuda_kernel_runs_in_a_plan_with_its_modules_variable(pycuda, module, ran):
+    scale, factor = ab.kernel(module.get_function("scale")), ab.param(np.float32(1))
+    offset = scale.symbol("offset", np.float32)
+    offset[...] = 1
+    arrays = [pycuda.gpuarray.to_gpu(ones()) for _ in range(3)]
+    with ab.record() as plan:
+        for array in arrays:
+            scale[1, 4](array, np.int8(1), factor, np.int64(4), reads=offset)
+    for factor.value in np.float32([2, 3]):
+        plan.run()
+    assert [array.get()[0] for array in arrays] == [10] * 3
+    assert ran().replays == 2
+    assert "lane 2" in str(plan)
+
+
+def test_a_private_context_gets_the_one_line_fix(pycuda, run_script):
+    result = run_script(
+        """
+        import pycuda.autoinit
+        from pycuda import compiler, gpuarray
+        source = "__global__ void twice(float* d) { d[0] *= 2; }"
+        twice = ab.kernel(source)
+        for call in (lambda: ab.kernel(compiler.SourceModule(source), "twice"), lambda: twice[1, 1](gpuarray.zeros(1, np.float32))):
+            try:
+                call()
+            except ab.ArgumentError as error:
+                print(error)
+        ours = np.ones(1, np.float32)
+        twice[1, 1](ours)
+        print(ours)
+        """
+    )
+    assert result.stdout.count("import pycuda.autoprimaryctx in place of pycuda.autoinit") == 2, result.stderr
+    assert (result.stdout[-5:], result.returncode) == ("[2.]\n", 0), result.stderr
+
+
+@pytest.fixture
+def compiled(core):
+    device = core.Device()
+    device.set_current()
+    return lambda kind: core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile(
+        kind, name_expressions=["scale", "add"])
+
+
+def test_a_cuda_core_kernel_is_typed_by_its_symbol_and_batched_from_ptx(compiled, ran):
+    data = ab.array(ones())
+    ab.kernel(compiled("cubin").get_kernel("scale"))[1, 4](data, -1, 2, 3)
+    add, outs = ab.kernel(compiled("ptx"), "add"), [ab.array(ones()) for _ in range(4)]
+    ab.wait()
+    with ab.concurrent():
+        for out in outs:
+            add[1, 4](out, data)
+    assert outs[3].numpy().tolist() == [-1, -1, -1, 2]
+    assert ran().batched_launches == 4
+
+
+def test_cuda_core_takes_the_stream_of_a_callback_and_gives_its_buffers(core, compiled):
+    data, add = ab.array(ones()), compiled("cubin").get_kernel("add")
+    ab.task(lambda stream: core.launch(stream, core.LaunchConfig(grid=1, block=4), add, data.ptr, data.ptr), writes=data)
+    device = core.Device()
+    buffer = device.allocate(16, stream=device.default_stream)
+    ab.copy(buffer, data.view(ab.asarray(buffer).dtype))
+    assert ab.asarray(buffer).view(np.float32).numpy().tolist() == [2] * 4

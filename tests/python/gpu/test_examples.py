@@ -1,0 +1,26 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[3] / "examples/python"
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "path"),
+    [
+        ("pycuda_two_datasets", "pycuda", "200 launches in 100 batches"),
+        ("pycuda_threads", "pycuda", "800 alone"),
+        ("numba_instances", "cuda", "256 launches in"),
+        ("numba_threads", "cuda", "192 alone"),
+        ("torch_models", "torch", "1 graph replays"),
+    ],
+)
+def test_an_example_checks_its_answers(request, name, library, path):
+    request.getfixturevalue(library)
+    result = subprocess.run([sys.executable, EXAMPLES / f"{name}.py"], capture_output=True, text=True, timeout=100)
+    print(result.stdout)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count(": right") == 2
+    assert path in result.stdout

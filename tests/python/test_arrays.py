@@ -1,0 +1,137 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import abreast as ab
+
+RECORD = np.dtype([("x", "f4"), ("n", "i2")], align=True)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f2", "f4", "f8", "c8", "c16", "M8[s]", RECORD])
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (2, 0, 3), (3, 4)])
+def test_values_come_back_as_they_went(dtype, shape):
+    values = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
+    array = ab.array(values)
+    assert (array.shape, array.dtype, array.ndim, array.size, array.nbytes) == (
+        values.shape, values.dtype, values.ndim, values.size, values.nbytes)
+    np.testing.assert_array_equal(array.numpy(), values, strict=True)
+    np.testing.assert_array_equal(ab.array(array), values, strict=True)
+    np.testing.assert_array_equal(ab.zeros(shape, dtype).numpy(), np.zeros(shape, dtype), strict=True)
+
+
+@pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x[::-1, ::2], lambda x: x.astype(">i4"), lambda x: x.tolist()])
+def test_any_layout_on_the_host_is_uploaded_by_its_values(view):
+    values = view(np.arange(12).reshape(3, 4))
+    np.testing.assert_array_equal(ab.array(values).numpy(), values)
+
+
+def test_a_large_array_comes_back_and_its_source_may_change():
+    values = np.arange(3_000_000)
+    array = ab.array(values)
+    values[:] = 0
+    np.testing.assert_array_equal(array.numpy(), np.arange(3_000_000))
+
+
+@pytest.mark.parametrize(
+    "index", [1, -1, np.int8(2), np.s_[1:], np.s_[-2:99], np.s_[3:1], np.s_[1, 2], np.s_[1, 1:3], np.s_[1:3, :], ..., (), np.s_[1, ...]]
+)
+def test_parts_are_numpys(index):
+    values = np.arange(60).reshape(4, 5, 3)
+    array = ab.array(values)
+    np.testing.assert_array_equal(array[index].numpy(), values[index], strict=True)
+    array[index] = values[index] = -7
+    np.testing.assert_array_equal(array.numpy(), values)
+
+
+@pytest.mark.parametrize("index", [np.s_[::2], np.s_[:, 1], np.s_[..., 1], [0, 1], None, True, 1.0])
+def test_parts_with_gaps_are_refused(index):
+    with pytest.raises(ab.ArgumentError, match="contiguous"):
+        ab.zeros((4, 4))[index]
+
+
+def test_an_index_out_of_range_ends_an_iteration():
+    array = ab.array([[1, 2], [3, 4]])
+    assert [row.numpy().tolist() for row in array] == [[1, 2], [3, 4]]
+    with pytest.raises(IndexError, match="-3 is out of range"):
+        array[-3]
+    with pytest.raises(IndexError, match="more indices"):
+        array[0, 0, 0]
+
+
+def test_reshape_and_view_share_the_memory():
+    array = ab.zeros(6, np.float32)
+    array.reshape(-1, 2)[1].view(np.uint32)[...] = 0x3F800000
+    assert array.numpy().tolist() == [0, 0, 1, 1, 0, 0]
+    with pytest.raises(ab.ArgumentError, match="6 elements"):
+        array.reshape(4, -1)
+    with pytest.raises(ab.ArgumentError, match="20 bytes"):
+        array[:5].view(np.float64)
+
+
+def test_a_pinned_array_gives_a_view_that_keeps_it(k):
+    pinned = ab.pinned(4, np.float32)
+    view = pinned.numpy()
+    view[:] = 2
+    k.add[1, 4](pinned, 1)
+    assert np.shares_memory(pinned.numpy(), view)
+    assert not np.shares_memory(np.array(pinned, copy=True), view)
+    watch = weakref.ref(pinned)
+    del pinned
+    gc.collect()
+    assert watch() is not None
+    assert view.tolist() == [3] * 4
+
+
+def test_copies_go_every_way():
+    one, other = ab.empty((2, 2), np.int32), ab.pinned(4, np.int32)
+    ab.copy(one, [[1, 2], [3, 4]])
+    ab.copy(other, one)
+    ab.zero(one[0])
+    host = np.zeros((2, 4), np.int32)
+    assert ab.copy(host[:, ::2], one).done
+    ab.copy(host[0], other)
+    assert host.tolist() == [[1, 2, 3, 4], [3, 0, 4, 0]]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a: ab.copy(a, np.zeros(4)), r'astype\("float32"\)'),
+        (lambda a: ab.copy(a, a.view(np.int32)), "holds float32"),
+        (lambda a: ab.copy(a, np.zeros(3, np.float32)), r"shape \(4,\)"),
+        (lambda a: ab.copy(a.reshape(1, 4), np.zeros((4, 1), np.float32)), "shape"),
+        (lambda a: ab.copy(a[:3], a[1:]), "overlap"),
+        (lambda a: ab.copy(np.broadcast_to(np.float32(0), 4), a), "read-only"),
+        (lambda a: ab.copy([0] * 4, a), "must be an array"),
+        (lambda a: ab.array([None]), "object cannot be on a device"),
+        (lambda a: ab.array(a, np.int8), "holds int8"),
+        (lambda a: ab.asarray(np.zeros(4)), "Use ab.array"),
+        (lambda a: ab.empty(-1), "negative"),
+        (lambda a: ab.empty(2.5), "not a float"),
+        (lambda a: ab.pinned(np.zeros(4)), "use ab.array"),
+        (lambda a: ab.empty(4, "real"), "not a type"),
+        (lambda a: ab.wait("a"), "not a str"),
+        (lambda a: ab.Runtime("gpu"), "Use cuda"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(ab.ArgumentError, match=message):
+        call(ab.zeros(4, np.float32))
+
+
+@pytest.mark.parametrize("shape", [1 << 46, (1 << 40, 1 << 40), 1 << 80])
+def test_too_much_memory_is_a_memory_error(shape):
+    with pytest.raises(MemoryError):
+        ab.empty(shape)
+
+
+def test_an_array_on_the_cpu_device_goes_out_by_dlpack():
+    cpu = ab.Runtime("cpu")
+    array = cpu.zeros((2, 2), np.float32)
+    view = np.from_dlpack(array)
+    cpu.kernel("__global__ void one(float* d) { d[threadIdx.x] = 1; }")[1, 4](array)
+    assert view.ctypes.data == array.ptr
+    assert view.tolist() == [[1, 1], [1, 1]]
+    assert not hasattr(array, "__cuda_array_interface__")
