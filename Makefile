@@ -2,20 +2,34 @@
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
+PYTHON ?= python3
 EXAMPLES := quick_start two_datasets instances threads cpu_beside_gpu time_loop
 
-.PHONY: demo test sanitize lint format bench install configure clean
+VENV := build/venv
+# The package as it is in the source tree, with the release build's bindings.
+RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
+
+.PHONY: demo test test-gpu test-install sanitize lint format stubs bench install configure packages clean
 
 demo: configure
-	cmake --build --preset release -j $(JOBS) --target examples
+	cmake --build --preset release -j $(JOBS) --target _core examples
+	@echo "== quick_start.py"; $(RUN_PYTHON) examples/python/quick_start.py
 	@set -e; for example in $(EXAMPLES); do echo "== $$example"; build/release/examples/$$example; done
 
 test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
+	$(RUN_PYTHON) -m pytest -q
 
-sanitize:
-	scripts/install_packages.sh build
+# The same beside CuPy, PyTorch, Numba and PyCUDA. Nothing may skip for lack of them or of a GPU.
+test-gpu: $(VENV)/gpu.stamp
+	ABREAST_REQUIRE_GPU=1 $(MAKE) test
+
+# Builds the package three times over, so it is apart from `test`.
+test-install: $(VENV)/dev.stamp
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install
+
+sanitize: packages
 	set -e; for preset in asan tsan; do \
 	  cmake --preset $$preset $(CMAKE_FLAGS); \
 	  cmake --build --preset $$preset -j $(JOBS); \
@@ -26,23 +40,39 @@ lint: configure
 	scripts/install_packages.sh lint
 	scripts/lint.sh $(JOBS)
 
-format:
+format: $(VENV)/dev.stamp
 	scripts/install_packages.sh lint
 	scripts/lint.sh --fix-format
 
+stubs: configure
+	cmake --build --preset release -j $(JOBS) --target _core
+	$(RUN_PYTHON) scripts/write_stubs.py python/abreast/_core.pyi
+
 bench: configure
-	cmake --build --preset release -j $(JOBS) --target benchmarks
+	cmake --build --preset release -j $(JOBS) --target benchmarks _core
 	build/release/bench/host_cost
 	@test -x build/release/bench/gpu_bench || { echo "The GPU benchmarks' baselines need nvcc. Install a CUDA 13 toolkit."; exit 1; }
-	build/release/bench/gpu_bench
+	build/release/bench/gpu_bench; status=$$?; [ $$status -le 1 ] && $(MAKE) $(VENV)/gpu.stamp && \
+	  $(RUN_PYTHON) bench/python/main.py && exit $$status
 
 install: configure
 	cmake --build --preset release -j $(JOBS) --target abreast
 	cmake --install build/release --prefix $(PREFIX)
 
-configure:
-	scripts/install_packages.sh build
-	cmake --preset release $(CMAKE_FLAGS)
+configure: $(VENV)/dev.stamp
+	cmake --preset release -DABREAST_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python $(CMAKE_FLAGS)
+
+packages:
+	PYTHON=$(PYTHON) scripts/install_packages.sh build
+
+$(VENV)/dev.stamp: requirements-dev.txt | packages
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@
+
+$(VENV)/gpu.stamp: requirements-gpu.txt $(VENV)/dev.stamp
+	$(VENV)/bin/pip install -r $<
+	touch $@
 
 clean:
 	rm -rf build

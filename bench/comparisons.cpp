@@ -67,6 +67,7 @@ struct Path {
   std::uint64_t batches = 0;
   std::uint64_t launches = 0;
   std::uint64_t replays = 0;
+  bool may_batch = false;  // then `launches` counts those in batches too
 };
 
 class Row {
@@ -78,7 +79,10 @@ class Row {
       const auto problem = std::make_shared<Problem>(workload);
       const auto check = [=] {
         const ab::Counters ran = problem->check();
-        require(ran.batches == path.batches && ran.launches == path.launches && ran.replays == path.replays,
+        const bool launched_so = path.may_batch
+                                     ? ran.launches + ran.batched_launches == path.launches
+                                     : ran.batches == path.batches && ran.launches == path.launches;
+        require(launched_so && ran.replays == path.replays,
                 name + " took " + std::to_string(ran.batches) + " batches, " + std::to_string(ran.launches) +
                     " launches and " + std::to_string(ran.replays) + " replays");
       };
@@ -214,7 +218,7 @@ void add_varying_chains(KernelName kernel, unsigned unit_us) {
   row.add("a stream each, breadth-first", streams_breadth_first);
   row.add_cudastf();
   row.add("hand-captured graph", graph);
-  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 320});
+  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 320, .may_batch = true});
   for (const auto& [name, how] :
        {std::pair("abreast scope", &in_scope), std::pair("abreast plan", &as_plan)}) {
     row.add(name, how, {.launches = 320, .replays = 1});

@@ -32,9 +32,9 @@ function(abreast_find_cuda_root)
   endforeach()
 
   message(STATUS "No CUDA 13 toolkit: fetching NVIDIA's wheels")
-  find_program(ABREAST_PYTHON python3)
+  find_package(Python QUIET COMPONENTS Interpreter)
   execute_process(
-    COMMAND "${ABREAST_PYTHON}" -m pip install --quiet --no-deps --upgrade --target "${wheels}" ${abreast_cuda_wheels}
+    COMMAND "${Python_EXECUTABLE}" -m pip install --quiet --no-deps --upgrade --target "${wheels}" ${abreast_cuda_wheels}
     RESULT_VARIABLE failed)
   if(failed)
     list(JOIN abreast_cuda_wheels " " names)

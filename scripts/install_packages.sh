@@ -5,8 +5,8 @@ set -euo pipefail
 case "${1:-}" in
   build)
     wanted=(g++ cmake ninja-build libfmt-dev libboost-context-dev libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
-    # pip fetches CUDA's headers and NVRTC where there is no toolkit.
-    python3 -m pip --version >/dev/null 2>&1 || wanted+=(python3-pip)
+    has_python='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+    "${PYTHON:-python3}" -c "$has_python" 2>/dev/null || wanted+=(python3-dev python3-venv)
     ;;
   lint) wanted=(clang-format-19 clang-tidy-19 git) ;;
   *)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs clang-format and clang-tidy on all C++, with warnings as errors. The release preset must be configured.
+# Runs clang-format and clang-tidy on all C++, ruff on all Python, and mypy on the package.
+# The release preset must be configured.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,9 +8,14 @@ sources() { git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp'
 
 if [ "${1:-}" = --fix-format ]; then
   sources | xargs -0 clang-format-19 -i
+  build/venv/bin/ruff check --quiet --select I --fix
+  build/venv/bin/ruff format --quiet
   exit
 fi
 
+build/venv/bin/ruff check --quiet
+build/venv/bin/ruff format --quiet --diff
+build/venv/bin/mypy
 sources | xargs -0 clang-format-19 --dry-run --Werror
 cmake --build --preset release --target embedded_kernels
 # The preset joins each target's files into one, so the standard headers are read once for each target.

@@ -59,7 +59,7 @@ def pycuda() -> Library:
 
 def numba() -> Library:
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 still uses it, and NumPy 2.5 has dropped it
-    warnings.filterwarnings("ignore", "Grid size")
+    warnings.filterwarnings("ignore", ".*Grid size")
     from numba import cuda
 
     @cuda.jit

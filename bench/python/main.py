@@ -16,7 +16,9 @@ from table import Contender, Table
 import abreast as ab
 
 
-def contender(name: str, run: Callable[[], object], arrays: list[Any], steps: int, path: tuple[int, int, int] = (0, 0, 0)) -> Contender:
+def contender(
+    name: str, run: Callable[[], object], arrays: list[Any], steps: int, path: tuple[int, int, int] = (0, 0, 0)
+) -> Contender:
     expected = (3**steps - 1) // 2 % 2**32
 
     def reset() -> None:
@@ -47,10 +49,12 @@ def tiny_kernels(table: Table, library: Library, speed: float) -> None:
         for name, loop in library.loops.items()
     ]
     kernel = ab.kernel(library.kernel)
-    # PyCUDA's kernel has no PTX, so its window comes back as a graph.
-    kernels = {"": (kernel, (STEPS, 0, 0))}
+    launches = DATASETS * STEPS
+    # Numba's arguments make the batches small enough for the window to come back as a graph. So does PyCUDA's
+    # kernel, which has no PTX to batch.
+    kernels = {"": (kernel, (launches, 0, 1 if library.name == "Numba" else 0))}
     if library.name == "PyCUDA":
-        kernels = {"": (kernel, (0, DATASETS * STEPS, 1)), ", from source": (ab.kernel(libraries.SOURCE), (STEPS, 0, 0))}
+        kernels = {"": (kernel, (0, launches, 1)), ", from source": (ab.kernel(libraries.SOURCE), (launches, 0, 0))}
     targets = {}
     for origin, (each, path) in kernels.items():
         for whose, arrays, least in (("our", ours, speed), ("its", library.arrays, speed / 2)):
@@ -60,7 +64,7 @@ def tiny_kernels(table: Table, library: Library, speed: float) -> None:
     if library.name == "CuPy":
         with ab.record() as plan:
             submit(kernel, ours)
-        contenders.append(contender("abreast plan", lambda: plan.run().wait(), ours, STEPS, (STEPS, 0, 1)))
+        contenders.append(contender("abreast plan", lambda: plan.run().wait(), ours, STEPS, (launches, 0, 1)))
         targets["abreast plan"] = 100
     table.time(row, contenders)
     for name, least in targets.items():
@@ -98,7 +102,9 @@ def torch_models(table: Table) -> None:
     from torch import nn
 
     torch.set_grad_enabled(False)
-    models = [nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(128, 128), nn.GELU()))).cuda() for _ in range(8)]
+    models = [
+        nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(128, 128), nn.GELU()))).cuda() for _ in range(8)
+    ]
     streams = [torch.cuda.Stream() for _ in models]
     x = torch.randn(16, 128, device="cuda")
     latest: list[Any] = []
@@ -144,7 +150,13 @@ def torch_models(table: Table) -> None:
             Contender("eager", eager, new_input, checking(lambda: latest)),
             Contender("eager, a stream each", eager_on_streams, new_input, checking(lambda: latest)),
             Contender("a graph and a stream each", replay_graphs, new_input, checking(lambda: graph_outputs)),
-            Contender("abreast plan", lambda: plan.run().wait(), new_input, checking(lambda: [task.result() for task in tasks]), (0, 0, 1)),
+            Contender(
+                "abreast plan",
+                lambda: plan.run().wait(),
+                new_input,
+                checking(lambda: [task.result() for task in tasks]),
+                (0, 0, 1),
+            ),
         ],
     )
     table.expect(row, "abreast plan", "eager", speed=5)

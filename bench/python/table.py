@@ -19,7 +19,7 @@ class Contender:
     run: Callable[[], object]
     reset: Callable[[], object]
     is_right: Callable[[], bool]
-    path: tuple[int, int, int] = (0, 0, 0)  # abreast's batches, lone launches and graph replays
+    path: tuple[int, int, int] = (0, 0, 0)  # abreast's batched launches, lone launches and graph replays
 
     def time_us(self) -> float:
         self.reset()
@@ -27,7 +27,7 @@ class Contender:
         self.run()
         elapsed = time.perf_counter() - start
         ran = ab.counters() - before
-        if (ran.batches, ran.launches, ran.replays) != self.path:
+        if (ran.batched_launches, ran.launches, ran.replays) != self.path:
             raise RuntimeError(f"The benchmark is void: {self.name} took another path: {ran}")
         if not self.is_right():
             raise RuntimeError(f"The benchmark is void: {self.name} gave a wrong answer")
@@ -63,4 +63,6 @@ class Table:
         self.targets.append(f"| {row} | {ours} | {baseline} | {speed:.3g}x | {measured:.2f}x | {verdict} |")
 
     def print_targets(self) -> None:
-        print("\n| work | how | against | least speed | measured | |\n|---|---|---|--:|--:|---|", *self.targets, sep="\n")
+        print(
+            "\n| work | how | against | least speed | measured | |\n|---|---|---|--:|--:|---|", *self.targets, sep="\n"
+        )

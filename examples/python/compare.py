@@ -26,5 +26,6 @@ def compare(expected: Any, **versions: Callable[[], Any]) -> None:
             np.testing.assert_allclose(answer, expected, rtol=1e-5, atol=1e-6, err_msg=f"{name}, run {run}")
         median = statistics.median(seconds[5:])
         baseline = baseline or median
-        path = f"; {ran.batched_launches} launches in {ran.batches} batches, {ran.launches} alone, {ran.replays} graph replays"
+        path = f"; {ran.batched_launches} launches in {ran.batches} batches, {ran.launches} alone"
+        path += f", {ran.replays} graph replays"
         print(f"{name:>18}: right, in {1e3 * median:6.2f} ms, {baseline / median:4.1f}x{path if ran.tasks else ''}")

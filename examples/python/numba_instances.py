@@ -8,7 +8,7 @@ from numba import cuda
 
 import abreast as ab
 
-warnings.filterwarnings("ignore", "Grid size")
+warnings.filterwarnings("ignore", ".*Grid size")
 
 
 @cuda.jit

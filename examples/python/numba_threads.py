@@ -9,7 +9,7 @@ from numba import cuda
 
 import abreast as ab
 
-warnings.filterwarnings("ignore", "Grid size")
+warnings.filterwarnings("ignore", ".*Grid size")
 GRID, BLOCK = 16, 256
 
 

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pycuda.autoprimaryctx  # noqa: F401 - not autoinit, whose context is private
+import pycuda.autoprimaryctx  # not autoinit, whose context is private
 import pycuda.driver as cuda
 from compare import compare
 from pycuda import gpuarray
@@ -21,7 +21,7 @@ rows = [shared[number] for number in range(THREADS)]
 
 
 def plain_job(row):
-    context = cuda.Device(0).retain_primary_context()
+    context = pycuda.autoprimaryctx.context
     context.push()  # each thread must do this for itself
     try:
         stream = cuda.Stream()

@@ -7,7 +7,9 @@ from torch import nn
 import abreast as ab
 
 torch.set_grad_enabled(False)
-models = [nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(128, 128), nn.GELU()))).cuda() for _ in range(8)]
+models = [
+    nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(128, 128), nn.GELU()))).cuda() for _ in range(8)
+]
 x = torch.randn(16, 128, device="cuda")
 
 

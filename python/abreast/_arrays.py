@@ -43,7 +43,12 @@ def read(argument: object) -> _core.ReadOnly:
 class _PinnedBytes:
     def __init__(self, array: Array) -> None:
         self.array = array
-        self.__array_interface__ = {"version": 3, "shape": (array.nbytes,), "typestr": "|u1", "data": (array.ptr, False)}
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (array.nbytes,),
+            "typestr": "|u1",
+            "data": (array.ptr, False),
+        }
 
 
 def to_numpy(array: Array) -> npt.NDArray[Any]:
@@ -121,7 +126,9 @@ def copy(dst: object, src: object) -> Task:
 def _download(dst: object, source: Array | None) -> Task:
     values = _readers.as_host_array(dst)
     if source is None or values is None:
-        raise ArgumentError("copy: one side must be on a device, and the destination must be an array. Use NumPy's copyto.")
+        raise ArgumentError(
+            "copy: one side must be on a device, and the destination must be an array. Use NumPy's copyto."
+        )
     if _core.recording_plan() is not None:
         raise ArgumentError("copy: a plan cannot write ordinary host memory. Copy into ab.pinned memory.")
     if not values.flags.writeable:

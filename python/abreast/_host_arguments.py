@@ -41,7 +41,9 @@ class _Uploads:
         if use == "value":
             sizes = [size for _, size in _core.parameter_types(self.kernel)]
             if values.size != 1 and index < len(sizes) and values.nbytes != sizes[index]:
-                raise ArgumentError(f"{place} is an array of {values.size}, but the kernel takes no pointer there. Pass one value.")
+                raise ArgumentError(
+                    f"{place} is an array of {values.size}, but the kernel takes no pointer there. Pass one value."
+                )
             return values.reshape(())[()] if values.size == 1 else values.tobytes() or 0
         if _core.holds_tasks():
             raise ArgumentError(
@@ -70,12 +72,16 @@ class _Uploads:
                 earlier.written |= written
                 return earlier.on_device
             if (written or earlier.written) and np.shares_memory(earlier.values, values):
-                raise ArgumentError(f"{place} overlaps another argument. Upload the whole with ab.array, and pass slices of it.")
+                raise ArgumentError(
+                    f"{place} overlaps another argument. Upload the whole with ab.array, and pass slices of it."
+                )
         self.all.append(_Upload(values, Runtime(self.kernel.device).array(values), written))
         return self.all[-1].on_device
 
 
-def launch(kernel: _core.Kernel, launcher: _core.Launcher, arguments: tuple[object, ...], keywords: dict[str, Any]) -> _core.Task:
+def launch(
+    kernel: _core.Kernel, launcher: _core.Launcher, arguments: tuple[object, ...], keywords: dict[str, Any]
+) -> _core.Task:
     uploads = _Uploads(kernel)
     task = launcher(*(uploads.replace(argument, index) for index, argument in enumerate(arguments)), **keywords)
     for upload in uploads.all:

@@ -30,7 +30,7 @@ _adopted: dict[int, object] = {}
 class Options:
     def __init__(self, flags: Sequence[str], reads: Iterable[int], together: Sequence[str] = ()) -> None:
         self.flags = [flags] if isinstance(flags, str) else list(flags)
-        self.reads = [reads] if isinstance(reads, int) else list(reads)
+        self.reads: list[int] = [reads] if isinstance(reads, int) else list(reads)
         self.together = list(together)
         if not all(isinstance(index, (int, np.integer)) and index >= 0 for index in self.reads):
             raise ArgumentError(f"reads is {self.reads}. Number the arguments that are only read, from 0.")
@@ -146,10 +146,16 @@ def _prepared_types(formats: str) -> list[tuple[str, int]]:
     return types
 
 
+@functools.cache
+def _pycuda_primary_context(ordinal: int) -> Any:
+    """Kept, since PyCUDA leaves the context current on a thread that drops one."""
+    return sys.modules["pycuda.driver"].Device(ordinal).retain_primary_context()
+
+
 def _pycuda_handle(function: Any, ordinal: int) -> int:
     """PyCUDA shows no handle, so one launch is captured and read."""
     driver = sys.modules["pycuda.driver"]
-    primary = driver.Device(ordinal).retain_primary_context()
+    primary = _pycuda_primary_context(ordinal)
     current = driver.Context.get_current()
     if current is not None and current.handle != primary.handle and current.get_device() == driver.Device(ordinal):
         _core.refuse_private_context("This PyCUDA kernel")

@@ -93,13 +93,17 @@ class NumbaKernel:
             code = dispatcher.py_func.__code__
             if len(given) != code.co_argcount:
                 names = ", ".join(code.co_varnames[: code.co_argcount])
-                raise ArgumentError(f"{self.name}: takes {code.co_argcount} arguments ({names}), but was given {len(given)}.")
+                raise ArgumentError(
+                    f"{self.name}: takes {code.co_argcount} arguments ({names}), but was given {len(given)}."
+                )
             return dispatcher.compile(given)
         signatures = [each.signature for each in dispatcher.overloads.values()]
         chosen = dispatcher.typingctx.resolve_overload(dispatcher.py_func, signatures, given, {})
         if chosen is None:
             takes = " or ".join(str(signature.args) for signature in signatures)
-            raise ArgumentError(f"{self.name}: was given {given}, but takes {takes}. Convert the arguments with astype.")
+            raise ArgumentError(
+                f"{self.name}: was given {given}, but takes {takes}. Convert the arguments with astype."
+            )
         return dispatcher.overloads[tuple(chosen.args)]
 
     def _load(self, compiled: Any) -> _core.Kernel | None:
@@ -117,7 +121,9 @@ class NumbaKernel:
         _core.name_arguments(kernel, self.name, [index for index, parameters in enumerate(spread) for _ in parameters])
         return kernel
 
-    def launch_in_task(self, grid: object, block: object, arguments: tuple[object, ...], keywords: dict[str, Any]) -> _core.Task:
+    def launch_in_task(
+        self, grid: object, block: object, arguments: tuple[object, ...], keywords: dict[str, Any]
+    ) -> _core.Task:
         reads, writes = list(keywords["reads"]), list(keywords["writes"])
         writes += filter(_readers.is_on_device, self.global_arrays.values())
 

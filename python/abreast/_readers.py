@@ -49,7 +49,9 @@ def reader_for(kind: type) -> Reader | np.dtype[Any]:
 
 def _read_cupy(array: Any) -> Description:
     stream = sys.modules["cupy"].cuda.get_current_stream()
-    return array.data.ptr, array.shape, array.strides, array.dtype, False, stream.ptr, True, (array, stream)
+    handle = stream.ptr
+    owner = (array, stream) if handle else array
+    return array.data.ptr, array.shape, array.strides, array.dtype, False, handle, True, owner
 
 
 def _read_torch(tensor: Any) -> Reading:

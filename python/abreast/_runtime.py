@@ -64,7 +64,9 @@ class Runtime:
         """The numbers of launches, batches and graph replays so far."""
         return self._started.counters()
 
-    def kernel(self, source: object, name: str | None = None, options: Sequence[str] = (), reads: Iterable[int] = ()) -> Kernel:
+    def kernel(
+        self, source: object, name: str | None = None, options: Sequence[str] = (), reads: Iterable[int] = ()
+    ) -> Kernel:
         """Loads a kernel, to be launched as `kernel[grid, block](*args)`.
 
         Args:
@@ -120,7 +122,9 @@ class Runtime:
         """
         array = values if isinstance(values, Array) else _core.borrow(self._started, values, "asarray", 0)
         if array is None:
-            raise ArgumentError(f"asarray does not copy, and a {type(values).__name__} is not on a device. Use ab.array.")
+            raise ArgumentError(
+                f"asarray does not copy, and a {type(values).__name__} is not on a device. Use ab.array."
+            )
         _core.take_over(array)
         return array
 
@@ -169,7 +173,9 @@ class Runtime:
             name: For errors and printed schedules.
         """
         if queue is not None and not isinstance(queue, _core.Queue):
-            raise ArgumentError(f"queue is a {type(queue).__name__}. Make one with ab.queue(), and give it to each task.")
+            raise ArgumentError(
+                f"queue is a {type(queue).__name__}. Make one with ab.queue(), and give it to each task."
+            )
         function = _tasks.HostFunction(fn, name)
         return _tasks.Future(_core.host_task(self._chosen, function, reads, writes, queue, function.name), function)
 

@@ -88,7 +88,9 @@ def _waited(items: Iterable[Any]) -> Iterator[_core.Task | _core.Array]:
         item = given.value if isinstance(given, _core.Param) else given
         if isinstance(item, (_core.Task, _core.Array)):
             yield item
-        elif (array := _core.borrow(None, item, "wait", 0, any_layout=True) if _readers.is_on_device(item) else None) is not None:
+        elif (
+            array := _core.borrow(None, item, "wait", 0, any_layout=True) if _readers.is_on_device(item) else None
+        ) is not None:
             yield array
         elif _readers.as_host_array(item) is not None:
             continue  # a call that writes one has already blocked

@@ -14,7 +14,8 @@ from typing import Any
 class Stream:
     """The CUDA stream that `ab.task` lends to its function, for the length of the call.
 
-    It has `__cuda_stream__`, and is a Numba stream too where Numba is in use. On the CPU device its handle is 0.
+    It has `__cuda_stream__`, and is Numba's and cuda.core's stream too where they are in use. On the CPU device its
+    handle is 0.
     """
 
     def __init__(self, handle: int) -> None:
@@ -32,16 +33,28 @@ class Stream:
 
 
 @functools.cache
-def _numba_stream(handle: int) -> Stream:
-    # Numba checks the class.
-    theirs = sys.modules["numba.cuda"].external_stream(handle)
-    stream: Stream = type("Stream", (Stream, type(theirs)), {})(handle)
-    vars(stream).update(vars(theirs))
+def _stream_for(handle: int, numba: Any, core: Any) -> Stream:
+    """Numba refuses a stream of another class, and cuda.core warns of one, so this has their classes too."""
+    classes: tuple[type, ...] = (Stream,)
+    attributes = vars(Stream(handle))
+    if numba is not None:
+        theirs = numba.external_stream(handle)
+        classes += (type(theirs),)
+        attributes |= vars(theirs)
+    stream = None
+    if core is not None:
+        with contextlib.suppress(Exception):  # the constructor is private
+            stream = type("Stream", (*classes, core.Stream), {})._init(obj=Stream(handle))  # type: ignore[attr-defined]
+    if not isinstance(stream, Stream):
+        stream = type("Stream", classes, {})(handle)
+    vars(stream).update(attributes)
     return stream
 
 
 def lent_stream(handle: int) -> Stream:
-    return _numba_stream(handle) if handle and "numba.cuda" in sys.modules else Stream(handle)
+    if not handle:
+        return Stream(handle)
+    return _stream_for(handle, sys.modules.get("numba.cuda"), sys.modules.get("cuda.core"))
 
 
 def torch_stream(ordinal: int) -> int:

@@ -16,7 +16,9 @@ class Function:
 
     def __init__(self, function: Callable[..., object], name: str | None) -> None:
         if not callable(function):
-            raise ArgumentError(f"A task needs a function, not a {type(function).__name__}. Pass lambda: f(x), not f(x).")
+            raise ArgumentError(
+                f"A task needs a function, not a {type(function).__name__}. Pass lambda: f(x), not f(x)."
+            )
         self.function: Callable[..., object] | None = function
         self.name = name or str(getattr(function, "__name__", type(function).__name__))
         self.value: object = None
@@ -85,7 +87,7 @@ class Future(_core.Task):
             _core.recording_plan()._functions.append(function)
 
     def result(self) -> Any:
-        """Waits, and gives what the function returned, or raises what it raised. In a plan, that is for the latest run."""
+        """Waits, and gives what the function returned, or raises what it raised; in a plan, on the latest run."""
         function = self._function
         if not function.in_plan:
             run: _core.Task = self

@@ -59,7 +59,9 @@ char order_of(const Shape& shape, const Shape& strides, std::int64_t element_siz
 
 std::string Place::name() const { return operand_name(task, via); }
 
-void Place::refuse(std::string_view problem) const { throw ArgumentError(fmt::format("{} {}", name(), problem)); }
+void Place::refuse(std::string_view problem) const {
+  throw ArgumentError(fmt::format("{} {}", name(), problem));
+}
 
 template <class Number>
 void Argument::set_number(Number number) {
@@ -155,17 +157,20 @@ void Argument::read_foreign(Call& call, Core& core, nb::handle description, cons
     read_sizes(field(description, sizes), shape_);
   }
   if (!field(description, steps).is_none()) read_sizes(field(description, steps), strides_);
-  if (!strides_.empty() && strides_.size() != shape_.size()) place.refuse("has a shape and strides of different lengths.");
+  if (!strides_.empty() && strides_.size() != shape_.size())
+    place.refuse("has a shape and strides of different lengths.");
 
   const Range extent = find_extent(start, count_of(shape_), element.size);
   const Element unit = has_gaps() ? element_of<std::byte> : element;
   View foreign{nullptr, reinterpret_cast<void*>(extent.begin), extent.size() / unit.size, unit};
   Kept kept = keep(field(description, owner));
-  view_ = call.run([&] { return borrow(core, call.scope(), std::move(foreign), std::move(kept), place.task, place.via); });
+  view_ = call.run(
+      [&] { return borrow(core, call.scope(), std::move(foreign), std::move(kept), place.task, place.via); });
 
   if (use == Use::once || field(description, stream_is_current).ptr() != Py_True)
     view_.storage->stream = stream_from(nb::cast<std::uintptr_t>(field(description, stream)));
   view_.storage->shared = use == Use::lasting;
+  view_.storage->for_one_call = use == Use::once;
   if (extent.begin != start) first = reinterpret_cast<void*>(start);
   operand.kind = Operand::Kind::array;
   operand.to_const = field(description, read_only).ptr() == Py_True;
@@ -200,7 +205,8 @@ void Argument::check_dense(const Place& place) const {
       fmt::join(shape_, ", "), fmt::join(strides_, ", ")));
 }
 
-Arguments::Arguments(Call& call, Core& core, std::string_view task, std::size_t most) : call_(call), core_(core), task_(task) {
+Arguments::Arguments(Call& call, Core& core, std::string_view task, std::size_t most)
+    : call_(call), core_(core), task_(task) {
   all_.reserve(most);
 }
 
@@ -222,7 +228,9 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
     argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::once);
     operands.push_back(argument.operand);
     if (argument.kind == Argument::Kind::on_host)
-      place.refuse("is in ordinary host memory, which is not ordered. Keep it in ab.pinned memory, and use its numpy() view.");
+      place.refuse(
+          "is in ordinary host memory, which is not ordered. Keep it in ab.pinned memory, and use its "
+          "numpy() view.");
     if (argument.kind == Argument::Kind::value) place.refuse("is not an array. List the arrays themselves.");
   }
 }

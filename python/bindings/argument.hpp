@@ -51,7 +51,7 @@ class Argument {
   void check_dense(const Place& place) const;
 
   Kind kind = Kind::value;
-  char order = 'C';  // or 'F'; 'P' for another dense one; 'A' with gaps or reversed
+  char order = 'C';              // or 'F'; 'P' for another dense one; 'A' with gaps or reversed
   const DType* dtype = nullptr;  // null for a Python number, and for a bare block of memory
   Operand operand;
   void* first = nullptr;  // where a reversed array's first element is, which is not where its bytes begin

@@ -22,10 +22,11 @@ Import new_shape{"abreast._arrays", "new_shape"};
 Import to_dlpack{"abreast._arrays", "to_dlpack"};
 
 [[noreturn]] void refuse_index(nb::handle index) {
-  throw ArgumentError(fmt::format(
-      "An abreast array is contiguous, so it cannot be indexed with {}. Use integers, then at most one slice with "
-      "step 1; or view it in another library, as with cupy.asarray.",
-      nb::repr(index).c_str()));
+  throw ArgumentError(
+      fmt::format("An abreast array is contiguous, so it cannot be indexed with {}. Use integers, then at "
+                  "most one slice with "
+                  "step 1; or view it in another library, as with cupy.asarray.",
+                  nb::repr(index).c_str()));
 }
 
 // Narrows the first dimension by a slice, or drops it by an integer.
@@ -36,7 +37,8 @@ void index_first(Array& array, nb::handle item, nb::handle whole_index) {
   std::size_t first = 0;
   std::size_t rows = 1;
   if (PySlice_Check(item.ptr())) {
-    const auto [start, stop, step, count] = nb::borrow<nb::slice>(item).compute(static_cast<std::size_t>(length));
+    const auto [start, stop, step, count] =
+        nb::borrow<nb::slice>(item).compute(static_cast<std::size_t>(length));
     if (step != 1) refuse_index(whole_index);
     first = static_cast<std::size_t>(start);
     rows = count;
@@ -46,7 +48,8 @@ void index_first(Array& array, nb::handle item, nb::handle whole_index) {
     const Py_ssize_t given = PyNumber_AsSsize_t(item.ptr(), PyExc_IndexError);
     if (given == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
     if (given < -length || given >= length)
-      throw nb::index_error(fmt::format("The index {} is out of range for a dimension of {}.", given, length).c_str());
+      throw nb::index_error(
+          fmt::format("The index {} is out of range for a dimension of {}.", given, length).c_str());
     first = static_cast<std::size_t>(given < 0 ? given + length : given);
     array.shape.erase(array.shape.begin());
   }
@@ -86,18 +89,21 @@ Array viewed_as(const Array& array, nb::handle name) {
   Shape shape = array.shape;
   const std::int64_t row_bytes = (shape.empty() ? 1 : shape.back()) * array.view.element.size;
   if (row_bytes % dtype.element.size != 0 || (shape.empty() && row_bytes != dtype.element.size)) {
-    throw ArgumentError(fmt::format("view: the last dimension has {} bytes, which do not make elements of {}. Slice or reshape it first.",
-                                    row_bytes, dtype.element.size));
+    throw ArgumentError(fmt::format(
+        "view: the last dimension has {} bytes, which do not make elements of {}. Slice or reshape it first.",
+        row_bytes, dtype.element.size));
   }
   if (!shape.empty()) shape.back() = row_bytes / dtype.element.size;
   const auto alignment = nb::cast<std::size_t>(dtype.numpy.attr("alignment"));
   return {reinterpret(array.view, dtype.element, alignment), dtype, std::move(shape), array.read_only};
 }
 
-// Inside a task the data is ready on the current stream, and a consumer that waited for it would break a capture.
+// Inside a task the data is ready on the current stream, and a consumer that waited for it would break a
+// capture.
 nb::dict cuda_array_interface(const Array& array) {
   if (!array.core().info().is_gpu)
-    throw nb::attribute_error("An array on the CPU device has no __cuda_array_interface__. Use numpy() or DLPack.");
+    throw nb::attribute_error(
+        "An array on the CPU device has no __cuda_array_interface__. Use numpy() or DLPack.");
   Call call;
   call.run([&] { export_array(call.scope(), array.view, std::nullopt); });
   nb::dict interface;
@@ -106,7 +112,8 @@ nb::dict cuda_array_interface(const Array& array) {
   interface["strides"] = nb::none();
   interface["typestr"] = array.dtype->numpy.attr("str");
   interface["descr"] = array.dtype->numpy.attr("descr");
-  interface["data"] = nb::make_tuple(array.view.size == 0 ? 0 : reinterpret_cast<std::uintptr_t>(array.view.data), array.read_only);
+  interface["data"] = nb::make_tuple(
+      array.view.size == 0 ? 0 : reinterpret_cast<std::uintptr_t>(array.view.data), array.read_only);
   interface["stream"] = call.scope().running == nullptr ? nb::cast(1) : nb::none();
   return interface;
 }
@@ -120,7 +127,8 @@ std::pair<int, int> dlpack_device(const Array& array) {
 nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::uintptr_t> stream) {
   const Array& array = *self.p;
   const auto dtype = array.dtype->for_dlpack();
-  if (!dtype) throw nb::buffer_error("DLPack has no type for these elements. View the array as numbers first.");
+  if (!dtype)
+    throw nb::buffer_error("DLPack has no type for these elements. View the array as numbers first.");
   Call call;
   call.run([&] {
     export_array(call.scope(), array.view, stream ? std::optional(stream_from(*stream)) : std::nullopt);
@@ -129,51 +137,75 @@ nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
   const auto [kind, ordinal] = dlpack_device(array);
   const auto make = [&, kind = kind, ordinal = ordinal]<class... Marks>() -> nb::object {
-    return nb::ndarray<nb::array_api, Marks...>(array.view.data, shape.size(), shape.data(), self.h, nullptr, *dtype, kind, ordinal).cast();
+    return nb::ndarray<nb::array_api, Marks...>(array.view.data, shape.size(), shape.data(), self.h, nullptr,
+                                                *dtype, kind, ordinal)
+        .cast();
   };
   return array.read_only ? make.template operator()<nb::ro>() : make.template operator()<>();
 }
 
 std::string describe(const Array& array) {
   return fmt::format("<abreast.Array of {} {}, {}on {}>", nb::repr(as_tuple(array.shape)).c_str(),
-                     nb::str(array.dtype->numpy).c_str(), is_pinned(array.view) ? "pinned, " : "", array.core().info().id);
+                     nb::str(array.dtype->numpy).c_str(), is_pinned(array.view) ? "pinned, " : "",
+                     array.core().info().id);
 }
 
 void bind_properties(nb::class_<Array>& array) {
-  array.def_prop_ro("shape", [](const Array& self) { return as_tuple(self.shape); }, nb::sig("def shape(self, /) -> tuple[int, ...]"))
-      .def_prop_ro("dtype", [](const Array& self) { return self.dtype->numpy; }, nb::sig("def dtype(self, /) -> numpy.dtype[typing.Any]"))
+  array
+      .def_prop_ro(
+          "shape", [](const Array& self) { return as_tuple(self.shape); },
+          nb::sig("def shape(self, /) -> tuple[int, ...]"))
+      .def_prop_ro(
+          "dtype", [](const Array& self) { return self.dtype->numpy; },
+          nb::sig("def dtype(self, /) -> np.dtype[typing.Any]"))
       .def_prop_ro("ndim", [](const Array& self) { return self.shape.size(); })
       .def_prop_ro("size", [](const Array& self) { return self.view.size; })
       .def_prop_ro("nbytes", [](const Array& self) { return self.view.bytes(); })
       .def_prop_ro("is_pinned", [](const Array& self) { return is_pinned(self.view); })
-      .def_prop_ro("device", [](const Array& self) { return self.core().info().id; }, "\"cuda:0\" or \"cpu\".")
-      .def_prop_ro("ptr", [](const Array& self) { return reinterpret_cast<std::uintptr_t>(self.view.data); },
-                   "The bare address, for a struct or a table of pointers. Taking it orders nothing.")
-      .def("__len__", [](const Array& self) {
-        if (self.shape.empty()) throw nb::type_error("An array with no dimensions has no length.");
-        return self.shape.front();
-      })
+      .def_prop_ro(
+          "device", [](const Array& self) { return self.core().info().id; }, "\"cuda:0\" or \"cpu\".")
+      .def_prop_ro(
+          "ptr", [](const Array& self) { return reinterpret_cast<std::uintptr_t>(self.view.data); },
+          "The bare address, for a struct or a table of pointers. Taking it orders nothing.")
+      .def("__len__",
+           [](const Array& self) {
+             if (self.shape.empty()) throw nb::type_error("An array with no dimensions has no length.");
+             return self.shape.front();
+           })
       .def("__repr__", describe);
 }
 
 void bind_exports(nb::class_<Array>& array) {
-  array.def("numpy", [](nb::handle self) { return to_numpy(self); },
-           nb::sig("def numpy(self) -> numpy.typing.NDArray[typing.Any]"),
-           "Waits for the tasks that write this array, and copies it out.\n\n"
-           "A pinned array gives a view of its own memory instead, once no task uses it.")
-      .def("__array__", [](nb::handle self, nb::handle dtype, nb::handle copy) { return to_requested_numpy(self, dtype, copy); },
-           "dtype"_a = nb::none(), "copy"_a = nb::none(),
-           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> numpy.typing.NDArray[typing.Any]"))
-      .def_prop_ro("__cuda_array_interface__", cuda_array_interface, nb::sig("def __cuda_array_interface__(self, /) -> dict[str, typing.Any]"))
-      .def("__dlpack__",
-           [](nb::handle self, nb::handle stream, nb::handle version, nb::handle device, nb::handle copy) {
-             return to_dlpack(self, stream, version, device, copy);
-           },
-           nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__", [](const Array& self) {
-             const auto [kind, ordinal] = dlpack_device(self);
-             return nb::make_tuple(kind, ordinal);
-           }, nb::sig("def __dlpack_device__(self) -> tuple[int, int]"));
+  array
+      .def(
+          "numpy", [](nb::handle self) { return to_numpy(self); },
+          nb::sig("def numpy(self) -> NDArray[typing.Any]"),
+          "Waits for the tasks that write this array, and copies it out.\n\n"
+          "A pinned array gives a view of its own memory instead, once no task uses it.")
+      .def(
+          "__array__",
+          [](nb::handle self, nb::handle dtype, nb::handle copy) {
+            return to_requested_numpy(self, dtype, copy);
+          },
+          "dtype"_a = nb::none(), "copy"_a = nb::none(),
+          nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
+                  "NDArray[typing.Any]"))
+      .def_prop_ro("__cuda_array_interface__", cuda_array_interface,
+                   nb::sig("def __cuda_array_interface__(self, /) -> dict[str, typing.Any]"))
+      .def(
+          "__dlpack__",
+          [](nb::handle self, nb::handle stream, nb::handle version, nb::handle device, nb::handle copy) {
+            return to_dlpack(self, stream, version, device, copy);
+          },
+          nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
+          "copy"_a = nb::none())
+      .def(
+          "__dlpack_device__",
+          [](const Array& self) {
+            const auto [kind, ordinal] = dlpack_device(self);
+            return nb::make_tuple(kind, ordinal);
+          },
+          nb::sig("def __dlpack_device__(self) -> tuple[int, int]"));
 }
 
 }  // namespace
@@ -200,7 +232,8 @@ std::size_t count_of(const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
     if (__builtin_mul_overflow(count, size, &count))
-      throw OutOfMemory(fmt::format("The shape ({}) has more elements than any machine can hold.", fmt::join(shape, ", ")));
+      throw OutOfMemory(
+          fmt::format("The shape ({}) has more elements than any machine can hold.", fmt::join(shape, ", ")));
   }
   return static_cast<std::size_t>(count);
 }
@@ -212,20 +245,28 @@ nb::tuple as_tuple(const Shape& shape) {
 }
 
 void bind_arrays(nb::module_& module) {
-  nb::class_<Array> array(
-      module, "Array", nb::is_final(), nb::is_weak_referenceable(),
-      "A contiguous array in device or pinned memory.\n\n"
-      "Its parts share the memory, which is freed once the last of them is gone and its tasks have finished.\n"
-      "It has no arithmetic: CuPy, PyTorch and Numba take it without a copy.");
+  nb::class_<Array> array(module, "Array", nb::is_final(), nb::is_weak_referenceable(),
+                          "A contiguous array in device or pinned memory.\n\n"
+                          "Its parts share the memory, which is freed once the last of them is gone and its "
+                          "tasks have finished.\n"
+                          "It has no arithmetic: CuPy, PyTorch and Numba take it without a copy.");
   Array::type = reinterpret_cast<PyTypeObject*>(array.ptr());
   bind_properties(array);
   bind_exports(array);
-  array.def("__getitem__", part_of, nb::arg().none(), "A part, by integers and then one slice. Tasks on disjoint parts run side by side.")
-      .def("__setitem__", [](const Array& self, nb::handle index, nb::handle values) { assign(part_of(self, index), values); },
-           nb::arg().none(), nb::arg().none(), "Copies into a part. Values on the host are converted and broadcast, as in NumPy.")
+  array
+      .def("__getitem__", part_of, nb::arg().none(),
+           "A part, by integers and then one slice. Tasks on disjoint parts run side by side.")
+      .def(
+          "__setitem__",
+          [](const Array& self, nb::handle index, nb::handle values) {
+            assign(part_of(self, index), values);
+          },
+          nb::arg().none(), nb::arg().none(),
+          "Copies into a part. Values on the host are converted and broadcast, as in NumPy.")
       .def("reshape", reshaped, nb::sig("def reshape(self, *shape: int | typing.Sequence[int]) -> Array"),
            "The same memory in another shape. One size may be -1.")
-      .def("view", viewed_as, nb::sig("def view(self, dtype: numpy.typing.DTypeLike, /) -> Array"), "The same bytes as another type.");
+      .def("view", viewed_as, nb::sig("def view(self, dtype: DTypeLike, /) -> Array"),
+           "The same bytes as another type.");
 
   module.def("dlpack_tensor", dlpack_tensor, "array"_a, "stream"_a.none(),
              nb::sig("def dlpack_tensor(array: Array, stream: int | None) -> typing.Any"));

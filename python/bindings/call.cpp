@@ -58,7 +58,8 @@ int ordinal_of(const Core& core) {
 Stream stream_from(std::uintptr_t number) { return number <= 2 ? nullptr : reinterpret_cast<Stream>(number); }
 
 void note_main_thread() {
-  main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  main_thread =
+      nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
 }
 
 }  // namespace abreast::python

@@ -9,8 +9,8 @@ namespace abreast::python {
 
 using namespace detail;
 
-/// One call from Python. It gives the thread the scope of its Python context, and at its end lets go of the objects
-/// that finished tasks held.
+/// One call from Python. It gives the thread the scope of its Python context, and at its end lets go of the
+/// objects that finished tasks held.
 class Call final : Language {
  public:
   Call();
@@ -20,8 +20,8 @@ class Call final : Language {
 
   const Scope& scope() const { return scope_; }
 
-  /// Runs C++ that does not touch Python. The GIL is let go only if that blocks: a thread that gave it up at every
-  /// launch would wait 5 ms to get it back from a busy one.
+  /// Runs C++ that does not touch Python. The GIL is let go only if that blocks: a thread that gave it up at
+  /// every launch would wait 5 ms to get it back from a busy one.
   template <class Work>
   decltype(auto) run(const Work& work) {
     const Resume resume{*this};

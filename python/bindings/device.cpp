@@ -26,7 +26,9 @@ using Numbers = std::vector<std::size_t>;
 
 Runtime runtime_of(const Started& started) { return Handles::runtime(*started.core); }
 
-Kernel wrapped(const abreast::Kernel& kernel) { return {Handles::loaded(kernel).core, kernel.name(), kernel}; }
+Kernel wrapped(const abreast::Kernel& kernel) {
+  return {Handles::loaded(kernel).core, kernel.name(), kernel};
+}
 
 Kernel load(const Started& started, Source source, const KernelOptions& options, const Strings& together) {
   source.options.insert(source.options.end(), options.options.begin(), options.options.end());
@@ -36,17 +38,21 @@ Kernel load(const Started& started, Source source, const KernelOptions& options,
   }));
 }
 
-Kernel load_text(const Started& started, std::string text, const std::string& name, Strings options, Numbers reads, const Strings& together) {
+Kernel load_text(const Started& started, std::string text, const std::string& name, Strings options,
+                 Numbers reads, const Strings& together) {
   return load(started, {.text = std::move(text)}, {name, std::move(options), std::move(reads)}, together);
 }
 
-Kernel load_file(const Started& started, const std::filesystem::path& file, const std::string& name, Strings options, Numbers reads, const Strings& together) {
+Kernel load_file(const Started& started, const std::filesystem::path& file, const std::string& name,
+                 Strings options, Numbers reads, const Strings& together) {
   return load(started, read_source(file), {name, std::move(options), std::move(reads)}, together);
 }
 
-Kernel adopt(const Started& started, std::uintptr_t handle, bool is_function, const std::vector<std::pair<std::string, std::uint32_t>>& types,
-             const Kernel* twin, const Numbers& reads) {
-  NativeKernel native{.handle = reinterpret_cast<void*>(handle), .from_library = true, .is_function = is_function};
+Kernel adopt(const Started& started, std::uintptr_t handle, bool is_function,
+             const std::vector<std::pair<std::string, std::uint32_t>>& types, const Kernel* twin,
+             const Numbers& reads) {
+  NativeKernel native{
+      .handle = reinterpret_cast<void*>(handle), .from_library = true, .is_function = is_function};
   for (const auto& [name, size] : types) native.parameters.push_back({.element = element_named(name, size)});
   return wrapped(Call().run_slow([&] {
     started.core->check_alive();
@@ -62,7 +68,10 @@ Array allocate(const Started& started, nb::handle sizes, nb::handle type, bool p
   const DType& dtype = DType::of(type);
   const std::size_t count = count_of(shape);
   Call call;
-  const auto work = [&] { return allocate_array(*started.core, call.scope(), count, dtype.element, pinned ? Memory::pinned : Memory::device); };
+  const auto work = [&] {
+    return allocate_array(*started.core, call.scope(), count, dtype.element,
+                          pinned ? Memory::pinned : Memory::device);
+  };
   // Mapping new memory takes milliseconds.
   View view = count >= std::size_t{1} << 20 ? call.run_slow(work) : call.run(work);
   return {std::move(view), dtype, std::move(shape)};
@@ -86,9 +95,14 @@ void bind_device_info(nb::module_& module) {
       .def_ro("sms", &DeviceInfo::sms, "On the CPU device, its worker threads.")
       .def_ro("max_threads_per_sm", &DeviceInfo::max_threads_per_sm)
       .def_ro("max_threads_per_block", &DeviceInfo::max_threads_per_block)
-      .def_prop_ro("max_block", [](const DeviceInfo& self) { return sizes_of(self.max_block); }, nb::sig("def max_block(self, /) -> tuple[int, int, int]"))
-      .def_prop_ro("max_grid", [](const DeviceInfo& self) { return sizes_of(self.max_grid); }, nb::sig("def max_grid(self, /) -> tuple[int, int, int]"))
-      .def_ro("max_shared_bytes", &DeviceInfo::max_shared_bytes, "For one block, static and dynamic together.")
+      .def_prop_ro(
+          "max_block", [](const DeviceInfo& self) { return sizes_of(self.max_block); },
+          nb::sig("def max_block(self, /) -> tuple[int, int, int]"))
+      .def_prop_ro(
+          "max_grid", [](const DeviceInfo& self) { return sizes_of(self.max_grid); },
+          nb::sig("def max_grid(self, /) -> tuple[int, int, int]"))
+      .def_ro("max_shared_bytes", &DeviceInfo::max_shared_bytes,
+              "For one block, static and dynamic together.")
       .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
       .def_ro("concurrent_kernels", &DeviceInfo::concurrent_kernels)
       .def_ro("copy_engines", &DeviceInfo::copy_engines)
@@ -97,7 +111,9 @@ void bind_device_info(nb::module_& module) {
 }
 
 void bind_counters(nb::module_& module) {
-  nb::class_<Counters>(module, "Counters", "What a runtime has done so far. The difference of two shows which path some work took.")
+  nb::class_<Counters>(
+      module, "Counters",
+      "What a runtime has done so far. The difference of two shows which path some work took.")
       .def_ro("tasks", &Counters::tasks, "Submitted. A plan's run counts one for each of its segments.")
       .def_ro("launches", &Counters::launches, "Kernels launched on their own, in a graph or not.")
       .def_ro("batches", &Counters::batches, "Batches launched, in a graph or not.")
@@ -105,10 +121,15 @@ void bind_counters(nb::module_& module) {
       .def_ro("replays", &Counters::replays, "Graphs launched.")
       .def_ro("graphs_built", &Counters::graphs_built)
       .def_ro("waits", &Counters::waits, "Waits of one lane for another, outside graphs.")
-      .def("__sub__", [](const Counters& self, const Counters& earlier) { return self - earlier; }, nb::is_operator())
+      .def(
+          "__sub__", [](const Counters& self, const Counters& earlier) { return self - earlier; },
+          nb::is_operator())
       .def("__repr__", [](const Counters& self) {
-        return fmt::format("Counters(tasks={}, launches={}, batches={}, batched_launches={}, replays={}, graphs_built={}, waits={})",
-                           self.tasks, self.launches, self.batches, self.batched_launches, self.replays, self.graphs_built, self.waits);
+        return fmt::format(
+            "Counters(tasks={}, launches={}, batches={}, batched_launches={}, replays={}, graphs_built={}, "
+            "waits={})",
+            self.tasks, self.launches, self.batches, self.batched_launches, self.replays, self.graphs_built,
+            self.waits);
       });
 }
 
@@ -118,9 +139,13 @@ void bind_device(nb::module_& module) {
   bind_device_info(module);
   bind_counters(module);
   nb::class_<Started>(module, "Started")
-      .def("__init__", [](Started* self, const std::optional<std::string>& device) {
-             new (self) Started{Call().run_slow([&] { return device ? &core_for(*device) : &default_core(); })};
-           }, "device"_a.none())
+      .def(
+          "__init__",
+          [](Started* self, const std::optional<std::string>& device) {
+            new (self)
+                Started{Call().run_slow([&] { return device ? &core_for(*device) : &default_core(); })};
+          },
+          "device"_a.none())
       .def_prop_ro("info", [](const Started& self) { return self.core->info(); })
       .def_prop_ro("ordinal", [](const Started& self) { return ordinal_of(*self.core); })
       .def("counters", [](const Started& self) { return self.core->counters(); })
@@ -128,12 +153,19 @@ void bind_device(nb::module_& module) {
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("load_file", load_file, "file"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "twin"_a.none(), "reads"_a)
-      .def("wrap_numba", [](const Started& self, nb::object numba, std::string name, Numbers reads) {
-             return Kernel{self.core, std::move(name), std::nullopt, std::move(numba), std::move(reads)};
-           }, "numba"_a, "name"_a, "reads"_a)
-      .def("queue", [](const Started& self, bool on_caller) {
-             return PythonQueue{Call().run([&] { return runtime_of(self).queue(on_caller ? RunOn::caller : RunOn::own_thread); })};
-           }, "on_caller"_a)
+      .def(
+          "wrap_numba",
+          [](const Started& self, nb::object numba, std::string name, Numbers reads) {
+            return Kernel{self.core, std::move(name), std::nullopt, std::move(numba), std::move(reads)};
+          },
+          "numba"_a, "name"_a, "reads"_a)
+      .def(
+          "queue",
+          [](const Started& self, bool on_caller) {
+            return PythonQueue{Call().run(
+                [&] { return runtime_of(self).queue(on_caller ? RunOn::caller : RunOn::own_thread); })};
+          },
+          "on_caller"_a)
       .def("flush", [](const Started& self) { Call().run([&] { runtime_of(self).flush(); }); })
       .def("wait", [](const Started& self) { Call().run([&] { runtime_of(self).wait(); }); });
 
@@ -141,11 +173,17 @@ void bind_device(nb::module_& module) {
   module.def("wait_all", [] { Call().run([] { abreast::wait(); }); });
   module.def("shut_down", shut_down);
   module.def("add_nvidia_folder", add_nvidia_folder, "folder"_a);
-  module.def("refuse_private_context", [](const std::string& what) { cuda::throw_private_context(what); },
-             nb::sig("def refuse_private_context(what: str, /) -> typing.NoReturn"));
-  module.def("function_launched", [](std::uintptr_t stream, const std::function<bool()>& launch) {
-    return reinterpret_cast<std::uintptr_t>(cuda::function_launched(load_driver(), stream_from(stream), launch));
-  }, "stream"_a, "launch"_a);
+  module.def("find_nvrtc", [] { return require_nvidia_library("nvrtc", "nvidia-cuda-nvrtc", 0).path; });
+  module.def(
+      "refuse_private_context", [](const std::string& what) { cuda::throw_private_context(what); },
+      nb::sig("def refuse_private_context(what: str, /) -> typing.NoReturn"));
+  module.def(
+      "function_launched",
+      [](std::uintptr_t stream, const std::function<bool()>& launch) {
+        return reinterpret_cast<std::uintptr_t>(
+            cuda::function_launched(load_driver(), stream_from(stream), launch));
+      },
+      "stream"_a, "launch"_a);
 }
 
 }  // namespace abreast::python

@@ -15,7 +15,8 @@ PyObject* known_dtypes = nullptr;
 }  // namespace
 
 detail::Element element_named(const std::string& name, std::uint32_t size) {
-  for (auto number = static_cast<int>(Scalar::boolean); number <= static_cast<int>(Scalar::pointer); ++number) {
+  for (auto number = static_cast<int>(Scalar::boolean); number <= static_cast<int>(Scalar::pointer);
+       ++number) {
     const detail::Element element{static_cast<Scalar>(number), size};
     if (detail::element_name(element) == name) return element;
   }
@@ -30,7 +31,8 @@ const DType& DType::of(nb::handle name) {
 
   const nb::object described = describe_dtype(name);
   const nb::object numpy = described[0];
-  auto* made = new DType{numpy, element_named(nb::cast<std::string>(described[1]), nb::cast<std::uint32_t>(numpy.attr("itemsize")))};
+  auto* made = new DType{numpy, element_named(nb::cast<std::string>(described[1]),
+                                              nb::cast<std::uint32_t>(numpy.attr("itemsize")))};
   nb::handle{known_dtypes}[name] = nb::steal(PyLong_FromVoidPtr(made));
   return *made;
 }

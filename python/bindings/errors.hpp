@@ -12,7 +12,8 @@ class RaisedInTask : public std::runtime_error {
  public:
   explicit RaisedInTask(const nb::python_error& error);
 
-  /// Gives the exception once. Its traceback then leads to the user's frames, and so to a cycle through the Task.
+  /// Gives the exception once. Its traceback then leads to the user's frames, and so to a cycle through the
+  /// Task.
   Kept take() const { return std::move(*exception_); }
 
  private:

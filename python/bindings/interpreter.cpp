@@ -19,7 +19,8 @@ std::atomic<Dropped*> dropped = nullptr;
   for (;;) pause();
 }
 
-// Before 3.14, Python ends a thread that wants the GIL at exit by unwinding it, which C++ frames do not survive.
+// Before 3.14, Python ends a thread that wants the GIL at exit by unwinding it, which C++ frames do not
+// survive.
 template <class Call>
 auto surviving_exit(const Call& call) noexcept {
   try {

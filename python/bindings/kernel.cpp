@@ -20,8 +20,8 @@ Import launch_with_host_arrays{"abreast._host_arguments", "launch"};
 
 std::int64_t integer_of(nb::handle number, const Kernel& kernel, std::string_view what) {
   if (PyIndex_Check(number.ptr()) == 0) {
-    throw ArgumentError(fmt::format("{}: {} has {}, which is not an integer. Divide with //.", kernel.name, what,
-                                    nb::repr(number).c_str()));
+    throw ArgumentError(fmt::format("{}: {} has {}, which is not an integer. Divide with //.", kernel.name,
+                                    what, nb::repr(number).c_str()));
   }
   const Py_ssize_t value = PyNumber_AsSsize_t(number.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
@@ -31,7 +31,8 @@ std::int64_t integer_of(nb::handle number, const Kernel& kernel, std::string_vie
 Dim3 dim3_of(nb::handle given, const Kernel& kernel, std::string_view what) {
   if (!PyTuple_Check(given.ptr()) && !PyList_Check(given.ptr())) return {integer_of(given, kernel, what)};
   const std::size_t count = nb::len(given);
-  if (count < 1 || count > 3) throw ArgumentError(fmt::format("{}: {} has {} sizes. Give one to three.", kernel.name, what, count));
+  if (count < 1 || count > 3)
+    throw ArgumentError(fmt::format("{}: {} has {} sizes. Give one to three.", kernel.name, what, count));
   std::array<std::int64_t, 3> sizes{1, 1, 1};
   for (std::size_t axis = 0; axis < count; ++axis) sizes[axis] = integer_of(given[axis], kernel, what);
   return {sizes[0], sizes[1], sizes[2]};
@@ -40,8 +41,10 @@ Dim3 dim3_of(nb::handle given, const Kernel& kernel, std::string_view what) {
 nb::object configure(nb::handle self, nb::handle shape) {
   const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
   if (!PyTuple_Check(shape.ptr()) || PyTuple_GET_SIZE(shape.ptr()) != 2) {
-    throw ArgumentError(fmt::format(
-        "{}: launch it as kernel[grid, block](...). abreast picks the stream, and shared_bytes is a keyword of the call.", kernel.name));
+    throw ArgumentError(
+        fmt::format("{}: launch it as kernel[grid, block](...). abreast picks the stream, and shared_bytes "
+                    "is a keyword of the call.",
+                    kernel.name));
   }
   return nb::cast(Launcher{nb::borrow(self), dim3_of(PyTuple_GET_ITEM(shape.ptr(), 0), kernel, "the grid"),
                            dim3_of(PyTuple_GET_ITEM(shape.ptr(), 1), kernel, "the block")});
@@ -56,19 +59,23 @@ Keywords read_keywords(nb::handle given, const Kernel& kernel) {
       (word == "reads" ? keywords.reads : keywords.writes) = declared(value);
     } else if (word == "shared_bytes") {
       const std::int64_t bytes = integer_of(value, kernel, word);
-      if (bytes < 0) throw ArgumentError(fmt::format("{}: shared_bytes is {}. Give 0 or more.", kernel.name, bytes));
+      if (bytes < 0)
+        throw ArgumentError(fmt::format("{}: shared_bytes is {}. Give 0 or more.", kernel.name, bytes));
       keywords.shared_bytes = static_cast<std::size_t>(bytes);
     } else if (word == "cooperative") {
       keywords.cooperative = static_cast<bool>(nb::bool_(value));
     } else if (word != "name" || !(value.is_none() || nb::try_cast(value, keywords.name))) {
-      throw ArgumentError(fmt::format("{}: {}={} is not understood. A launch takes shared_bytes, reads, writes, cooperative, and a str as its name.",
-                                      kernel.name, word, nb::repr(value).c_str()));
+      throw ArgumentError(
+          fmt::format("{}: {}={} is not understood. A launch takes shared_bytes, reads, writes, cooperative, "
+                      "and a str as its name.",
+                      kernel.name, word, nb::repr(value).c_str()));
     }
   }
   return keywords;
 }
 
-std::variant<Task, Detour> launch_loaded(Call& call, const Kernel& kernel, const Launcher& launcher, nb::handle given, const Keywords& keywords) {
+std::variant<Task, Detour> launch_loaded(Call& call, const Kernel& kernel, const Launcher& launcher,
+                                         nb::handle given, const Keywords& keywords) {
   const auto count = static_cast<std::size_t>(PyTuple_GET_SIZE(given.ptr()));
   const std::string_view name = keywords.name.empty() ? kernel.name : keywords.name;
   Arguments arguments(call, *kernel.core, name, count + keywords.reads.size() + keywords.writes.size());
@@ -80,7 +87,8 @@ std::variant<Task, Detour> launch_loaded(Call& call, const Kernel& kernel, const
   }
   arguments.declare(keywords.reads, Via::Kind::reads);
   arguments.declare(keywords.writes, Via::Kind::writes);
-  return submit_launch(call, *kernel.loaded, launcher, keywords, {arguments.operands.data(), arguments.operands.size()}, count, keywords.reads.size());
+  return submit_launch(call, *kernel.loaded, launcher, keywords,
+                       {arguments.operands.data(), arguments.operands.size()}, count, keywords.reads.size());
 }
 
 nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
@@ -99,12 +107,15 @@ nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
   nb::dict again = given ? nb::steal<nb::dict>(PyDict_Copy(given.ptr())) : nb::dict();
   again["reads"] = keywords.reads;
   again["writes"] = keywords.writes;
-  if (std::get<Detour>(result) == Detour::on_host) return launch_with_host_arrays(launcher.kernel, self, arguments, again);
-  return call_user(kernel.numba.attr("launch_in_task"), nb::make_tuple(sizes_of(launcher.grid), sizes_of(launcher.block), arguments, again));
+  if (std::get<Detour>(result) == Detour::on_host)
+    return launch_with_host_arrays(launcher.kernel, self, arguments, again);
+  return call_user(kernel.numba.attr("launch_in_task"),
+                   nb::make_tuple(sizes_of(launcher.grid), sizes_of(launcher.block), arguments, again));
 }
 
 const abreast::Kernel& loaded_or_refuse(const Kernel& kernel) {
-  if (!kernel.loaded) throw ArgumentError(kernel.name + ": a Numba kernel has no variables that can be named. Pass an array.");
+  if (!kernel.loaded)
+    throw ArgumentError(kernel.name + ": a Numba kernel has no variables that can be named. Pass an array.");
   return *kernel.loaded;
 }
 
@@ -144,23 +155,27 @@ void bind_for_adapters(nb::module_& module) {
   module.def("takes_strides", [](const Kernel& kernel) { return !kernel.loaded; });
   module.def("parameter_types", [](const Kernel& kernel) {
     std::vector<std::pair<std::string, std::uint32_t>> types;
-    for (const Parameter& parameter : parameters_of(kernel)) types.emplace_back(element_name(parameter.element), parameter.size);
+    for (const Parameter& parameter : parameters_of(kernel))
+      types.emplace_back(element_name(parameter.element), parameter.size);
     return types;
   });
-  module.def("uses_variables", [](const Kernel& kernel) { return !Handles::loaded(*kernel.loaded).variables.empty(); });
-  module.def("name_arguments", [](const Kernel& kernel, std::string name, std::vector<std::uint16_t> of_parameters) {
-    LoadedKernel& loaded = Handles::loaded(*kernel.loaded);
-    // Another thread may be launching it by now.
-    if (!loaded.own_name.empty()) return;
-    loaded.own_name = std::move(name);
-    loaded.argument_of_parameter = std::move(of_parameters);
-  });
+  module.def("uses_variables",
+             [](const Kernel& kernel) { return !Handles::loaded(*kernel.loaded).variables.empty(); });
+  module.def("name_arguments",
+             [](const Kernel& kernel, std::string name, std::vector<std::uint16_t> of_parameters) {
+               LoadedKernel& loaded = Handles::loaded(*kernel.loaded);
+               // Another thread may be launching it by now.
+               if (!loaded.own_name.empty()) return;
+               loaded.own_name = std::move(name);
+               loaded.argument_of_parameter = std::move(of_parameters);
+             });
 }
 
 }  // namespace
 
-Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher, const Keywords& keywords,
-                   std::span<const Operand> operands, std::size_t arguments, std::size_t reads) {
+Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher,
+                   const Keywords& keywords, std::span<const Operand> operands, std::size_t arguments,
+                   std::size_t reads) {
   const LaunchCall build{.kernel = &Handles::loaded(kernel),
                          .read_only = &Handles::reads(kernel),
                          .grid = launcher.grid,
@@ -170,40 +185,58 @@ Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& la
                          .arguments = arguments,
                          .reads = reads};
   Core& core = *build.kernel->core;
-  return Handles::task(core, call.run([&] { return dispatch(core, call.scope(), keywords.name, operands, build); }));
+  return Handles::task(
+      core, call.run([&] { return dispatch(core, call.scope(), keywords.name, operands, build); }));
 }
 
 void bind_kernels(nb::module_& module) {
   nb::class_<Launcher> launcher(module, "Launcher", nb::is_final(), "A kernel with its grid and block.");
-  launcher.def("__call__", [](nb::handle self, const nb::args& arguments, const nb::kwargs& keywords) { return launch(self, arguments, keywords); },
-               nb::sig("def __call__(self, *args: object, shared_bytes: int = 0, reads: object = (), writes: object = (), "
-                       "name: str | None = None, cooperative: bool = False) -> Task"),
-               "Submits a launch.\n\n"
-               "`reads` and `writes` list the memory that the kernel reaches other than through its arguments.");
+  launcher.def(
+      "__call__",
+      [](nb::handle self, const nb::args& arguments, const nb::kwargs& keywords) {
+        return launch(self, arguments, keywords);
+      },
+      nb::sig(
+          "def __call__(self, *args: object, shared_bytes: int = 0, reads: object = (), writes: object = (), "
+          "name: str | None = None, cooperative: bool = False) -> Task"),
+      "Submits a launch.\n\n"
+      "`reads` and `writes` list the memory that the kernel reaches other than through its arguments.");
 
-  nb::class_<Kernel> kernel(module, "Kernel", nb::is_final(), "A GPU kernel. `kernel[grid, block](*args)` submits a launch.");
-  kernel.def("__getitem__", configure,
-             nb::sig("def __getitem__(self, shape: tuple[int | typing.Sequence[int], int | typing.Sequence[int]], /) -> Launcher"))
+  nb::class_<Kernel> kernel(module, "Kernel", nb::is_final(),
+                            "A GPU kernel. `kernel[grid, block](*args)` submits a launch.");
+  kernel
+      .def("__getitem__", configure,
+           nb::sig("def __getitem__(self, shape: tuple[int | typing.Sequence[int], int | "
+                   "typing.Sequence[int]], /) -> Launcher"))
       .def_ro("name", &Kernel::name)
-      .def_prop_ro("device", [](const Kernel& self) { return self.core->info().id; }, "\"cuda:0\" or \"cpu\".")
-      .def_prop_ro("why_not_batched", why_not_batched, "Empty where its launches can be batched; else the reason that they cannot.")
+      .def_prop_ro(
+          "device", [](const Kernel& self) { return self.core->info().id; }, "\"cuda:0\" or \"cpu\".")
+      .def_prop_ro("why_not_batched", why_not_batched,
+                   "Empty where its launches can be batched; else the reason that they cannot.")
       .def("symbol", symbol, "name"_a, "dtype"_a = nb::none(),
-           nb::sig("def symbol(self, name: str, dtype: numpy.typing.DTypeLike | None = None) -> Array"),
+           nb::sig("def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array"),
            "A `__constant__` or `__device__` variable of its module, as a flat array.\n\n"
- "Without `dtype` it has the variable's own type, or uint8 for a struct and where there is no source.")
-      .def("__call__", [](const Kernel& self, const nb::args&, const nb::kwargs&) {
-             throw ArgumentError(self.name + ": give the grid and the block first, as in kernel[grid, block](...).");
-           }, nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.NoReturn"))
-      .def("__repr__", [](const Kernel& self) { return fmt::format("<abreast.Kernel {} on {}>", self.name, self.core->info().id); });
+           "Without `dtype` it has the variable's own type, or uint8 for a struct and where there is no "
+           "source.")
+      .def(
+          "__call__",
+          [](const Kernel& self, const nb::args&, const nb::kwargs&) {
+            throw ArgumentError(self.name +
+                                ": give the grid and the block first, as in kernel[grid, block](...).");
+          },
+          nb::sig("def __call__(self, *args: object, **kwargs: object) -> typing.NoReturn"))
+      .def("__repr__", [](const Kernel& self) {
+        return fmt::format("<abreast.Kernel {} on {}>", self.name, self.core->info().id);
+      });
   bind_for_adapters(module);
 
   // The definitions above give the docs. Calling through them would cost as much as the rest of a launch.
-  reinterpret_cast<PyTypeObject*>(launcher.ptr())->tp_call = [](PyObject* self, PyObject* arguments, PyObject* keywords) {
+  reinterpret_cast<PyTypeObject*>(launcher.ptr())->tp_call = [](PyObject* self, PyObject* arguments,
+                                                                PyObject* keywords) {
     return as_slot([&] { return launch(self, arguments, keywords); });
   };
-  reinterpret_cast<PyTypeObject*>(kernel.ptr())->tp_as_mapping->mp_subscript = [](PyObject* self, PyObject* shape) {
-    return as_slot([&] { return configure(self, shape); });
-  };
+  reinterpret_cast<PyTypeObject*>(kernel.ptr())->tp_as_mapping->mp_subscript =
+      [](PyObject* self, PyObject* shape) { return as_slot([&] { return configure(self, shape); }); };
 }
 
 }  // namespace abreast::python

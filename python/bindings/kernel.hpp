@@ -42,12 +42,14 @@ struct Keywords {
 };
 
 /// Submits a launch whose operands are `arguments` of the kernel's own, then `reads`, then the writes.
-Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher, const Keywords& keywords,
-                   std::span<const Operand> operands, std::size_t arguments, std::size_t reads);
+Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher,
+                   const Keywords& keywords, std::span<const Operand> operands, std::size_t arguments,
+                   std::size_t reads);
 
 enum class Detour { on_host, through_numba };
 
 /// Returns the task, or the other road that these arguments must take.
-std::variant<Task, Detour> launch_numba(Call& call, Kernel& kernel, const Launcher& launcher, nb::handle arguments, const Keywords& keywords);
+std::variant<Task, Detour> launch_numba(Call& call, Kernel& kernel, const Launcher& launcher,
+                                        nb::handle arguments, const Keywords& keywords);
 
 }  // namespace abreast::python

@@ -19,8 +19,11 @@ std::size_t count_leaves(nb::handle object) {
 class Spread {
  public:
   Spread(Call& call, Kernel& kernel, std::string_view name, nb::handle given, const Keywords& keywords)
-      : call_(call), kernel_(kernel), name_(name),
-        arguments_(call, *kernel.core, name, 2 * count_leaves(given) + keywords.reads.size() + keywords.writes.size()) {}
+      : call_(call),
+        kernel_(kernel),
+        name_(name),
+        arguments_(call, *kernel.core, name,
+                   2 * count_leaves(given) + keywords.reads.size() + keywords.writes.size()) {}
 
   void add(nb::handle object, std::uint16_t index) {
     if (PyTuple_Check(object.ptr()) && !PyTuple_CheckExact(object.ptr())) {
@@ -36,7 +39,8 @@ class Spread {
     const Via via{Via::Kind::argument, index};
     const Argument& argument = arguments_.add(object, via);
     // A Param's present value gives the types and sizes.
-    const Argument& value = argument.kind == Argument::Kind::param ? arguments_.add(argument.param->value(), via) : argument;
+    const Argument& value =
+        argument.kind == Argument::Kind::param ? arguments_.add(argument.param->value(), via) : argument;
     Operand operand = argument.operand;
     operand.only_read = operand.only_read || std::ranges::count(kernel_.numba_reads, index) != 0;
 
@@ -56,10 +60,12 @@ class Spread {
   nb::list leaves() const {
     nb::list all;
     for (const Argument* leaf : leaves_) {
-      const nb::object type = leaf->dtype != nullptr ? leaf->dtype->numpy : nb::str(element_name(leaf->operand.element).c_str());
+      const nb::object type =
+          leaf->dtype != nullptr ? leaf->dtype->numpy : nb::str(element_name(leaf->operand.element).c_str());
       const bool is_array = leaf->kind == Argument::Kind::array;
       const char order = order_of(*leaf);
-      all.append(nb::make_tuple(type, is_array ? nb::cast(leaf->shape().size()) : nb::none(), nb::str(&order, 1)));
+      all.append(
+          nb::make_tuple(type, is_array ? nb::cast(leaf->shape().size()) : nb::none(), nb::str(&order, 1)));
     }
     return all;
   }
@@ -80,7 +86,8 @@ class Spread {
     for (Operand& operand : operands_) {
       if (operand.kind == Operand::Kind::value && operand.data == nullptr) operand.data = &*integer++;
     }
-    return submit_launch(call_, loaded, launcher, keywords, {operands_.data(), operands_.size()}, parameters, reads);
+    return submit_launch(call_, loaded, launcher, keywords, {operands_.data(), operands_.size()}, parameters,
+                         reads);
   }
 
   std::string key;
@@ -95,7 +102,8 @@ class Spread {
   }
 
   void add_to_key(char tag, const Argument& leaf) {
-    const auto type = leaf.dtype != nullptr ? reinterpret_cast<std::uintptr_t>(leaf.dtype) : static_cast<std::uintptr_t>(leaf.operand.element.scalar);
+    const auto type = leaf.dtype != nullptr ? reinterpret_cast<std::uintptr_t>(leaf.dtype)
+                                            : static_cast<std::uintptr_t>(leaf.operand.element.scalar);
     key += tag;
     key.append(reinterpret_cast<const char*>(&type), sizeof type);
     leaves_.push_back(&leaf);
@@ -126,7 +134,8 @@ class Spread {
     const Element element = number.operand.element;
     const bool is_complex = element.scalar == Scalar::complex64 || element.scalar == Scalar::complex128;
     const bool is_half = element.scalar == Scalar::float16;
-    if (element.scalar == Scalar::other || (operand.kind == Operand::Kind::param && (is_complex || is_half))) {
+    if (element.scalar == Scalar::other ||
+        (operand.kind == Operand::Kind::param && (is_complex || is_half))) {
       detour = detour.value_or(Detour::through_numba);
     } else if (is_complex) {
       operand.element = element.scalar == Scalar::complex64 ? element_of<float> : element_of<double>;
@@ -151,7 +160,8 @@ class Spread {
 
 }  // namespace
 
-std::variant<Task, Detour> launch_numba(Call& call, Kernel& kernel, const Launcher& launcher, nb::handle arguments, const Keywords& keywords) {
+std::variant<Task, Detour> launch_numba(Call& call, Kernel& kernel, const Launcher& launcher,
+                                        nb::handle arguments, const Keywords& keywords) {
   Spread spread(call, kernel, keywords.name.empty() ? kernel.name : keywords.name, arguments, keywords);
   std::uint16_t index = 0;
   for (const nb::handle argument : nb::borrow<nb::tuple>(arguments)) spread.add(argument, index++);
@@ -159,8 +169,12 @@ std::variant<Task, Detour> launch_numba(Call& call, Kernel& kernel, const Launch
 
   auto found = kernel.by_types.find(spread.key);
   if (found == kernel.by_types.end()) {
-    const nb::object compiled = call_user(kernel.numba.attr("specialise"), nb::make_tuple(arguments, spread.leaves()));
-    found = kernel.by_types.try_emplace(spread.key, compiled.is_none() ? std::nullopt : nb::cast<Kernel&>(compiled).loaded).first;
+    const nb::object compiled =
+        call_user(kernel.numba.attr("specialise"), nb::make_tuple(arguments, spread.leaves()));
+    found =
+        kernel.by_types
+            .try_emplace(spread.key, compiled.is_none() ? std::nullopt : nb::cast<Kernel&>(compiled).loaded)
+            .first;
   }
   const std::optional<abreast::Kernel> loaded = found->second;
   if (!loaded) return Detour::through_numba;

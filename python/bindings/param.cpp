@@ -13,8 +13,8 @@ namespace {
 
 std::string layout_of(const Argument& value) {
   if (value.kind != Argument::Kind::array) return "a number";
-  return fmt::format("shape ({}), strides ({}) and elements of {}", fmt::join(value.shape(), ", "), fmt::join(value.strides(), ", "),
-                     element_name(value.operand.element));
+  return fmt::format("shape ({}), strides ({}) and elements of {}", fmt::join(value.shape(), ", "),
+                     fmt::join(value.strides(), ", "), element_name(value.operand.element));
 }
 
 }  // namespace
@@ -42,8 +42,10 @@ void Param::set(nb::handle next) {
   argument.check_dense(place);
   std::string next_layout = layout_of(argument);
   if (layout_is_fixed && next_layout != layout) {
-    throw ArgumentError(fmt::format(
-        "This Param was recorded for a Numba kernel with {}, but the new value has {}. Record another plan for it.", layout, next_layout));
+    throw ArgumentError(
+        fmt::format("This Param was recorded for a Numba kernel with {}, but the new value has {}. Record "
+                    "another plan for it.",
+                    layout, next_layout));
   }
   layout = std::move(next_layout);
 
@@ -54,15 +56,19 @@ void Param::set(nb::handle next) {
 }
 
 void bind_params(nb::module_& module) {
-  nb::class_<Param> param(module, "Param", nb::is_final(), "A number or an array that a plan reads anew at each run.");
+  nb::class_<Param> param(module, "Param", nb::is_final(),
+                          "A number or an array that a plan reads anew at each run.");
   Param::type = reinterpret_cast<PyTypeObject*>(param.ptr());
   param.def(nb::init<nb::handle>(), "value"_a.none())
-      .def_prop_rw("value", &Param::value, &Param::set, nb::for_setter(nb::arg("value").none()),
-                   nb::for_getter(nb::sig("def value(self, /) -> typing.Any")),
-                   nb::for_getter("Runs that have been submitted keep the value that they had, and their tasks see it here."))
+      .def_prop_rw(
+          "value", &Param::value, &Param::set, nb::for_setter(nb::arg("value").none()),
+          nb::for_getter(nb::sig("def value(self, /) -> typing.Any")),
+          nb::for_getter(
+              "Runs that have been submitted keep the value that they had, and their tasks see it here."))
       .def("__repr__", [](const Param& self) { return nb::str("abreast.param({!r})").format(self.value()); });
 
-  nb::class_<ReadOnly> read_only(module, "ReadOnly", nb::is_final(), "An argument that the kernel only reads.");
+  nb::class_<ReadOnly> read_only(module, "ReadOnly", nb::is_final(),
+                                 "An argument that the kernel only reads.");
   ReadOnly::type = reinterpret_cast<PyTypeObject*>(read_only.ptr());
   read_only.def(nb::init<nb::object>(), "wrapped"_a.none()).def_ro("wrapped", &ReadOnly::wrapped);
 }

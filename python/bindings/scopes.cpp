@@ -3,9 +3,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include "bindings/module.hpp"
 #include "api/handles.hpp"
 #include "bindings/call.hpp"
+#include "bindings/module.hpp"
 #include "runtime/core.hpp"
 #include "runtime/plan_state.hpp"
 
@@ -14,10 +14,12 @@ namespace {
 
 PyObject* innermost = nullptr;  // a context variable
 
-// A context is copied to new coroutines and threads, which may outlive the block, so a block knows whose it is and
-// whether it is still open.
+// A context is copied to new coroutines and threads, which may outlive the block, so a block knows whose it
+// is and whether it is still open.
 struct Block {
-  bool applies_to(const Scope& scope) const { return open && thread == scope.thread && running == scope.running; }
+  bool applies_to(const Scope& scope) const {
+    return open && thread == scope.thread && running == scope.running;
+  }
 
   nb::object outer;
   ThreadKey thread = 0;
@@ -60,7 +62,8 @@ nb::object open(Block block) {
 
 nb::object open_hold() {
   Block block;
-  const nb::handle outer = find_block(this_thread_scope(), [](const Block& each) { return each.hold != nullptr; });
+  const nb::handle outer =
+      find_block(this_thread_scope(), [](const Block& each) { return each.hold != nullptr; });
   const auto around = outer ? nb::inst_ptr<Block>(outer)->hold : nullptr;
   // Each keeps the one around it, which it tells of the runtimes that it uses.
   block.hold = {new Hold(around.get()), [around](Hold* hold) { delete hold; }};
@@ -68,7 +71,8 @@ nb::object open_hold() {
 }
 
 nb::object recording_plan() {
-  const nb::handle block = find_block(this_thread_scope(), [](const Block& each) { return each.recording != nullptr; });
+  const nb::handle block =
+      find_block(this_thread_scope(), [](const Block& each) { return each.recording != nullptr; });
   return block ? nb::inst_ptr<Block>(block)->plan : nb::none();
 }
 
@@ -105,7 +109,8 @@ std::unique_ptr<Recorded> close(nb::pointer_and_handle<Block> closing, bool want
   return recorded;
 }
 
-// The plan only borrows its functions, so that Python's collector can see a cycle through them. A run keeps them.
+// The plan only borrows its functions, so that Python's collector can see a cycle through them. A run keeps
+// them.
 Task run(const Recorded& recorded, nb::handle functions) {
   Call call;
   Core& core = recorded.state->core();
@@ -129,9 +134,11 @@ void apply_open_scopes(Scope& scope) {
 void bind_scopes(nb::module_& module) {
   innermost = PyContextVar_New("abreast scope", nullptr);
 
-  nb::class_<Recorded>(module, "Recorded").def("run", run, "functions"_a).def("describe", [](const Recorded& recorded) {
-    return Call().run_slow([&] { return recorded.state->describe(); });
-  });
+  nb::class_<Recorded>(module, "Recorded")
+      .def("run", run, "functions"_a)
+      .def("describe", [](const Recorded& recorded) {
+        return Call().run_slow([&] { return recorded.state->describe(); });
+      });
   nb::class_<Block>(module, "Block")
       .def("close", close, "wanted"_a, nb::sig("def close(self, wanted: bool) -> Recorded | None"));
   module.def("open_hold", open_hold, nb::sig("def open_hold() -> Block"));

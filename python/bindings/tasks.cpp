@@ -20,7 +20,8 @@ std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Run
     try {
       const bool capturing = this_thread_scope().running->kind == RunningTask::Kind::capture;
       call_user(kept.get(), runner == Runner::host ? nb::tuple()
-                                                   : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream), ordinal, capturing));
+                                                   : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream),
+                                                                    ordinal, capturing));
     } catch (const nb::python_error& error) {
       throw RaisedInTask(error);
     }
@@ -29,7 +30,8 @@ std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Run
 
 // What host tasks and stream callbacks share.
 struct Submission {
-  Submission(const Started* device, nb::handle given_reads, nb::handle given_writes, std::string_view task_name)
+  Submission(const Started* device, nb::handle given_reads, nb::handle given_writes,
+             std::string_view task_name)
       : reads(declared(given_reads)), writes(declared(given_writes)), name(task_name), core(choose(device)) {}
 
   Core& choose(const Started* device) const {
@@ -44,21 +46,27 @@ struct Submission {
   Core& core;
 };
 
-std::span<const Operand> operands_of(const Arguments& arguments) { return {arguments.operands.data(), arguments.operands.size()}; }
+std::span<const Operand> operands_of(const Arguments& arguments) {
+  return {arguments.operands.data(), arguments.operands.size()};
+}
 
 Task submit(Submission& given, BodyCall body, const nb::tuple& also_written = {}) {
-  Arguments arguments(given.call, given.core, given.name, given.reads.size() + given.writes.size() + also_written.size());
+  Arguments arguments(given.call, given.core, given.name,
+                      given.reads.size() + given.writes.size() + also_written.size());
   arguments.declare(given.reads, Via::Kind::reads);
   arguments.declare(given.writes, Via::Kind::writes);
   arguments.declare(also_written, Via::Kind::writes);
-  return given.call.run([&] { return submit_body(std::move(body), given.call.scope(), given.name, operands_of(arguments)); });
+  return given.call.run(
+      [&] { return submit_body(std::move(body), given.call.scope(), given.name, operands_of(arguments)); });
 }
 
-Task host_task(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, const PythonQueue* queue, std::string_view name) {
+Task host_task(const Started* device, nb::handle function, nb::handle reads, nb::handle writes,
+               const PythonQueue* queue, std::string_view name) {
   const auto state = queue != nullptr ? Handles::state(queue->queue) : nullptr;
   const Started of_queue{state ? &state->core : nullptr};
   Submission given(device == nullptr && state ? &of_queue : device, reads, writes, name);
-  return submit(given, {&given.core, Runner::host, given.reads.size(), body_of(function, given.call.scope(), Runner::host, 0), state});
+  return submit(given, {&given.core, Runner::host, given.reads.size(),
+                        body_of(function, given.call.scope(), Runner::host, 0), state});
 }
 
 void capture(Submission& given, BodyCall& body, nb::handle function) {
@@ -69,10 +77,12 @@ void capture(Submission& given, BodyCall& body, nb::handle function) {
   given.call.run([&] { body.capture(given.call.scope(), given.name, operands_of(arguments)); });
 }
 
-Task callback(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, bool captures, std::string_view name) {
+Task callback(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, bool captures,
+              std::string_view name) {
   Submission given(device, reads, writes, name);
   const Scope& scope = given.call.scope();
-  BodyCall body{&given.core, Runner::stream, given.reads.size(), body_of(function, scope, Runner::stream, ordinal_of(given.core))};
+  BodyCall body{&given.core, Runner::stream, given.reads.size(),
+                body_of(function, scope, Runner::stream, ordinal_of(given.core))};
   const auto returned = [&] { return nb::tuple(call_user(function.attr("returned_arrays"), nb::tuple())); };
   if (scope.recording != nullptr) {
     if (captures) capture(given, body, function);
@@ -109,24 +119,31 @@ auto waiting(const Task& task) {
 }  // namespace
 
 void bind_tasks(nb::module_& module) {
-  nb::class_<Task>(module, "Task", "Submitted work. Dropping a Task neither waits nor cancels. It can be awaited.")
+  nb::class_<Task>(module, "Task",
+                   "Submitted work. Dropping a Task neither waits nor cancels. It can be awaited.")
       .def(nb::init<>(), "A task that is done.")
       .def(nb::init<const Task&>(), "The same task.")
-      .def_prop_ro("done", waiting<&Task::done>, "Whether it has finished, failed or been skipped. Starts it if it is held.")
-      .def("wait", waiting<&Task::wait>, "Blocks until it is done. Raises its error, unless another wait has.")
+      .def_prop_ro("done", waiting<&Task::done>,
+                   "Whether it has finished, failed or been skipped. Starts it if it is held.")
+      .def("wait", waiting<&Task::wait>,
+           "Blocks until it is done. Raises its error, unless another wait has.")
       .def("result", waiting<&Task::result>, nb::sig("def result(self) -> typing.Any"),
            "Waits, and gives what the task's function returned. For a launch or a copy that is None.")
-      .def("__await__", [](nb::handle self) { return awaited(self).attr("__await__")(); },
-           nb::sig("def __await__(self) -> typing.Generator[typing.Any, None, typing.Any]"));
-  nb::class_<PythonQueue>(module, "Queue", "Host tasks on one queue run one at a time, in the order submitted.");
+      .def(
+          "__await__", [](nb::handle self) { return awaited(self).attr("__await__")(); },
+          nb::sig("def __await__(self) -> typing.Generator[typing.Any, None, typing.Any]"));
+  nb::class_<PythonQueue>(module, "Queue",
+                          "Host tasks on one queue run one at a time, in the order submitted.");
 
   module.def("finish", [](const Task& task) { Call().run([&] { finish(task); }); });
   module.def("when_done", when_done);
 }
 
 void bind_submissions(nb::module_& module) {
-  module.def("host_task", host_task, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(), "queue"_a.none(), "name"_a);
-  module.def("callback", callback, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(), "captures"_a, "name"_a);
+  module.def("host_task", host_task, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
+             "queue"_a.none(), "name"_a);
+  module.def("callback", callback, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
+             "captures"_a, "name"_a);
 }
 
 }  // namespace abreast::python

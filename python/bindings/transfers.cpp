@@ -30,26 +30,31 @@ class HostBuffer {
 
 // An Array or a Param, which the package has checked.
 Operand operand_from(nb::handle array) {
-  if (Py_TYPE(array.ptr()) == Param::type) return {.kind = Operand::Kind::param, .data = nb::inst_ptr<Param>(array)->state.get()};
+  if (Py_TYPE(array.ptr()) == Param::type)
+    return {.kind = Operand::Kind::param, .data = nb::inst_ptr<Param>(array)->state.get()};
   return nb::cast<const Array&>(array).operand();
 }
 
 // Nothing for what is not an array in a device's memory.
-std::optional<Array> borrowed(const Started* device, nb::handle object, std::string_view task, std::uint16_t index, bool any_layout) {
+std::optional<Array> borrowed(const Started* device, nb::handle object, std::string_view task,
+                              std::uint16_t index, bool any_layout) {
   Call call;
   const Place place{task, {Via::Kind::argument, index}};
   Argument argument;
-  argument.read(call, choose_core(device != nullptr ? device->core : nullptr, {}, call.scope()), object, place,
-                call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::once);
+  argument.read(call, choose_core(device != nullptr ? device->core : nullptr, {}, call.scope()), object,
+                place, call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::once);
   if (argument.kind != Argument::Kind::array) return std::nullopt;
   const View& view = view_of(argument.operand);
   const DType& bytes = DType::of(nb::str("uint8"));
-  if (any_layout) return Array(reinterpret(view, bytes.element, 1), bytes, {static_cast<std::int64_t>(view.bytes())});
+  if (any_layout)
+    return Array(reinterpret(view, bytes.element, 1), bytes, {static_cast<std::int64_t>(view.bytes())});
   if (!argument.is_c_contiguous()) {
-    place.refuse("is a strided or transposed view, and an abreast array is C-contiguous. Make it so first, as with "
-                 "cupy.ascontiguousarray(x) or x.contiguous().");
+    place.refuse(
+        "is a strided or transposed view, and an abreast array is C-contiguous. Make it so first, as with "
+        "cupy.ascontiguousarray(x) or x.contiguous().");
   }
-  return Array(view, argument.dtype != nullptr ? *argument.dtype : bytes, argument.shape(), argument.operand.to_const);
+  return Array(view, argument.dtype != nullptr ? *argument.dtype : bytes, argument.shape(),
+               argument.operand.to_const);
 }
 
 Task upload_from(nb::handle to, const Array& now, nb::handle from) {
@@ -74,7 +79,8 @@ nb::tuple read_dlpack(nb::handle capsule) {
   Shape shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
   Shape strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
   for (std::int64_t& stride : strides) stride *= static_cast<std::int64_t>(tensor.itemsize());
-  const nb::capsule owner(new nb::ndarray<nb::ro>(tensor), [](void* done) noexcept { delete static_cast<nb::ndarray<nb::ro>*>(done); });
+  const nb::capsule owner(new nb::ndarray<nb::ro>(tensor),
+                          [](void* done) noexcept { delete static_cast<nb::ndarray<nb::ro>*>(done); });
   const nb::dlpack::dtype type = tensor.dtype();
   return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tensor.data()), as_tuple(shape), as_tuple(strides),
                         nb::make_tuple(type.code, type.bits, type.lanes), read_only, owner);
@@ -83,7 +89,8 @@ nb::tuple read_dlpack(nb::handle capsule) {
 }  // namespace
 
 void bind_transfers(nb::module_& module) {
-  module.def("borrow", borrowed, "device"_a.none(), "object"_a.none(), "task"_a, "index"_a, "any_layout"_a = false);
+  module.def("borrow", borrowed, "device"_a.none(), "object"_a.none(), "task"_a, "index"_a,
+             "any_layout"_a = false);
   module.def("take_over", [](const Array& array) {
     Call call;
     call.run([&] { take_over(call.scope(), array.view); });
@@ -100,7 +107,8 @@ void bind_transfers(nb::module_& module) {
   });
   module.def("finish_array", [](const Array& array) { Call().run([&] { finish(array.view); }); });
   module.def("wait_for_array", [](const Array& array) { Call().run([&] { wait_for(array.view); }); });
-  module.def("read_dlpack", read_dlpack, nb::sig("def read_dlpack(capsule: object, /) -> tuple[typing.Any, ...]"));
+  module.def("read_dlpack", read_dlpack,
+             nb::sig("def read_dlpack(capsule: object, /) -> tuple[typing.Any, ...]"));
 }
 
 }  // namespace abreast::python

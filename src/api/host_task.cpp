@@ -23,7 +23,8 @@ Core& choose_core(Core* given, std::span<const Operand> operands, const Scope& s
   return given != nullptr ? *given : default_core();
 }
 
-Task submit_body(BodyCall call, const Scope& scope, std::string_view name, std::span<const Operand> operands) {
+Task submit_body(BodyCall call, const Scope& scope, std::string_view name,
+                 std::span<const Operand> operands) {
   if (scope.recording == nullptr) call.outcome = std::make_shared<Outcome>();
   return Handles::task(*call.core, dispatch(*call.core, scope, name, operands, call), call.outcome);
 }
@@ -52,7 +53,8 @@ Task submit_callback(Core* given, Body body, const TaskOptions& options) {
 void count_as_written(const Task& task, const Operand* array) {
   // A recorded callback has not returned its array yet, and one that failed never will.
   if (array == nullptr && Handles::id(task) != 0) return;
-  submit_as_written(*Handles::core(task), this_thread_scope(), Handles::id(task), {array, array == nullptr ? 0U : 1U});
+  submit_as_written(*Handles::core(task), this_thread_scope(), Handles::id(task),
+                    {array, array == nullptr ? 0U : 1U});
 }
 
 }  // namespace abreast::detail

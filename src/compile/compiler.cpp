@@ -157,8 +157,9 @@ Element variable_type(const Source& source, const std::string& name, Target targ
   if (is_ptx(cleaned.text)) return {};
   const Options options = read_options(source.options);
   const std::string expression = fmt::format("__abreast_variable<decltype({})>", name);
-  const auto symbols = SourceCompiler(cleaned, options, target, cache)
-                           .probe("template <class __t> __global__ void __abreast_variable(__t*) {}", {&expression, 1});
+  const auto symbols =
+      SourceCompiler(cleaned, options, target, cache)
+          .probe("template <class __t> __global__ void __abreast_variable(__t*) {}", {&expression, 1});
   if (!symbols) return {};
   const auto types = split_function(ptx::source_name(symbols->front())).parameter_types;
   return types.size() == 1 ? describe_parameter(types.front(), sizeof(void*)).element : Element{};

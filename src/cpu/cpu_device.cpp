@@ -32,7 +32,8 @@ DeviceInfo describe_cpu() {
           .concurrent_kernels = true};
 }
 
-// A GPU's memory has addresses here too, but no access. Where the call is forbidden, anything may be readable.
+// A GPU's memory has addresses here too, but no access. Where the call is forbidden, anything may be
+// readable.
 bool is_readable(const void* address) {
   char byte = 0;
   const iovec to{&byte, 1};
@@ -87,7 +88,8 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Module> adopt(const NativeKernel& /*kernel*/) override {
     throw ArgumentError(
-        "A function that is already compiled runs only on a GPU. For the CPU device, give its source, or embed its "
+        "A function that is already compiled runs only on a GPU. For the CPU device, give its source, or "
+        "embed its "
         "file with abreast_embed_kernels.");
   }
 

@@ -115,7 +115,10 @@ HostModule::HostModule(const Source& source, std::span<const std::string> instan
   exports->host = host_calls();
   for (const auto* entry : in_source_order(exports->last_kernel)) add_kernel(*entry, instantiations);
   for (const auto* entry : in_source_order(exports->last_variable)) {
-    variables_.push_back({{entry->symbol, entry->name, entry->constant}, entry->address, entry->size, describe_parameter(only_parameter(entry->type), sizeof(void*)).element});
+    variables_.push_back({{entry->symbol, entry->name, entry->constant},
+                          entry->address,
+                          entry->size,
+                          describe_parameter(only_parameter(entry->type), sizeof(void*)).element});
   }
 }
 

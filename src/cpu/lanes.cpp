@@ -188,7 +188,8 @@ std::uint64_t WorkerLanes::poll(Lane number, std::vector<Sample>& samples) {
 
 void WorkerLanes::wait(Mark mark, Deadline deadline) {
   std::unique_lock lock(mutex_);
-  progressed_.wait_until(lock, deadline, [&] { return lanes_[mark.lane].reached >= mark.count || !fault_.empty(); });
+  progressed_.wait_until(lock, deadline,
+                         [&] { return lanes_[mark.lane].reached >= mark.count || !fault_.empty(); });
   throw_if_faulted(lock);
 }
 

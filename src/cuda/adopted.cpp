@@ -15,9 +15,11 @@ Parameter from_host_type(const NativeParameter& native) {
   const std::string type = split_function(demangle(native.mangled_type)).parameter_types.at(0);
   const Parameter parameter = describe_parameter(type, native.element.size, native.pointee_size);
   const bool enumeration = parameter.kind == Parameter::Kind::structure &&
-                           native.element.scalar >= Scalar::boolean && native.element.scalar <= Scalar::uint64;
-  return enumeration ? Parameter{.element = native.element, .size = parameter.size, .spelling = parameter.spelling}
-                     : parameter;
+                           native.element.scalar >= Scalar::boolean &&
+                           native.element.scalar <= Scalar::uint64;
+  return enumeration
+             ? Parameter{.element = native.element, .size = parameter.size, .spelling = parameter.spelling}
+             : parameter;
 }
 
 Parameter untyped(std::uint32_t size) {
@@ -29,7 +31,8 @@ Parameter untyped(std::uint32_t size) {
 
 Parameter from_element(Element element) {
   if (element.scalar == Scalar::pointer) return describe_parameter("void*", element.size);
-  if (element.scalar == Scalar::other || element.scalar > Scalar::float64 || element.scalar == Scalar::float16)
+  if (element.scalar == Scalar::other || element.scalar > Scalar::float64 ||
+      element.scalar == Scalar::float16)
     return untyped(element.size);
   const bool real = element.scalar >= Scalar::float32;
   return {.element = element,
@@ -40,8 +43,9 @@ Parameter from_element(Element element) {
 // An unknown name may be an enumeration or a dependent type as well as a struct.
 Parameter from_symbol(const std::string& type, std::uint32_t size) {
   const Parameter parameter = describe_parameter(type, size);
-  const bool fits = parameter.kind == Parameter::Kind::pointer ? size == sizeof(void*)
-                                                               : parameter.element.size == size && parameter.element.scalar != Scalar::other;
+  const bool fits = parameter.kind == Parameter::Kind::pointer
+                        ? size == sizeof(void*)
+                        : parameter.element.size == size && parameter.element.scalar != Scalar::other;
   return fits ? parameter : untyped(size);
 }
 
@@ -112,11 +116,13 @@ class AdoptedKernel final : public Module {
     kernel_.description.symbol = symbol;
     kernel_.description.name = function.name;
 
-    const std::vector<Place> places = parameter_places(native.from_library ? SIZE_MAX : native.parameters.size());
+    const std::vector<Place> places =
+        parameter_places(native.from_library ? SIZE_MAX : native.parameters.size());
     const bool declared = !native.parameters.empty();
     if (declared && native.parameters.size() != places.size()) {
-      throw ArgumentError(fmt::format("{}: {} parameter types are declared, but it has {}. Correct the declaration.",
-                                      function.name, native.parameters.size(), places.size()));
+      throw ArgumentError(
+          fmt::format("{}: {} parameter types are declared, but it has {}. Correct the declaration.",
+                      function.name, native.parameters.size(), places.size()));
     }
     Signature& signature = kernel_.description.signature;
     for (std::size_t index = 0; index < places.size(); ++index) {
@@ -135,9 +141,9 @@ class AdoptedKernel final : public Module {
 
   Parameter from_declaration(const NativeParameter& native, std::size_t index, std::uint32_t size) const {
     if (size != native.element.size) {
-      throw ArgumentError(
-          fmt::format("{}: parameter {} has {} bytes on the host and {} on the GPU. Give it one layout on both.",
-                      kernel_.description.name, index + 1, native.element.size, size));
+      throw ArgumentError(fmt::format(
+          "{}: parameter {} has {} bytes on the host and {} on the GPU. Give it one layout on both.",
+          kernel_.description.name, index + 1, native.element.size, size));
     }
     return native.mangled_type != nullptr ? from_host_type(native) : from_element(native.element);
   }

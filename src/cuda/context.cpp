@@ -130,10 +130,10 @@ void Context::fail(CUresult status, std::string_view doing, std::source_location
 }
 
 void throw_private_context(std::string_view what) {
-  throw ArgumentError(
-      fmt::format("{} belongs to a private CUDA context, and abreast runs in the GPU's primary one. With PyCUDA, "
-                  "import pycuda.autoprimaryctx in place of pycuda.autoinit.",
-                  what));
+  throw ArgumentError(fmt::format(
+      "{} belongs to a private CUDA context, and abreast runs in the GPU's primary one. With PyCUDA, "
+      "import pycuda.autoprimaryctx in place of pycuda.autoinit.",
+      what));
 }
 
 OwnedStream make_stream(const Context& context) {

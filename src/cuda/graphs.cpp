@@ -37,7 +37,9 @@ std::shared_ptr<CUstream_st> CaptureStreams::take() {
           }};
 }
 
-CudaGraph::CudaGraph(const Context& context, CaptureStreams& streams, const std::function<void(Stream)>& queue) : context_(context) {
+CudaGraph::CudaGraph(const Context& context, CaptureStreams& streams,
+                     const std::function<void(Stream)>& queue)
+    : context_(context) {
   const Context::Current current(context);
   captured_on_ = streams.take();
   // Relaxed, so that other threads may go on using CUDA meanwhile.

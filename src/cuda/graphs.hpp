@@ -12,8 +12,8 @@
 
 namespace abreast::detail::cuda {
 
-/// Libraries keep a workspace for each stream. So two graphs that may run at once must be captured on different
-/// streams, and streams are reused so that the workspaces are too.
+/// Libraries keep a workspace for each stream. So two graphs that may run at once must be captured on
+/// different streams, and streams are reused so that the workspaces are too.
 class CaptureStreams {
  public:
   explicit CaptureStreams(const Context& context) : context_(context) {}

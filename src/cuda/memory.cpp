@@ -111,13 +111,16 @@ std::optional<Allocation> DeviceMemory::allocation_at(const void* address) const
   std::size_t size = 0;
   CUcontext owner = nullptr;  // null for a pool's memory
   int ordinal = -1;
-  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  std::array<void*, attributes.size()> values{&type, &reachable_at, &start, &size, static_cast<void*>(&owner), &ordinal};
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                        CU_POINTER_ATTRIBUTE_CONTEXT,          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  std::array<void*, attributes.size()> values{
+      &type, &reachable_at, &start, &size, static_cast<void*>(&owner), &ordinal};
   context_.check(context_.driver.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(),
                                                         address_of(address)),
                  "looking up a pointer");
-  if (type == CU_MEMORYTYPE_DEVICE && ordinal == context_.ordinal() && owner != nullptr && owner != context_.handle())
+  if (type == CU_MEMORYTYPE_DEVICE && ordinal == context_.ordinal() && owner != nullptr &&
+      owner != context_.handle())
     throw_private_context("This memory");
   if (type == 0 || reachable_at == 0) return std::nullopt;
 

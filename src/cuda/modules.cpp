@@ -64,7 +64,9 @@ class CompiledKernels final : public Module {
   std::span<const KernelDescription> kernels() const override { return compiled_.kernels; }
   std::span<const Variable> variables() const override { return variables_; }
 
-  Element type_of(const std::string& name) const override { return variable_type(source_, name, target_, cache_); }
+  Element type_of(const std::string& name) const override {
+    return variable_type(source_, name, target_, cache_);
+  }
 
   const DeviceKernel& load(std::size_t index, bool for_batching) override {
     const Context::Current current(context_);

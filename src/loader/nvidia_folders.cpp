@@ -76,7 +76,8 @@ std::vector<fs::path> nvidia_folders() {
   std::vector<fs::path> folders = registry().added;
   for (const char* folder :
        {ABREAST_BUILD_CUDA_ROOT, setting("CUDA_HOME"), setting("CUDA_PATH"), "/usr/local/cuda"}) {
-    if (folder && *folder && std::ranges::find(folders, folder) == folders.end()) folders.emplace_back(folder);
+    if (folder && *folder && std::ranges::find(folders, folder) == folders.end())
+      folders.emplace_back(folder);
   }
   return folders;
 }

@@ -75,7 +75,8 @@ std::string what_is(const Operand& operand) {
     return operand.element.size == 0 ? "an array" : with_article(element) + " array";
   if (operand.kind == Operand::Kind::address)
     return operand.element.size == 0 ? "a pointer" : "a pointer to " + element;
-  return is_number(operand.element) ? fmt::format("the {} {}", element, number_text(operand)) : with_article(element);
+  return is_number(operand.element) ? fmt::format("the {} {}", element, number_text(operand))
+                                    : with_article(element);
 }
 
 // One argument on its way into a request.
@@ -93,16 +94,20 @@ struct Slot {
                        parameter.spelling);
   }
 
-  [[noreturn]] void refuse(std::string_view fix) const { throw ArgumentError(fmt::format("{} {}", mismatch(), fix)); }
+  [[noreturn]] void refuse(std::string_view fix) const {
+    throw ArgumentError(fmt::format("{} {}", mismatch(), fix));
+  }
 
   [[noreturn]] void refuse_kind() const {
     const Element element = parameter.element;
     if (parameter.kind == Parameter::Kind::number) refuse("Pass a number.");
     if (parameter.kind == Parameter::Kind::word) refuse("Pass an array or an integer.");
-    if (parameter.kind != Parameter::Kind::pointer) refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
+    if (parameter.kind != Parameter::Kind::pointer)
+      refuse(fmt::format("Pass a value of {} bytes.", parameter.size));
     if (element.size == 0) refuse("Pass an array.");
     const std::string fix = fmt::format("Pass {} array.", with_article(element_name(element)));
-    const bool convertible = operand.kind == Operand::Kind::array && element.scalar != Scalar::other && element.scalar != Scalar::pointer;
+    const bool convertible = operand.kind == Operand::Kind::array && element.scalar != Scalar::other &&
+                             element.scalar != Scalar::pointer;
     if (convertible) throw WrongElements(mismatch(), fix, element_name(element));
     refuse(fix);
   }
@@ -112,7 +117,8 @@ struct Slot {
     if (parameter.kind == Parameter::Kind::untyped) return pack_untyped();
     const bool number = is_number(operand.element);
     const bool verbatim = parameter.kind == Parameter::Kind::structure
-                              ? !number && operand.element.size == parameter.size && (!operand.literal || converts(operand.element, parameter))
+                              ? !number && operand.element.size == parameter.size &&
+                                    (!operand.literal || converts(operand.element, parameter))
                               : operand.element == parameter.element;
     if (verbatim) {
       std::memcpy(packed(), operand.data, parameter.size);
@@ -129,7 +135,8 @@ struct Slot {
     if (operand.literal) refuse("Give it its type, as in np.int32(2) or np.float32(2).");
     if (operand.element.size != parameter.size) refuse_kind();
     std::memcpy(packed(), operand.data, parameter.size);
-    request.barrier = request.barrier || (operand.element.scalar == Scalar::other && parameter.size >= sizeof(void*));
+    request.barrier =
+        request.barrier || (operand.element.scalar == Scalar::other && parameter.size >= sizeof(void*));
   }
 
   void pack_memory(bool read_only) const {
@@ -139,7 +146,8 @@ struct Slot {
     if (parameter.kind == Parameter::Kind::pointer) {
       if (parameter.element != operand.element) check_pointee(address);
     }
-    if (operand.to_const && writes && (parameter.kind == Parameter::Kind::pointer || operand.kind == Operand::Kind::array)) {
+    if (operand.to_const && writes &&
+        (parameter.kind == Parameter::Kind::pointer || operand.kind == Operand::Kind::array)) {
       refuse(fmt::format("It {}: wrap it in abreast::read if it is only read.",
                          operand.kind == Operand::Kind::array ? "is read-only" : "points to const"));
     }
@@ -187,7 +195,8 @@ std::string element_name(Element element) {
 }
 
 std::string operand_name(const Request& request, Via via) {
-  return operand_name(request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name, via);
+  return operand_name(
+      request.name.empty() && request.kernel != nullptr ? request.kernel->name() : request.name, via);
 }
 
 std::string operand_name(std::string_view task, Via via) {
@@ -210,14 +219,15 @@ void add_access(Request& request, Core& core, const Operand& operand, std::size_
   if (operand.kind == Operand::Kind::array) {
     const View& array = view_of(operand);
     if (writes && operand.to_const)
-      throw ArgumentError(operand_name(request, via) + " is read-only, but would be written. Use a copy of it.");
+      throw ArgumentError(operand_name(request, via) +
+                          " is read-only, but would be written. Use a copy of it.");
     if (array.storage && &array.storage->core != &core) {
       throw ArgumentError(fmt::format("{} is on {}, but the task runs on {}. Copy it there through the host.",
                                       operand_name(request, via), array.storage->core.info().id,
                                       core.info().id));
     }
     request.accesses.push_back(access_to(array, writes, via));
-    add_streams_of(array, request);
+    add_sharing(array, request);
   } else if (operand.kind == Operand::Kind::address && operand.data != nullptr) {
     request.accesses.push_back(
         {.range = allocation_of(request, core, operand.data, via), .writes = writes, .via = via});
@@ -245,11 +255,12 @@ void pack_arguments(Request& request, std::span<const Operand> arguments,
   const std::vector<std::uint16_t>& numbers = request.kernel->argument_of_parameter;
   request.arguments.resize(signature.size);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
-    const Slot slot{request,
-                    signature.parameters[index],
-                    arguments[index],
-                    index,
-                    {Via::Kind::argument, numbers.empty() ? static_cast<std::uint16_t>(index) : numbers[index]}};
+    const Slot slot{
+        request,
+        signature.parameters[index],
+        arguments[index],
+        index,
+        {Via::Kind::argument, numbers.empty() ? static_cast<std::uint16_t>(index) : numbers[index]}};
     slot.operand.kind == Operand::Kind::value ? slot.pack_value() : slot.pack_memory(read_only[index]);
     const bool pointer_table = slot.operand.element.scalar == Scalar::pointer;
     request.barrier = request.barrier || slot.parameter.hides_pointers || pointer_table;

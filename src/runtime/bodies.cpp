@@ -10,7 +10,8 @@ namespace abreast::detail {
 void BodyCall::capture(const Scope& scope, std::string_view name, std::span<const Operand> operands) {
   if (std::ranges::any_of(operands, param_of)) {
     throw ArgumentError(fmt::format(
-        "{}: a captured task cannot follow a Param, since its addresses are fixed. Leave capture off.", name));
+        "{}: a captured task cannot follow a Param, since its addresses are fixed. Leave capture off.",
+        name));
   }
   core->check_alive();
   Request declared{.name = name};
@@ -24,8 +25,9 @@ void BodyCall::capture(const Scope& scope, std::string_view name, std::span<cons
 
 void BodyCall::operator()(std::span<const Operand> operands, Request& request) const {
   if (queue && &queue->core != core) {
-    throw ArgumentError(fmt::format("{}: its queue is for {}, but the task is for {}. Make a queue on each runtime.",
-                                    request.name, queue->core.info().id, core->info().id));
+    throw ArgumentError(
+        fmt::format("{}: its queue is for {}, but the task is for {}. Make a queue on each runtime.",
+                    request.name, queue->core.info().id, core->info().id));
   }
   if (runner == Runner::stream) request.current_streams = CurrentStreams::followed;
   add_declared(request, *core, operands, 0, reads);

@@ -1,7 +1,6 @@
 #include "runtime/core.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 namespace abreast::detail {
@@ -131,6 +130,7 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   }
   const TaskId id = graph_.add(request, scope.thread, hold).id;
   if (queue != nullptr) queue->last = id;
+  for (const Borrowed& memory : request.borrowed) borrowed_.note(memory.range, id);
 
   ++issuer_.counters.tasks;
   submitted_by(scope.thread).tasks.push_back(id);
@@ -140,7 +140,8 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   return id;
 }
 
-void Core::complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock, Signals signals) {
+void Core::complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock,
+                               Signals signals) {
   if (request.runner == Runner::stream || request.runner == Runner::caller) {
     try {
       await(scope, id, Goal::ready, lock, signals);
@@ -209,15 +210,14 @@ void Core::settle() {
   if (issuer_.watching() && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
 }
 
-// What finished tasks owned may be the user's, with a destructor that calls back in, or the running task's queue.
+// What finished tasks owned may be the user's, with a destructor that calls back in, or the running task's
+// queue.
 void Core::leave(const Scope& scope, Lock& lock) {
-  const bool drops_leftovers = !graph_.leftovers.empty() && scope.running == nullptr;
-  if (!drops_leftovers && graph_.spent.empty()) return lock.unlock();
-  auto dropped = std::exchange(graph_.spent, {});
-  if (drops_leftovers) {
-    std::ranges::move(graph_.leftovers, std::back_inserter(dropped));
-    graph_.leftovers.clear();
-  }
+  const bool drops_users = scope.running == nullptr && !(graph_.leftovers.empty() && graph_.owners.empty());
+  if (!drops_users && graph_.spent.empty()) return lock.unlock();
+  const auto spent = std::exchange(graph_.spent, {});
+  const auto leftovers = drops_users ? std::exchange(graph_.leftovers, {}) : decltype(graph_.leftovers)();
+  const auto owners = drops_users ? std::exchange(graph_.owners, {}) : decltype(graph_.owners)();
   lock.unlock();
 }
 

@@ -44,7 +44,8 @@ class Core {
   /// Whether an error is waiting to be raised.
   bool has_failures();
 
-  /// Called in the child of a fork, which has none of the runtime's threads. Every later call throws StateError.
+  /// Called in the child of a fork, which has none of the runtime's threads. Every later call throws
+  /// StateError.
   void mark_forked() { forked_ = true; }
   bool forked() const { return forked_; }
 
@@ -118,9 +119,14 @@ class Core {
     ThreadKey thread = 0;
     std::condition_variable wake{};
   };
-  // Other libraries' large arrays that are kept for tasks, each with its latest release.
-  struct Borrowed {
-    std::map<Range, TaskId> releases;
+  // Other libraries' large arrays that are kept for tasks, each with the latest task that keeps it.
+  struct Holdings {
+    void note(Range range, TaskId task) {
+      if (range.size() >= least_counted_bytes && keepers.insert_or_assign(range, task).second)
+        bytes += range.size();
+    }
+
+    std::map<Range, TaskId> keepers;
     std::size_t bytes = 0;
     std::size_t check_at = 0;
   };
@@ -133,7 +139,8 @@ class Core {
   Lock enter();
   void check_submission(const Scope& scope, const Request& request);
   TaskId add(const Scope& scope, Request& request, bool hold);
-  void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock, Signals signals);
+  void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock,
+                           Signals signals);
   Submitted& submitted_by(ThreadKey thread);
   void limit_unfinished(const Scope& scope, Lock& lock);
   void settle();
@@ -152,7 +159,7 @@ class Core {
   void raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lock& lock);
 
   // core_lifetimes.cpp
-  void await_holders(const Scope& scope, TaskId release, Lock& lock);
+  void await_holders(const Scope& scope, TaskId keeper, Lock& lock);
   void await_in_flight(const Scope& scope, Lock& lock);
 
   // core_threads.cpp: running bodies, and watching lanes.
@@ -175,7 +182,7 @@ class Core {
   std::size_t sweep_threads_at_ = 64;
   std::pair<ThreadKey, Submitted*> last_submitter_{};
   std::vector<TaskId> releases_;  // of the runtime's own memory
-  Borrowed borrowed_;
+  Holdings borrowed_;
   std::vector<Sleeper*> sleepers_;
   std::vector<HostQueue*> caller_queues_;
   std::shared_ptr<HostQueue> pool_;

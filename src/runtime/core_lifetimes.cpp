@@ -31,8 +31,8 @@ void Core::release(Release what, Request* first) noexcept {
   if (id != 0 && ours) {
     if (releases_.size() == releases_.capacity()) remove_finished(releases_);
     releases_.push_back(id);
-  } else if (id != 0 && range.size() >= least_counted_bytes) {
-    if (borrowed_.releases.insert_or_assign(range, id).second) borrowed_.bytes += range.size();
+  } else if (id != 0) {
+    borrowed_.note(range, id);
   }
   leave(scope, lock);
 }
@@ -62,7 +62,7 @@ void Core::limit_borrowed(const Scope& scope) {
   if (borrowed_.bytes <= borrowed_.check_at) return;
 
   const auto forget_finished = [&] {
-    std::erase_if(borrowed_.releases, [&](const auto& entry) {
+    std::erase_if(borrowed_.keepers, [&](const auto& entry) {
       const bool finished = !graph_.tasks.contains(entry.second);
       if (finished) borrowed_.bytes -= entry.first.size();
       return finished;
@@ -72,7 +72,7 @@ void Core::limit_borrowed(const Scope& scope) {
   settle();
   forget_finished();
   if (borrowed_.bytes > limit) {
-    for (const auto& [range, id] : std::map(borrowed_.releases)) await_holders(scope, id, lock);
+    for (const auto& [range, id] : std::map(borrowed_.keepers)) await_holders(scope, id, lock);
     forget_finished();
   }
   borrowed_.check_at = borrowed_.bytes + std::max(least_step, borrowed_.bytes / 4);
@@ -80,15 +80,16 @@ void Core::limit_borrowed(const Scope& scope) {
 }
 
 // Waits as far as that needs only the device: a host task might be waiting for this thread.
-void Core::await_holders(const Scope& scope, TaskId release, Lock& lock) {
-  while (const TaskRecord* task = graph_.tasks.find(release)) {
+void Core::await_holders(const Scope& scope, TaskId keeper, Lock& lock) {
+  while (const TaskRecord* task = graph_.tasks.find(keeper)) {
     std::optional<Mark> next;
     bool held = false;
-    for (const Dependency& dependency : task->dependencies) {
-      const TaskRecord* holder = graph_.tasks.find(dependency.task);
+    const auto consider = [&](const TaskRecord* holder) {
       if (holder != nullptr && holder->stage == Stage::issued) next = holder->at;
       held = held || (holder != nullptr && holder->stage == Stage::held);
-    }
+    };
+    for (const Dependency& dependency : task->dependencies) consider(graph_.tasks.find(dependency.task));
+    consider(task);
     if (held) {
       graph_.window_is_needed = true;
     } else {
@@ -118,7 +119,8 @@ void Core::shut_down(const Scope& scope) noexcept {
   leave(scope, lock);
 }
 
-// What those tasks submit counts too, but a detached thread that goes on submitting must not hold up the exit.
+// What those tasks submit counts too, but a detached thread that goes on submitting must not hold up the
+// exit.
 void Core::await_in_flight(const Scope& scope, Lock& lock) try {
   graph_.window_is_needed = true;
   settle();

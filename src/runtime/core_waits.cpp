@@ -44,7 +44,8 @@ void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals s
 std::vector<Dependency> Core::await(const Scope& scope, const Access& access, Lock& lock) {
   std::vector<Dependency> needed;
   graph_.hazards.conflicts(access, needed);
-  for (const Dependency& dependency : needed) await(scope, dependency.task, Goal::finished, lock, Signals::heeded);
+  for (const Dependency& dependency : needed)
+    await(scope, dependency.task, Goal::finished, lock, Signals::heeded);
   return needed;
 }
 

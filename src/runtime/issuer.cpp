@@ -40,11 +40,24 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
 
   // A task may have been held behind one that has stalled since.
   wave_has_blocked_ = stalled_groups_ != 0;
-  const auto groups = scheduler_.group(wave_, {settings_.batching, launch_us, lane_limit});
+  const BatchPolicy on_lanes{settings_.batching, launch_us, lane_limit};
+  auto groups = scheduler_.group(wave_, on_lanes);
+  if (is_window && wave_.size() > 1) {
+    // A graph's launches are cheap, so there long kernels need not wait for each other in a batch.
+    const bool regroups = batches_long_kernels(groups);
+    if (regroups) groups = scheduler_.group(wave_, Scheduler::in_a_graph(settings_.batching));
+    if (issue_as_graph(groups)) return;
+    if (regroups) groups = scheduler_.group(wave_, on_lanes);
+  }
   if (settings_.print_schedules)
     fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), groups.size());
-  if (is_window && groups.size() > 1 && issue_as_graph(groups)) return;
   for (const Group& group : groups) issue_group(scheduler_.members(group), group.verdict);
+}
+
+bool Issuer::batches_long_kernels(std::span<const Group> groups) const {
+  return std::ranges::any_of(groups, [&](const Group& group) {
+    return group.size > 1 && scheduler_.members(group).front()->duration_us > Batcher::short_us;
+  });
 }
 
 bool Issuer::issue_as_graph(std::span<const Group> groups) {
@@ -56,9 +69,14 @@ bool Issuer::issue_as_graph(std::span<const Group> groups) {
   const Lane lane = lanes_.choose(needs, 0).lane;
   if (lanes_.backlog(lane) >= max_backlog) return false;
   Step step = place(wave_, lane, needs);
+  step.timed =
+      entry->watches_batches && entry->durations.sample_due(static_cast<std::uint32_t>(wave_.size()));
+  if (step.timed) states_[lane].timings.push_back({step.at.count, &entry->durations});
   send(step, wave_, entry->graph.get());
-  if (settings_.print_schedules)
-    fmt::print(stderr, "  lane {} step {}: all of them, as a graph\n", lane, step.at.count);
+  if (settings_.print_schedules) {
+    fmt::print(stderr, "abreast: {} tasks in {} steps\n  lane {} step {}: all of them, as a graph\n",
+               wave_.size(), groups.size(), lane, step.at.count);
+  }
 
   entry->last_replay = wave_.front()->id;
   enqueue(wave_, step.at);

@@ -74,6 +74,7 @@ class Issuer {
   };
 
   void issue(std::vector<TaskRecord*>& tasks);
+  bool batches_long_kernels(std::span<const Group> groups) const;
   bool issue_as_graph(std::span<const Group> groups);
   void issue_group(Members members, Verdict verdict);
   Members without_blocked(Members members);

@@ -47,7 +47,8 @@ void Issuer::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
 
 std::optional<Mark> Issuer::next_room() const {
   for (Lane lane = 0; lane < states_.size(); ++lane) {
-    if (!states_[lane].stalled.empty() && lanes_.backlog(lane) != 0) return Mark{lane, lanes_.reached(lane) + 1};
+    if (!states_[lane].stalled.empty() && lanes_.backlog(lane) != 0)
+      return Mark{lane, lanes_.reached(lane) + 1};
   }
   return std::nullopt;
 }

@@ -61,7 +61,8 @@ std::string choices(std::span<const KernelDescription> kernels) {
 
 // To order kernels, any address that stands for the variable will do.
 Access access_to(const Variable& variable, const void* stand_in) {
-  return {.range = range_at(variable.address != nullptr ? variable.address : stand_in, std::max<std::size_t>(variable.size, 1)),
+  return {.range = range_at(variable.address != nullptr ? variable.address : stand_in,
+                            std::max<std::size_t>(variable.size, 1)),
           .writes = !variable.description.constant,
           .via = {.kind = Via::Kind::variable}};
 }
@@ -181,10 +182,12 @@ View variable_of(const LoadedKernel& kernel, std::string_view name) {
   }
   if (!found) {
     throw ArgumentError(fmt::format("{}: its module has no variable \"{}\". {}", kernel.name(), name,
-                                    names.empty() ? "In a module compiled elsewhere, give the symbol, mangled if it is."
-                                                  : fmt::format("It has: {}.", fmt::join(names, ", "))));
+                                    names.empty()
+                                        ? "In a module compiled elsewhere, give the symbol, mangled if it is."
+                                        : fmt::format("It has: {}.", fmt::join(names, ", "))));
   }
-  auto storage = std::make_shared<Storage>(*kernel.core, range_at(found->address, found->size), Memory::device, nullptr, false);
+  auto storage = std::make_shared<Storage>(*kernel.core, range_at(found->address, found->size),
+                                           Memory::device, nullptr, false);
   storage->shared = kernel.twin != nullptr;
   return {std::move(storage), found->address, found->size, element_of<std::byte>};
 }

@@ -25,7 +25,8 @@ class Modules {
   /// An empty name stands for the source's only kernel.
   std::vector<LoadedKernel*> load(const Source& source, std::span<const std::string> names);
 
-  /// With `twin`, which was compiled from the same source, the kernel gets its signature and its list of variables.
+  /// With `twin`, which was compiled from the same source, the kernel gets its signature and its list of
+  /// variables.
   LoadedKernel& adopt(NativeKernel native, const LoadedKernel* twin = nullptr);
 
   /// A flag for each parameter, at an address that lasts. Throws ArgumentError for one that is no pointer.

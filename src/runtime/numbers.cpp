@@ -70,7 +70,8 @@ Conversion write_real(double wide, std::uint32_t size, std::byte* packed) {
     std::memcpy(packed, &wide, sizeof wide);
     return Conversion::done;
   }
-  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max()) return Conversion::out_of_range;
+  if (std::isfinite(wide) && std::abs(wide) > std::numeric_limits<float>::max())
+    return Conversion::out_of_range;
   const auto single = static_cast<float>(wide);
   std::memcpy(packed, &single, sizeof single);
   return Conversion::done;
@@ -105,7 +106,8 @@ Conversion write_complex(const Operand& number, std::uint32_t size, std::byte* p
   } else {
     wide = real_of(number);
   }
-  return std::max(write_real(wide.real(), size / 2, packed), write_real(wide.imag(), size / 2, packed + size / 2));
+  return std::max(write_real(wide.real(), size / 2, packed),
+                  write_real(wide.imag(), size / 2, packed + size / 2));
 }
 
 }  // namespace
@@ -113,7 +115,8 @@ Conversion write_complex(const Operand& number, std::uint32_t size, std::byte* p
 bool converts(Element given, const Parameter& parameter) {
   const Element wanted = parameter.element;
   if (parameter.kind != Parameter::Kind::structure || is_half(wanted)) return is_number(given);
-  const bool one_complex = is_complex(wanted.scalar) && wanted.size == (wanted.scalar == Scalar::complex64 ? 8 : 16);
+  const bool one_complex =
+      is_complex(wanted.scalar) && wanted.size == (wanted.scalar == Scalar::complex64 ? 8 : 16);
   return is_complex(given.scalar) ? one_complex || is_pair_of_reals(wanted) : one_complex && is_number(given);
 }
 

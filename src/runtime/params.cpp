@@ -50,7 +50,9 @@ Bindings::Bindings(std::vector<const ParamState*> of) : params(std::move(of)) {
   for (const ParamState* param : params) values.push_back(param->get());
 }
 
-std::shared_ptr<ParamState> make_param(const Operand& value) { return std::make_shared<ParamState>(OwnedOperand(value)); }
+std::shared_ptr<ParamState> make_param(const Operand& value) {
+  return std::make_shared<ParamState>(OwnedOperand(value));
+}
 
 void set_param(ParamState& param, const Operand& value) { param.set(OwnedOperand(value)); }
 

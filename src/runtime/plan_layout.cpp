@@ -13,9 +13,6 @@
 namespace abreast::detail {
 namespace {
 
-// What one more node adds to a graph's replay.
-constexpr float node_us = 0.2F;
-
 std::string graph_name(Members tasks) {
   constexpr std::size_t max_names = 4;
   std::vector<std::string_view> names;
@@ -86,7 +83,7 @@ class Planner {
   }
 
   void add_graph(Members wave) {
-    const auto groups = scheduler_.group(wave, {core_.settings().batching, node_us, Scheduler::graph_lanes});
+    const auto groups = scheduler_.group(wave, Scheduler::in_a_graph(core_.settings().batching));
     layout_.text += fmt::format("graph of {} tasks in {} steps\n", wave.size(), groups.size());
     Segment& segment = layout_.segments.emplace_back();
     segment.name = graph_name(wave);
@@ -118,7 +115,8 @@ class Planner {
     }
     if (std::holds_alternative<Replay>(request.work))
       segment.current_streams = std::max(segment.current_streams, CurrentStreams::followed);
-    if (request.kernel != nullptr && request.kernel->twin != nullptr) segment.current_streams = CurrentStreams::shared;
+    if (request.kernel != nullptr && request.kernel->twin != nullptr)
+      segment.current_streams = CurrentStreams::shared;
     for (const OwnedOperand& owned : tasks_[number].operands) {
       const Operand operand = owned.get();
       if (operand.kind == Operand::Kind::array && view_of(operand).storage)

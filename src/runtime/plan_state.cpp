@@ -193,7 +193,8 @@ Request PlanState::graph_request(const std::shared_ptr<PlanLayout>& layout, cons
   request.accesses.push_back(token(segment.token));
   request.streams.assign(segment.streams.begin(), segment.streams.end());
   const auto is_shared = [](const Storage* array) { return array->shared.load(std::memory_order_relaxed); };
-  request.current_streams = std::ranges::any_of(segment.arrays, is_shared) ? CurrentStreams::shared : segment.current_streams;
+  request.current_streams =
+      std::ranges::any_of(segment.arrays, is_shared) ? CurrentStreams::shared : segment.current_streams;
   Extras& extras = request.more();
   extras.graph = segment.graph.get();
   // The recording too, since the graph points into the memory and the captures that it keeps.

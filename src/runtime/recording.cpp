@@ -69,7 +69,8 @@ void Recording::check_host_access(const Access& access) const {
 }
 
 void throw_nested_recording() {
-  throw StateError("record was called inside record. Record the inner plan first; its run() can then be recorded.");
+  throw StateError(
+      "record was called inside record. Record the inner plan first; its run() can then be recorded.");
 }
 
 void throw_only_recorded() {

@@ -44,11 +44,11 @@ struct Extras {
   std::shared_ptr<const Bindings> bindings{};  // the parameters of the plan's run that this is part of
   StoredGraph* graph = nullptr;                // replayed after `patches`
   std::vector<Patch> patches{};
-  std::vector<Access> declared{};       // what the body may touch
-  std::shared_ptr<const void> owned{};  // dropped on a user's thread when the task has finished
+  std::vector<Access> declared{};               // what the body may touch
+  std::shared_ptr<const void> owned{};          // dropped on a user's thread when the task has finished
   std::shared_ptr<const void> streams_owner{};  // keeps other libraries' streams from being destroyed
-  std::vector<TaskId> after{};          // beyond what its accesses give
-  bool any_thread_may_drop = false;  // nothing in it is the user's
+  std::vector<TaskId> after{};                  // beyond what its accesses give
+  bool any_thread_may_drop = false;             // nothing in it is the user's
 };
 
 /// Something to drop once the tasks on `range`, and the task `after`, have finished.
@@ -57,6 +57,12 @@ struct Release {
   Range range{};
   TaskId after = 0;
   bool ours = false;  // the runtime's own memory, which no later task can mean
+};
+
+/// Another library's memory, kept until the task has finished.
+struct Borrowed {
+  std::shared_ptr<const void> owner;
+  Range range;
 };
 
 /// What a task has to do with the streams that other libraries have current when it is submitted.
@@ -78,6 +84,7 @@ struct Request {
   boost::container::small_vector<Stream, 2> streams{};  // of the other libraries whose memory it uses
   CurrentStreams current_streams = CurrentStreams::ignored;
   bool owes_streams = true;  // they are to follow the task, as the task follows them
+  boost::container::small_vector<Borrowed, 2> borrowed{};
   std::unique_ptr<Extras> extras{};
 
   Extras& more() {

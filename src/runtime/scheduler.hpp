@@ -20,6 +20,9 @@ class Scheduler {
   /// A GPU runs at most this many kernels at once.
   static constexpr std::uint32_t graph_lanes = 128;
 
+  /// One more node adds 0.2 µs to a graph's replay.
+  static BatchPolicy in_a_graph(Batching batching) { return {batching, 0.2F, graph_lanes}; }
+
   Scheduler(const TaskTable& tasks, const DeviceInfo& device) : tasks_(tasks), device_(device) {}
 
   /// `wave` holds every held task that one of its tasks depends on, and before that task.

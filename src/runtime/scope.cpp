@@ -15,8 +15,10 @@ bool RunningTask::is_ready(const Access& access) const {
   bool covered = false;
   for (std::size_t index = 0; index < declared.size(); ++index) {
     const Use later = later_uses.empty() ? Use{} : later_uses[index];
-    if (declared[index].range.overlaps(access.range) && (later.written || (later.read && access.writes))) return false;
-    covered = covered || (declared[index].range.contains(access.range) && (declared[index].writes || !access.writes));
+    if (declared[index].range.overlaps(access.range) && (later.written || (later.read && access.writes)))
+      return false;
+    covered = covered ||
+              (declared[index].range.contains(access.range) && (declared[index].writes || !access.writes));
   }
   return covered && kind == Kind::on_host;
 }
@@ -27,10 +29,11 @@ bool RunningTask::declares(Range range) const {
 
 void RunningTask::note_submission(const Request& request) const {
   if (kind != Kind::on_host) {
-    throw StateError(fmt::format(
-        "A task was submitted inside the stream callback \"{}\", and would not be ordered with the work on its "
-        "stream. Submit it before or after the callback.",
-        name));
+    throw StateError(
+        fmt::format("A task was submitted inside the stream callback \"{}\", and would not be ordered with "
+                    "the work on its "
+                    "stream. Submit it before or after the callback.",
+                    name));
   }
   later_uses.resize(declared.size());
   for (std::size_t index = 0; index < declared.size(); ++index) {
@@ -52,16 +55,18 @@ void Scope::read_current_streams(Core& core, Request& request) const {
 
 void Scope::check_may_wait(std::string_view what) const {
   if (running == nullptr) return;
-  throw StateError(
-      fmt::format("{} would wait inside the task \"{}\", which could deadlock. There, only data in the task's "
-                  "reads or writes can be used, and only until the task submits work on it.",
-                  what, running->name));
+  throw StateError(fmt::format(
+      "{} would wait inside the task \"{}\", which could deadlock. There, only data in the task's "
+      "reads or writes can be used, and only until the task submits work on it.",
+      what, running->name));
 }
 
 void throw_forked() {
   throw StateError(
-      "abreast was in use when this process was forked, and neither its threads nor CUDA survive a fork. Fork "
-      "before the first use, or start workers as new programs: in Python, multiprocessing.get_context(\"spawn\").");
+      "abreast was in use when this process was forked, and neither its threads nor CUDA survive a fork. "
+      "Fork "
+      "before the first use, or start workers as new programs: in Python, "
+      "multiprocessing.get_context(\"spawn\").");
 }
 
 Scope& this_thread_scope() {

@@ -22,7 +22,8 @@ class RunningTask {
  public:
   enum class Kind : std::uint8_t { on_host, callback, capture };
 
-  /// Whether the host may make this access now: it was declared, and no task submitted from here is due first.
+  /// Whether the host may make this access now: it was declared, and no task submitted from here is due
+  /// first.
   bool is_ready(const Access& access) const;
   bool declares(Range range) const;
   void note_submission(const Request& request) const;

@@ -17,7 +17,8 @@ bool reaches_end(Core& core, const Allocation& start, Range range) {
 
 }  // namespace
 
-View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner, std::string_view task, Via via) {
+View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner,
+            std::string_view task, Via via) {
   if (core.forked()) throw_forked();
   const Range range = range_at(foreign.data, foreign.bytes());
   Memory memory = Memory::device;
@@ -30,8 +31,9 @@ View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const 
           operand_name(task, via), core.info().id));
     }
     if (foreign.size > PTRDIFF_MAX / foreign.element.size || !reaches_end(core, *allocation, range)) {
-      throw ArgumentError(fmt::format("{} has {} elements, which run past the end of its allocation. Check its size.",
-                                      operand_name(task, via), foreign.size));
+      throw ArgumentError(
+          fmt::format("{} has {} elements, which run past the end of its allocation. Check its size.",
+                      operand_name(task, via), foreign.size));
     }
     memory = allocation->memory;
   }
@@ -43,11 +45,15 @@ View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const 
 void take_over(const Scope& scope, const View& array) {
   Storage& storage = *array.storage;
   if (!storage.stream && !storage.shared) return;
-  Request follow{.name = "asarray", .accesses = {{.range = storage.range, .writes = true}}, .owes_streams = false};
-  add_streams_of(array, follow);
+  Request follow{
+      .name = "asarray", .accesses = {{.range = storage.range, .writes = true}}, .owes_streams = false};
+  add_sharing(array, follow);
   submit_request(storage.core, scope.at_once(), follow);
   storage.shared = false;
-  if (storage.stream) storage.stream.reset();
+  if (!storage.stream) return;
+  // Just borrowed, so no other thread has it yet.
+  storage.stream.reset();
+  storage.for_one_call = false;
 }
 
 void export_array(const Scope& scope, const View& array, std::optional<Stream> consumer) {
@@ -55,10 +61,10 @@ void export_array(const Scope& scope, const View& array, std::optional<Stream> c
   const Access access = access_to(array, true);
   if (scope.running != nullptr) {
     if (scope.running->declares(access.range)) return;
-    throw StateError(
-        fmt::format("\"{}\" gives another library an array that it does not declare. List it in the task's reads or "
-                    "writes.",
-                    scope.running->name));
+    throw StateError(fmt::format(
+        "\"{}\" gives another library an array that it does not declare. List it in the task's reads or "
+        "writes.",
+        scope.running->name));
   }
   Core& core = array.storage->core;
   Request request{.name = "export", .accesses = {access}, .current_streams = CurrentStreams::shared};

@@ -10,11 +10,14 @@
 
 namespace abreast::detail {
 
-/// Gives `foreign` a Storage that keeps `owner`. Throws ArgumentError, naming the task and the operand, if the device cannot
-/// reach the memory. The caller says in the Storage which streams its tasks are to be ordered with.
-View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner, std::string_view task, Via via);
+/// Gives `foreign` a Storage that keeps `owner`. Throws ArgumentError, naming the task and the operand, if
+/// the device cannot reach the memory. The caller says in the Storage which streams its tasks are to be
+/// ordered with.
+View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner,
+            std::string_view task, Via via);
 
-/// Later tasks follow what the other library has queued now, and from then on only the runtime orders the array.
+/// Later tasks follow what the other library has queued now, and from then on only the runtime orders the
+/// array.
 void take_over(const Scope& scope, const View& array);
 
 /// Makes `consumer` and the libraries' current streams follow the array's tasks, and later tasks follow those

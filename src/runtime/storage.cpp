@@ -25,7 +25,7 @@ Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const 
       owner(std::move(keeper)) {}
 
 Storage::~Storage() {
-  if (!owner) return;
+  if (!owner || for_one_call) return;
   Release release{.owned = std::move(owner), .range = range, .ours = ours};
   if (!ours || !shared) {
     core.release(std::move(release));
@@ -47,9 +47,10 @@ bool is_pinned(const View& array) { return array.storage && array.storage->memor
 
 Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory) {
   if (scope.running != nullptr && scope.running->kind == RunningTask::Kind::capture) {
-    throw StateError(fmt::format(
-        "\"{}\" allocates an array while it is captured, and a plan cannot replay that. Allocate it beforehand.",
-        scope.running->name));
+    throw StateError(
+        fmt::format("\"{}\" allocates an array while it is captured, and a plan cannot replay that. Allocate "
+                    "it beforehand.",
+                    scope.running->name));
   }
   core.collect(scope);
   try {

@@ -23,6 +23,7 @@ void copy_request(TaskRecord& task, Request& request) {
     task.label->name = request.name;
     task.label->streams.assign(request.streams.begin(), request.streams.end());
   }
+  for (Borrowed& memory : request.borrowed) task.owners.push_back(std::move(memory.owner));
   task.extras = std::move(request.extras);
 }
 
@@ -171,6 +172,8 @@ void TaskGraph::finish(TaskRecord& task) {
     if (--dependent.task->blockers == 0) unblock(*dependent.task);
   }
   task.dependents.clear();
+  for (auto& owner : task.owners) owners.push_back(std::move(owner));
+  task.owners.clear();
   if (task.extras) (task.extras->any_thread_may_drop ? spent : leftovers).push_back(std::move(task.extras));
 }
 

@@ -46,12 +46,13 @@ class TaskGraph final : Hazards::Book {
   Hazards hazards{*this};
 
   // What the owner must act on.
-  std::vector<TaskRecord*> window;                 // in an order that their dependencies allow
-  std::vector<TaskRecord*> released;               // device tasks to issue now; none needs a held task
-  std::vector<TaskRecord*> ready;                  // to hand to their runners
-  std::vector<Mark> watched;                       // marks that a host task waits for
-  std::vector<std::unique_ptr<Extras>> leftovers;  // to drop outside the lock, and outside any task
-  std::vector<std::unique_ptr<Extras>> spent;  // to drop outside the lock
+  std::vector<TaskRecord*> window;                  // in an order that their dependencies allow
+  std::vector<TaskRecord*> released;                // device tasks to issue now; none needs a held task
+  std::vector<TaskRecord*> ready;                   // to hand to their runners
+  std::vector<Mark> watched;                        // marks that a host task waits for
+  std::vector<std::unique_ptr<Extras>> leftovers;   // to drop outside the lock, and outside any task
+  std::vector<std::shared_ptr<const void>> owners;  // likewise
+  std::vector<std::unique_ptr<Extras>> spent;       // to drop outside the lock
   bool window_is_needed = false;
 
   bool needs_attention() const {

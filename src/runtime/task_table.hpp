@@ -46,6 +46,7 @@ struct TaskRecord {
   boost::container::small_vector<Dependency, 2> dependencies;
   boost::container::small_vector<std::byte, 40> arguments;
   std::vector<Dependent> dependents;
+  std::vector<std::shared_ptr<const void>> owners;  // of borrowed memory
   std::unique_ptr<Extras> extras;
 
   struct Label {

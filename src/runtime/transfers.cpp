@@ -54,7 +54,8 @@ void fill_now(Device& device, const View& to, const View* from) {
   for (std::size_t done = 0; done < to.bytes(); done += chunk.size()) {
     const std::size_t bytes = std::min(chunk.size(), to.bytes() - done);
     if (from != nullptr) device.download(chunk.data(), static_cast<std::byte*>(from->data) + done, bytes);
-    copy_in(device, {to.storage, static_cast<std::byte*>(to.data) + done, bytes, element_of<std::byte>}, chunk.data());
+    copy_in(device, {to.storage, static_cast<std::byte*>(to.data) + done, bytes, element_of<std::byte>},
+            chunk.data());
   }
 }
 
@@ -88,7 +89,7 @@ void submit_and_wait(Core& core, const Scope& scope, Request& request) {
 
 Request transfer(std::string_view name, const View& array, const Access& access, Work work = {}) {
   Request request{.work = work, .name = name, .accesses = {access}};
-  add_streams_of(array, request);
+  add_sharing(array, request);
   return request;
 }
 
@@ -122,8 +123,9 @@ TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Oper
     const View& source = view_of(operands[1]);
     check_sizes(destination.size, source.size);
     if (destination.element != source.element) {
-      throw ArgumentError(fmt::format("copy: the destination holds {}, but the source holds {}. Convert one of them.",
-                                      element_name(destination.element), element_name(source.element)));
+      throw ArgumentError(
+          fmt::format("copy: the destination holds {}, but the source holds {}. Convert one of them.",
+                      element_name(destination.element), element_name(source.element)));
     }
     add_access(request, core, operands[0], 0, true, as_destination);
     add_access(request, core, operands[1], 1, false, as_source);
@@ -177,8 +179,8 @@ TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element 
     request.extras->any_thread_may_drop = true;
     return submit_request(core, scope, request);
   }
-  Request request =
-      on_calling_thread(transfer("upload", array, access), [&](Stream) { copy_in(core.device(), array, from.data); });
+  Request request = on_calling_thread(transfer("upload", array, access),
+                                      [&](Stream) { copy_in(core.device(), array, from.data); });
   return submit_request(core, scope, request);
 }
 
@@ -194,8 +196,8 @@ void download_now(Core& core, const Scope& scope, void* to, std::size_t size, co
   if (scope.recording != nullptr) scope.recording->check_host_access(access);
 
   if (is_pinned(from) || from.bytes() > max_staged_copy) {
-    Request request =
-        on_calling_thread(transfer("download", from, access), [&](Stream) { copy_out(core.device(), to, from); });
+    Request request = on_calling_thread(transfer("download", from, access),
+                                        [&](Stream) { copy_out(core.device(), to, from); });
     return submit_and_wait(core, scope, request);
   }
   const Buffer block = allocate(core, scope, from.bytes(), Memory::pinned);

@@ -32,7 +32,7 @@ WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> gro
   } catch (const std::runtime_error&) {
     return nullptr;  // Lanes give the same results, and will meet a fault themselves.
   }
-  if (!entry->graph || !starts_as_a_whole(wave, *entry)) return nullptr;
+  if (!entry->graph || !starts_as_a_whole(wave, *entry) || has_slowed(*entry, wave, groups)) return nullptr;
 
   for (std::size_t step = 0; step < groups.size(); ++step) {
     const Members members = scheduler_.members(groups[step]);
@@ -60,6 +60,19 @@ bool WindowGraphs::suits(Members wave, std::span<const Group> groups) {
   if (slowest_us <= Batcher::short_us) return true;
   const std::size_t levels = groups.back().level + 1;
   return levels > 1 && groups.size() > levels * queues && is_even(wave);
+}
+
+// New arguments may make a batch's members long and unequal. Then the window goes on lanes, to time them
+// again.
+bool WindowGraphs::has_slowed(Entry& entry, Members wave, std::span<const Group> groups) {
+  const auto is_short = [](const TaskRecord* task) { return task->duration_us <= Batcher::short_us; };
+  entry.watches_batches = groups.size() < wave.size() && std::ranges::all_of(wave, is_short);
+  if (entry.durations.estimate() <= 2 * Batcher::short_us * static_cast<float>(groups.size())) return false;
+  entry.durations.forget();
+  for (const TaskRecord* task : wave) {
+    if (task->kernel != nullptr) scheduler_.durations(*task).sample_again();
+  }
+  return true;
 }
 
 bool WindowGraphs::is_even(Members wave) {
@@ -128,7 +141,8 @@ WindowGraphs::Entry* WindowGraphs::look_up(std::span<const Group> groups) {
       return nullptr;
     entries_.pop_back();
   }
-  return &entries_.emplace_front(Entry{.shape = shape_});
+  entries_.emplace_front().shape = shape_;
+  return &entries_.front();
 }
 
 }  // namespace abreast::detail

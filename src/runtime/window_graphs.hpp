@@ -23,7 +23,9 @@ class WindowGraphs {
     std::uint64_t sightings = 0;
     std::future<std::unique_ptr<StoredGraph>> building{};
     std::unique_ptr<StoredGraph> graph{};
-    TaskId last_replay = 0;  // one of its tasks
+    TaskId last_replay = 0;        // one of its tasks
+    bool watches_batches = false;  // of kernels that were short, and cannot be timed inside it
+    Durations durations{};
   };
 
   WindowGraphs(Device& device, const TaskTable& tasks, Scheduler& scheduler)
@@ -40,6 +42,7 @@ class WindowGraphs {
   static constexpr std::uint32_t build_at_sighting = 3;
 
   bool suits(Members wave, std::span<const Group> groups);
+  bool has_slowed(Entry& entry, Members wave, std::span<const Group> groups);
   bool is_even(Members wave);
   bool starts_as_a_whole(Members wave, const Entry& entry) const;
   Entry* look_up(std::span<const Group> groups);

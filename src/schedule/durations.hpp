@@ -19,6 +19,14 @@ class Durations {
 
   void add(float microseconds);
 
+  /// Has enough steps timed, at once, to replace the estimate.
+  void sample_again() { wanted_at_once_ = static_cast<std::int32_t>(recent_.size()); }
+
+  void forget() {
+    estimate_ = unmeasured;
+    samples_ = 0;
+  }
+
  private:
   static constexpr std::int32_t launches_between_samples = 2048;
 

@@ -65,7 +65,8 @@ class Hazards {
   Index::iterator split_at(std::uintptr_t address, TaskId current);
   Index::iterator insert(Index::iterator before, Range range);
   Index::iterator erase(Index::iterator position);
-  Index::iterator merge(Index::iterator first, Index::iterator last, Range range, TaskId writer, TaskId current);
+  Index::iterator merge(Index::iterator first, Index::iterator last, Range range, TaskId writer,
+                        TaskId current);
   void sweep();
 
   Book& book_;

@@ -103,6 +103,49 @@ TEST_P(FakeDriver, AChainThatComesBackBecomesAGraphOnlyIfItsKernelsAreShort) {
   }
 }
 
+TEST_P(FakeDriver, AGraphDropsItsBatchesWhenTheirKernelsGrowLong) {
+  fake().kernel_milliseconds = 0.002F;
+  const Kernel add = kernel("add");
+  const auto data = zeroed(32);
+  const auto comes_to_a_graph_with = [&](std::uint64_t batches) {
+    for (int attempt = 0; attempt < 5000; ++attempt) {
+      {
+        const Concurrent scope;
+        for (int step = 0; step < 10; ++step) {
+          for (const auto& array : data) add[{1, 4}](array, 1);
+        }
+      }
+      runtime().wait();
+      if (const Counters counted = ran(); counted.replays == 1 && counted.batches == batches) return true;
+    }
+    return false;
+  };
+  EXPECT_TRUE(comes_to_a_graph_with(10));
+  fake().kernel_milliseconds = 5;
+  EXPECT_TRUE(comes_to_a_graph_with(0));
+}
+
+TEST_P(FakeDriver, AnAllocationWaitsForADroppedArrayBehindAFullLane) {
+  const Kernel add = kernel("add");
+  const std::size_t most = runtime().device_info().memory_bytes / 5 * 3 / sizeof(int);
+  {
+    const auto large = runtime().empty<int>(most);
+    fake().set_stopped(true);
+    for (int step = 0; step < 300; ++step) add[{1, 4}](large, 0);
+  }
+  EXPECT_EQ(runtime().empty<int>(most).size(), most);
+  fake().set_stopped(false);
+}
+
+TEST_P(FakeDriver, AHostTaskFreesTheArraysThatItDrops) {
+  const std::size_t most = runtime().device_info().memory_bytes / 5 * 3;
+  const auto twice = [&] {
+    const std::size_t first = runtime().empty<char>(most).size();
+    return first + runtime().empty<char>(most).size();
+  };
+  EXPECT_EQ(runtime().host_task(twice).result(), 2 * most);
+}
+
 TEST_P(FakeDriver, EachGpuHasItsOwnRuntime) {
   detail::Core second(detail::cuda::open_device(FakeGpu::driver(), 1), {});
   const Runtime other = detail::Handles::runtime(second);

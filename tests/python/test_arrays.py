@@ -15,13 +15,20 @@ def test_values_come_back_as_they_went(dtype, shape):
     values = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
     array = ab.array(values)
     assert (array.shape, array.dtype, array.ndim, array.size, array.nbytes) == (
-        values.shape, values.dtype, values.ndim, values.size, values.nbytes)
+        values.shape,
+        values.dtype,
+        values.ndim,
+        values.size,
+        values.nbytes,
+    )
     np.testing.assert_array_equal(array.numpy(), values, strict=True)
     np.testing.assert_array_equal(ab.array(array), values, strict=True)
     np.testing.assert_array_equal(ab.zeros(shape, dtype).numpy(), np.zeros(shape, dtype), strict=True)
 
 
-@pytest.mark.parametrize("view", [lambda x: x.T, lambda x: x[::-1, ::2], lambda x: x.astype(">i4"), lambda x: x.tolist()])
+@pytest.mark.parametrize(
+    "view", [lambda x: x.T, lambda x: x[::-1, ::2], lambda x: x.astype(">i4"), lambda x: x.tolist()]
+)
 def test_any_layout_on_the_host_is_uploaded_by_its_values(view):
     values = view(np.arange(12).reshape(3, 4))
     np.testing.assert_array_equal(ab.array(values).numpy(), values)
@@ -35,7 +42,21 @@ def test_a_large_array_comes_back_and_its_source_may_change():
 
 
 @pytest.mark.parametrize(
-    "index", [1, -1, np.int8(2), np.s_[1:], np.s_[-2:99], np.s_[3:1], np.s_[1, 2], np.s_[1, 1:3], np.s_[1:3, :], ..., (), np.s_[1, ...]]
+    "index",
+    [
+        1,
+        -1,
+        np.int8(2),
+        np.s_[1:],
+        np.s_[-2:99],
+        np.s_[3:1],
+        np.s_[1, 2],
+        np.s_[1, 1:3],
+        np.s_[1:3, :],
+        ...,
+        (),
+        np.s_[1, ...],
+    ],
 )
 def test_parts_are_numpys(index):
     values = np.arange(60).reshape(4, 5, 3)

@@ -1,6 +1,7 @@
 """Other libraries' arrays, through the protocols alone. These need no GPU."""
 
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -47,6 +48,21 @@ def test_a_loop_over_large_temporaries_does_not_keep_them_all(k, foreign):
         alive[number] = temporary = foreign(ab.zeros(1 << 21, np.float32))
         k.add[1, 4](temporary, 1)
         assert len(alive) < 10
+
+
+def test_many_readers_of_one_array_cost_no_more_each(k, foreign):
+    table, outs, add_from = foreign(counting()), ab.zeros((8000, 1), np.float32), k.add_from
+
+    def seconds_a_launch(count):
+        with ab.concurrent():
+            start = time.thread_time()
+            for row in range(count):
+                add_from[1, 1](outs[row], table)
+            elapsed = time.thread_time() - start
+        ab.wait()
+        return elapsed / count
+
+    assert min(map(seconds_a_launch, [8000] * 3)) < 3 * min(map(seconds_a_launch, [500] * 3))
 
 
 def test_a_plan_and_a_param_keep_it(k, foreign):

@@ -32,8 +32,11 @@ class Colour(enum.IntEnum):
 
 @pytest.mark.parametrize(
     "numbers",
-    [(-128, 2**32 - 1, 2**64 - 2048, 1, True), (np.int64(-1), Colour.RED, np.uint8(7), np.float64(0.5), np.True_),
-     (ctypes.c_byte(1), 0, 0, 0.25, 0)],
+    [
+        (-128, 2**32 - 1, 2**64 - 2048, 1, True),
+        (np.int64(-1), Colour.RED, np.uint8(7), np.float64(0.5), np.True_),
+        (ctypes.c_byte(1), 0, 0, 0.25, 0),
+    ],
 )
 def test_numbers_convert(k, numbers):
     out = np.zeros(5)
@@ -43,8 +46,17 @@ def test_numbers_convert(k, numbers):
 
 @pytest.mark.parametrize(
     ("position", "number", "message"),
-    [(0, 128, "does not fit"), (1, -1, "does not fit"), (1, 1.0, "Pass an integer"), (2, 2**64, "64 bits"),
-     (3, 1e39, "does not fit"), (3, 1j, "Pass a number"), (4, 2, "does not fit"), (0, "1", "is a str"), (0, None, "Pass a number")],
+    [
+        (0, 128, "does not fit"),
+        (1, -1, "does not fit"),
+        (1, 1.0, "Pass an integer"),
+        (2, 2**64, "64 bits"),
+        (3, 1e39, "does not fit"),
+        (3, 1j, "Pass a number"),
+        (4, 2, "does not fit"),
+        (0, "1", "is a str"),
+        (0, None, "Pass a number"),
+    ],
 )
 def test_numbers_that_do_not_fit_are_refused(k, position, number, message):
     numbers = [0] * 5
@@ -67,7 +79,9 @@ def test_halves_and_complex_numbers_convert_on_a_gpu(gpu):
         store[1, 1](half, wide, 65520, 0)
 
 
-@pytest.mark.parametrize("pair", [1 + 2j, np.complex64(1 + 2j), np.array([1, 2], np.float32), np.array([1, 2], np.float32).tobytes()])
+@pytest.mark.parametrize(
+    "pair", [1 + 2j, np.complex64(1 + 2j), np.array([1, 2], np.float32), np.array([1, 2], np.float32).tobytes()]
+)
 def test_a_pair_of_floats_is_passed_by_value(k, pair):
     out = ab.zeros(2, np.float32)
     with ab.concurrent():
@@ -127,7 +141,10 @@ def test_mistakes_are_named_and_submit_nothing(k, launch, message):
 def test_the_wrong_dtype_comes_with_its_fix(k):
     with pytest.raises(TypeError) as raised:
         k.add[1, 4](np.ones(4), 1)
-    assert str(raised.value) == 'add: argument 1 is a float64 array, but the kernel takes float*. Convert it with astype("float32").'
+    assert (
+        str(raised.value)
+        == 'add: argument 1 is a float64 array, but the kernel takes float*. Convert it with astype("float32").'
+    )
 
 
 def test_a_compile_error_has_the_users_line(tmp_path):

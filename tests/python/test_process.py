@@ -3,7 +3,7 @@
 import pytest
 
 GATE = """
-wait = ab.kernel("__global__ void wait(int* d, const volatile int* gate) { while (*gate == 0) __nanosleep(1000); d[0] = 1; }")
+wait = ab.kernel("__global__ void wait(int* d, const volatile int* go) { while (!*go) __nanosleep(1000); *d = 1; }")
 data, gate = ab.zeros(2_000_000, np.int32), ab.pinned(1, np.int32)
 is_open = gate.numpy()
 is_open[0] = 0
@@ -94,8 +94,8 @@ def test_use_after_a_fork_is_an_error_and_the_child_exits_cleanly(run_script):
         data, queue, go = ab.zeros(4), ab.queue(), threading.Event()
         task = ab.host_task(go.wait, writes=data, queue=queue)
         if os.fork() == 0:
-            for call in (data.numpy, task.wait, ab.wait, ab.queue, lambda: ab.zeros(1), lambda: ab.Runtime("cpu").empty(1),
-                         lambda: ab.kernel(""), lambda: ab.host_task(print)):
+            for call in (data.numpy, task.wait, ab.wait, ab.queue, lambda: ab.zeros(1),
+                         lambda: ab.Runtime("cpu").empty(1), lambda: ab.kernel(""), lambda: ab.host_task(print)):
                 try:
                     call()
                 except ab.StateError as error:

@@ -19,8 +19,12 @@ def operations(draw):
     out = draw(st.integers(0, ARRAYS - 1))
     source = (out + draw(st.integers(1, ARRAYS - 1))) % ARRAYS
     out_at, source_at = draw(st.integers(0, SIZE - size)), draw(st.integers(0, SIZE - size))
-    return (draw(st.sampled_from(KINDS)), (out, slice(out_at, out_at + size)), (source, slice(source_at, source_at + size)),
-            draw(st.integers(0, 2**32 - 1)))
+    return (
+        draw(st.sampled_from(KINDS)),
+        (out, slice(out_at, out_at + size)),
+        (source, slice(source_at, source_at + size)),
+        draw(st.integers(0, 2**32 - 1)),
+    )
 
 
 def mixed(out, source, salt):
@@ -40,7 +44,12 @@ def apply(model, operation, salt):
 class Theirs:
     def __init__(self, array):
         self.memory = array
-        self.__cuda_array_interface__ = {"version": 3, "shape": array.shape, "typestr": "<u4", "data": (array.ptr, False)}
+        self.__cuda_array_interface__ = {
+            "version": 3,
+            "shape": array.shape,
+            "typestr": "<u4",
+            "data": (array.ptr, False),
+        }
 
 
 def submit(mix, memory, operation, salt):
@@ -58,10 +67,14 @@ def submit(mix, memory, operation, salt):
     elif kind == "callback":
         ab.task(lambda stream: out, reads=[source], writes=[out])
     else:
-        ab.host_task(lambda: ab.copy(out, mixed(out.numpy(), source.numpy(), salt.value)), reads=[source, salt], writes=[out])
+        ab.host_task(
+            lambda: ab.copy(out, mixed(out.numpy(), source.numpy(), salt.value)), reads=[source, salt], writes=[out]
+        )
 
 
-blocks = st.tuples(st.sampled_from(["plain", "scope", "plan"]), st.booleans(), st.lists(operations(), min_size=1, max_size=12))
+blocks = st.tuples(
+    st.sampled_from(["plain", "scope", "plan"]), st.booleans(), st.lists(operations(), min_size=1, max_size=12)
+)
 
 
 def test_they_match_numpy(k, ran):

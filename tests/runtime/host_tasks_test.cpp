@@ -60,7 +60,8 @@ TEST_P(RuntimeTest, AHostTaskCannotPassWhatItHasSubmitted) {
     copy(data.slice(0, 2), std::vector{7, 7});
     return message_of<StateError>([&] { data.to_vector(); });
   };
-  EXPECT_THAT(runtime().host_task(body, {.writes = {data}}).result(), HasSubstr("until the task submits work"));
+  EXPECT_THAT(runtime().host_task(body, {.writes = {data}}).result(),
+              HasSubstr("until the task submits work"));
   EXPECT_THAT(data.to_vector(), ElementsAre(7, 7, 1, 1));
 }
 

@@ -88,6 +88,24 @@ TEST_P(RuntimeTest, AnArrayDroppedInUseLivesUntilItsTasksEnd) {
   EXPECT_THAT(total.to_vector(), Each(5050));
 }
 
+TEST_P(RuntimeTest, AJoinOutsideAScopeHoldsNothingBack) {
+  const auto memory = runtime().zeros<int>(8);
+  const auto outs = zeroed(40);
+  auto owner = std::make_shared<int>();
+  const std::weak_ptr<int> watch = owner;
+  {
+    const auto input = runtime().asarray(memory.data(), 8, nullptr, std::move(owner));
+    for (const auto& out : outs) kernel("add_from")[{1, 4}](out, input);
+    kernel("add_from")[{1, 4}](outs[0], input.slice(0, 4));
+  }
+  runtime().wait();
+  // Nobody waits for the join, so it is seen to have finished only when its lane is next polled.
+  for (int attempt = 0; attempt < 1000 && !watch.expired(); ++attempt) zero(memory).wait();
+  EXPECT_TRUE(watch.expired());
+  EXPECT_THAT(message_of<ArgumentError>([&] { runtime().asarray(memory.data(), std::size_t{1} << 40); }),
+              HasSubstr("past the end"));
+}
+
 TEST_P(RuntimeTest, AsarrayFollowsItsStreamAndKeepsItsOwner) {
   const auto memory = runtime().empty<int>(4);
   auto owner = std::make_shared<int>();

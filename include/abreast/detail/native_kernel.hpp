@@ -24,7 +24,7 @@ struct NativeKernel {
   std::string why_none{};
   std::vector<NativeParameter> parameters{};  // of another library's: none, or with no `mangled_type`
   bool from_library = false;
-  bool is_function = false;  // the handle is a CUfunction
+  bool is_function = false;                        // the handle is a CUfunction
   const KernelDescription* description = nullptr;  // where we have compiled the same source
 };
 

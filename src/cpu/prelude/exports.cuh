@@ -156,7 +156,13 @@ struct ExportVariable {
 
   template <class T>
   ExportVariable(const char* symbol, const char* name, bool constant, T* address, size_t size)
-      : entry{symbol, name, constant, const_cast<void*>(static_cast<const volatile void*>(address)), size, typeid(void(T*)).name(), abreast_module.last_variable} {
+      : entry{symbol,
+              name,
+              constant,
+              const_cast<void*>(static_cast<const volatile void*>(address)),
+              size,
+              typeid(void(T*)).name(),
+              abreast_module.last_variable} {
     abreast_module.last_variable = &entry;
   }
 

@@ -79,7 +79,8 @@ def test_a_private_context_gets_the_one_line_fix(pycuda, run_script):
         from pycuda import compiler, gpuarray
         source = "__global__ void twice(float* d) { d[0] *= 2; }"
         twice = ab.kernel(source)
-        for call in (lambda: ab.kernel(compiler.SourceModule(source), "twice"), lambda: twice[1, 1](gpuarray.zeros(1, np.float32))):
+        module = compiler.SourceModule(source)
+        for call in (lambda: ab.kernel(module, "twice"), lambda: twice[1, 1](gpuarray.zeros(1, np.float32))):
             try:
                 call()
             except ab.ArgumentError as error:
@@ -98,7 +99,8 @@ def compiled(core):
     device = core.Device()
     device.set_current()
     return lambda kind: core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile(
-        kind, name_expressions=["scale", "add"])
+        kind, name_expressions=["scale", "add"]
+    )
 
 
 def test_a_cuda_core_kernel_is_typed_by_its_symbol_and_batched_from_ptx(compiled, ran):
@@ -115,7 +117,9 @@ def test_a_cuda_core_kernel_is_typed_by_its_symbol_and_batched_from_ptx(compiled
 
 def test_cuda_core_takes_the_stream_of_a_callback_and_gives_its_buffers(core, compiled):
     data, add = ab.array(ones()), compiled("cubin").get_kernel("add")
-    ab.task(lambda stream: core.launch(stream, core.LaunchConfig(grid=1, block=4), add, data.ptr, data.ptr), writes=data)
+    ab.task(
+        lambda stream: core.launch(stream, core.LaunchConfig(grid=1, block=4), add, data.ptr, data.ptr), writes=data
+    )
     device = core.Device()
     buffer = device.allocate(16, stream=device.default_stream)
     ab.copy(buffer, data.view(ab.asarray(buffer).dtype))

@@ -6,9 +6,18 @@ import pytest
 
 import abreast as ab
 
-pytestmark = pytest.mark.filterwarnings("ignore:Grid size")
-NAMES = ["saxpy", "transcendental", "fast_math", "grid_stride", "reverse_in_block", "warp_sum", "histogram",
-         "mandelbrot", "local_sort", "calls_a_function"]
+NAMES = [
+    "saxpy",
+    "transcendental",
+    "fast_math",
+    "grid_stride",
+    "reverse_in_block",
+    "warp_sum",
+    "histogram",
+    "mandelbrot",
+    "local_sort",
+    "calls_a_function",
+]
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +129,9 @@ def number(cuda):
     return ab.kernel(number)
 
 
-@pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T, lambda x: x[1::2, :3], lambda x: x[::-1, ::-2], lambda x: x[:0]])
+@pytest.mark.parametrize(
+    "view", [lambda x: x, lambda x: x.T, lambda x: x[1::2, :3], lambda x: x[::-1, ::-2], lambda x: x[:0]]
+)
 def test_strides_are_passed_on(cp, number, view):
     expected, on_host, on_device = np.zeros((4, 6)), np.zeros((4, 6)), cp.zeros((4, 6))
     rows, columns = np.indices(view(expected).shape)
@@ -139,7 +150,7 @@ def test_numbers_tuples_and_records(cuda):
         out[4], out[5] = pair[0] + pair[1][0], records[1].y
 
     kernel, out = ab.kernel(store, reads=[1]), np.zeros(6)
-    records = np.array([(1, 2), (3, 4)], [("x", "i2"), ("y", "f8")])
+    records = np.array([(1, 2), (3, 4)], np.dtype([("x", "i2"), ("y", "f8")], align=True))
     kernel[1, 1](out, records, True, np.int8(-3), np.float16(1.5), 5 + 1j, (0.5, np.array([2])))
     assert out.tolist() == [1, -3, 1.5, 4, 2.5, 4]
     assert kernel.why_not_batched == ""

@@ -142,7 +142,9 @@ def test_neither_side_sees_stale_data(k, library, slow_add, how):
         if how == "plan":
             plan.run()
         elif how == "host task":
-            ab.host_task(lambda: ab.copy(result, values(result) + values(produced) + 100), reads=produced, writes=result)
+            ab.host_task(
+                lambda: ab.copy(result, values(result) + values(produced) + 100), reads=produced, writes=result
+            )
         else:
             with ab.concurrent() if how == "scope" else contextlib.nullcontext():
                 if how == "callback":

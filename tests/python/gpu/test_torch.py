@@ -28,7 +28,10 @@ def test_a_callback_runs_a_model(torch, models):
 def test_captured_models_survive_allocation_between_runs(torch, models, ran):
     x, calls = torch.empty(8, 4, 512, device="cuda"), []
     with torch.no_grad(), ab.record() as plan:
-        tasks = [ab.task(lambda stream, model=model: calls.append(1) or model(x), reads=[x], capture=True) for model in models]
+        tasks = [
+            ab.task(lambda stream, model=model: calls.append(1) or model(x), reads=[x], capture=True)
+            for model in models
+        ]
     assert "lane 3" in str(plan)
     for _ in range(5):
         gc.collect()

@@ -1,0 +1,370 @@
+# Written by `make stubs`.
+"""
+The runtime's bindings. Only what the abreast package exports is public.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+import os
+import pathlib
+from typing import Any, NoReturn, overload
+
+
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+__version__: str
+
+class Task:
+    """
+    Submitted work. Dropping a Task neither waits nor cancels. It can be awaited.
+    """
+
+    @overload
+    def __init__(self) -> None:
+        """A task that is done."""
+
+    @overload
+    def __init__(self, arg: Task, /) -> None:
+        """The same task."""
+
+    @property
+    def done(self) -> bool:
+        """
+        Whether it has finished, failed or been skipped. Starts it if it is held.
+        """
+
+    def wait(self) -> None:
+        """Blocks until it is done. Raises its error, unless another wait has."""
+
+    def result(self) -> Any:
+        """
+        Waits, and gives what the task's function returned. For a launch or a copy that is None.
+        """
+
+    def __await__(self) -> Generator[Any, None, Any]: ...
+
+class Queue:
+    """Host tasks on one queue run one at a time, in the order submitted."""
+
+def finish(arg: Task, /) -> None: ...
+
+def when_done(arg0: Task, arg1: object, /) -> None: ...
+
+class Array:
+    """
+    A contiguous array in device or pinned memory.
+
+    Its parts share the memory, which is freed once the last of them is gone and its tasks have finished.
+    It has no arithmetic: CuPy, PyTorch and Numba take it without a copy.
+    """
+
+    @property
+    def shape(self, /) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self, /) -> np.dtype[Any]: ...
+
+    @property
+    def ndim(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    @property
+    def is_pinned(self) -> bool: ...
+
+    @property
+    def device(self) -> str:
+        """"cuda:0" or "cpu"."""
+
+    @property
+    def ptr(self) -> int:
+        """
+        The bare address, for a struct or a table of pointers. Taking it orders nothing.
+        """
+
+    def __len__(self) -> int: ...
+
+    def __repr__(self) -> str: ...
+
+    def numpy(self) -> NDArray[Any]:
+        """
+        Waits for the tasks that write this array, and copies it out.
+
+        A pinned array gives a view of its own memory instead, once no task uses it.
+        """
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]: ...
+
+    @property
+    def __cuda_array_interface__(self, /) -> dict[str, Any]: ...
+
+    def __dlpack__(self, *, stream: object | None = None, max_version: object | None = None, dl_device: object | None = None, copy: object | None = None) -> object: ...
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+    def __getitem__(self, arg: object | None, /) -> Array:
+        """
+        A part, by integers and then one slice. Tasks on disjoint parts run side by side.
+        """
+
+    def __setitem__(self, arg0: object | None, arg1: object | None, /) -> None:
+        """
+        Copies into a part. Values on the host are converted and broadcast, as in NumPy.
+        """
+
+    def reshape(self, *shape: int | Sequence[int]) -> Array:
+        """The same memory in another shape. One size may be -1."""
+
+    def view(self, dtype: DTypeLike, /) -> Array:
+        """The same bytes as another type."""
+
+def dlpack_tensor(array: Array, stream: int | None) -> Any: ...
+
+class Param:
+    """A number or an array that a plan reads anew at each run."""
+
+    def __init__(self, value: object | None) -> None: ...
+
+    @property
+    def value(self, /) -> Any:
+        """
+        Runs that have been submitted keep the value that they had, and their tasks see it here.
+        """
+
+    @value.setter
+    def value(self, value: object | None) -> None: ...
+
+    def __repr__(self) -> str: ...
+
+class ReadOnly:
+    """An argument that the kernel only reads."""
+
+    def __init__(self, wrapped: object | None) -> None: ...
+
+    @property
+    def wrapped(self) -> object: ...
+
+class Launcher:
+    """A kernel with its grid and block."""
+
+    def __call__(self, *args: object, shared_bytes: int = 0, reads: object = (), writes: object = (), name: str | None = None, cooperative: bool = False) -> Task:
+        """
+        Submits a launch.
+
+        `reads` and `writes` list the memory that the kernel reaches other than through its arguments.
+        """
+
+class Kernel:
+    """A GPU kernel. `kernel[grid, block](*args)` submits a launch."""
+
+    def __getitem__(self, shape: tuple[int | Sequence[int], int | Sequence[int]], /) -> Launcher: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def device(self) -> str:
+        """"cuda:0" or "cpu"."""
+
+    @property
+    def why_not_batched(self) -> str:
+        """
+        Empty where its launches can be batched; else the reason that they cannot.
+        """
+
+    def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array:
+        """
+        A `__constant__` or `__device__` variable of its module, as a flat array.
+
+        Without `dtype` it has the variable's own type, or uint8 for a struct and where there is no source.
+        """
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn: ...
+
+    def __repr__(self) -> str: ...
+
+def use_of_argument(kernel: Kernel, index: int) -> str: ...
+
+def takes_strides(arg: Kernel, /) -> bool: ...
+
+def parameter_types(arg: Kernel, /) -> list[tuple[str, int]]: ...
+
+def uses_variables(arg: Kernel, /) -> bool: ...
+
+def name_arguments(arg0: Kernel, arg1: str, arg2: Sequence[int], /) -> None: ...
+
+class DeviceInfo:
+    """A device's attributes."""
+
+    @property
+    def id(self) -> str:
+        """"cuda:0" or "cpu"."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_gpu(self) -> bool: ...
+
+    @property
+    def compute_capability(self) -> int:
+        """90 for 9.0; 0 on the CPU device."""
+
+    @property
+    def driver_version(self) -> int:
+        """13000 for CUDA 13.0; 0 on the CPU device."""
+
+    @property
+    def sms(self) -> int:
+        """On the CPU device, its worker threads."""
+
+    @property
+    def max_threads_per_sm(self) -> int: ...
+
+    @property
+    def max_threads_per_block(self) -> int: ...
+
+    @property
+    def max_block(self, /) -> tuple[int, int, int]: ...
+
+    @property
+    def max_grid(self, /) -> tuple[int, int, int]: ...
+
+    @property
+    def max_shared_bytes(self) -> int:
+        """For one block, static and dynamic together."""
+
+    @property
+    def memory_bytes(self) -> int: ...
+
+    @property
+    def concurrent_kernels(self) -> bool: ...
+
+    @property
+    def copy_engines(self) -> int: ...
+
+    @property
+    def hardware_queues(self) -> int:
+        """What all streams share; 0 on the CPU device."""
+
+    def __repr__(self) -> str: ...
+
+class Counters:
+    """
+    What a runtime has done so far. The difference of two shows which path some work took.
+    """
+
+    @property
+    def tasks(self) -> int:
+        """Submitted. A plan's run counts one for each of its segments."""
+
+    @property
+    def launches(self) -> int:
+        """Kernels launched on their own, in a graph or not."""
+
+    @property
+    def batches(self) -> int:
+        """Batches launched, in a graph or not."""
+
+    @property
+    def batched_launches(self) -> int:
+        """The launches that those batches stood for."""
+
+    @property
+    def replays(self) -> int:
+        """Graphs launched."""
+
+    @property
+    def graphs_built(self) -> int: ...
+
+    @property
+    def waits(self) -> int:
+        """Waits of one lane for another, outside graphs."""
+
+    def __sub__(self, arg: Counters, /) -> Counters: ...
+
+    def __repr__(self) -> str: ...
+
+class Started:
+    def __init__(self, device: str | None) -> None: ...
+
+    @property
+    def info(self) -> DeviceInfo: ...
+
+    @property
+    def ordinal(self) -> int: ...
+
+    def counters(self) -> Counters: ...
+
+    def allocate(self, shape: object, dtype: object, pinned: bool) -> Array: ...
+
+    def load_text(self, text: str, name: str, options: Sequence[str], reads: Sequence[int], together: Sequence[str]) -> Kernel: ...
+
+    def load_file(self, file: str | os.PathLike[str], name: str, options: Sequence[str], reads: Sequence[int], together: Sequence[str]) -> Kernel: ...
+
+    def adopt(self, handle: int, is_function: bool, types: Sequence[tuple[str, int]], twin: Kernel | None, reads: Sequence[int]) -> Kernel: ...
+
+    def wrap_numba(self, numba: object, name: str, reads: Sequence[int]) -> Kernel: ...
+
+    def queue(self, on_caller: bool) -> Queue: ...
+
+    def flush(self) -> None: ...
+
+    def wait(self) -> None: ...
+
+def flush_all() -> None: ...
+
+def wait_all() -> None: ...
+
+def shut_down() -> None: ...
+
+def add_nvidia_folder(folder: str | os.PathLike[str]) -> None: ...
+
+def find_nvrtc() -> pathlib.Path: ...
+
+def refuse_private_context(what: str, /) -> NoReturn: ...
+
+def function_launched(stream: int, launch: Callable[[], bool]) -> int: ...
+
+class Recorded:
+    def run(self, functions: object) -> Task: ...
+
+    def describe(self) -> str: ...
+
+class Block:
+    def close(self, wanted: bool) -> Recorded | None: ...
+
+def open_hold() -> Block: ...
+
+def open_recording(plan: object, /) -> Block: ...
+
+def recording_plan() -> Any: ...
+
+def holds_tasks() -> bool: ...
+
+def host_task(device: Started | None, function: object, reads: object | None, writes: object | None, queue: Queue | None, name: str) -> Task: ...
+
+def callback(device: Started | None, function: object, reads: object | None, writes: object | None, captures: bool, name: str) -> Task: ...
+
+def borrow(device: Started | None, object: object | None, task: str, index: int, any_layout: bool = False) -> Array | None: ...
+
+def take_over(arg: Array, /) -> None: ...
+
+def upload(to: object, now: Array, source: object) -> Task: ...
+
+def download(to: object, source: Array) -> None: ...
+
+def copy(arg0: object, arg1: object, /) -> Task: ...
+
+def zero(arg: object, /) -> Task: ...
+
+def finish_array(arg: Array, /) -> None: ...
+
+def wait_for_array(arg: Array, /) -> None: ...
+
+def read_dlpack(capsule: object, /) -> tuple[Any, ...]: ...

@@ -1,0 +1,89 @@
+"""Each way to install the package, into a clean environment outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+# The ways differ in what they are given, not in what the compiler does, so two of them skip its optimiser.
+QUICKLY = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
+
+
+def run(*command, cwd, **environment):
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    result = subprocess.run(command, cwd=cwd, env=clean | environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+def install_and_run_the_readme(folder, requirement, **environment):
+    run(sys.executable, "-m", "venv", "clean", cwd=folder)
+    run("clean/bin/pip", "install", requirement, cwd=folder, **environment)
+    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "6400 launches became 100" in run("clean/bin/python", "-c", program, cwd=folder)
+    return run("clean/bin/pip", "freeze", cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of what is here now, committed or not."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    run("git", "init", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "All", cwd=copy)
+    return copy
+
+
+def test_a_wheel_built_with_no_toolkit_needs_none_of_the_builds_libraries(source, tmp_path):
+    log = run(
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--outdir",
+        tmp_path,
+        cwd=source,
+        CMAKE_ARGS="-DABREAST_USE_CUDA_TOOLKIT=OFF",
+    )
+    assert "fetching NVIDIA's wheels" in log
+    (wheel,) = tmp_path.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {"abreast/py.typed", "abreast/_core.pyi"} <= set(names)
+    assert all(name.startswith(("abreast/", "abreast-")) for name in names)
+
+    installed = install_and_run_the_readme(tmp_path, wheel)
+    assert set(re.findall(r"^[\w-]+", installed, re.MULTILINE)) == {"abreast", "numpy"}
+    (bindings,) = tmp_path.glob("clean/lib/*/site-packages/abreast/_core*.so")
+    needed = re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", bindings, cwd=tmp_path))
+    assert {name for name in needed if not name.startswith("ld-")} <= {
+        "libc",
+        "libm",
+        "libdl",
+        "libpthread",
+        "libgcc_s",
+        "libstdc++",
+    }
+    assert b"cuda-wheels" not in bindings.read_bytes()
+
+
+def test_the_sdist(source, tmp_path):
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, cwd=source)
+    install_and_run_the_readme(tmp_path, *tmp_path.glob("*.tar.gz"), **QUICKLY)
+
+
+def test_a_git_address_with_the_cuda_extra(source, tmp_path):
+    assert "nvidia-cuda-nvrtc" in install_and_run_the_readme(
+        tmp_path, f"abreast[cuda] @ git+file://{source}", **QUICKLY
+    )
+    found = run("clean/bin/python", "-c", "import abreast; print(abreast._core.find_nvrtc())", cwd=tmp_path)
+    assert found.startswith(str(tmp_path.resolve() / "clean"))

@@ -1,0 +1,50 @@
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import abreast as ab
+
+ROOT = Path(__file__).parents[2]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_stubs_are_those_of_the_bindings(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/write_stubs.py", tmp_path / "now.pyi"], check=True)
+    assert (tmp_path / "now.pyi").read_text() == (ROOT / "python/abreast/_core.pyi").read_text(), "Run make stubs."
+
+
+def test_every_public_name_is_listed_and_has_a_docstring():
+    public = {name for name in vars(ab) if not name.startswith("_")}
+    assert public == set(ab.__all__) - {"__version__"}
+    assert [name for name in public if not inspect.getdoc(getattr(ab, name))] == []
+
+
+def test_the_readme_opens_with_the_example_and_its_output(run_script):
+    (program,) = snippets("README.md")
+    assert program == (ROOT / "examples/python/quick_start.py").read_text()
+    assert f"```\n{run_script(program).stdout}```" in (ROOT / "README.md").read_text()
+
+
+@pytest.mark.parametrize("snippet", snippets("docs/python.md"))
+def test_a_snippet_of_the_guide_runs(snippet):
+    add = ab.kernel(
+        "__global__ void add(float* to, const float* from, float k) { to[threadIdx.x] += k * from[threadIdx.x]; }"
+    )
+    exec(
+        snippet, {"ab": ab, "np": np, "add": add, "x": ab.array([1, 2, 3, 4], np.float32), "y": ab.zeros(4, np.float32)}
+    )
+
+
+@pytest.mark.parametrize(("number", "library"), list(enumerate(["pycuda", "cuda", "cp", "torch", "core"])))
+def test_a_snippet_for_another_library_runs(request, run_script, number, library):
+    request.getfixturevalue(library)
+    result = run_script('vars(np).setdefault("row_stack", np.vstack)\n' + snippets("docs/libraries.md")[number])
+    assert result.returncode == 0, result.stderr
