@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _core, _readers
+from . import _core, _dtypes, _readers
 from ._core import Array, Param, Task
-from ._errors import ArgumentError
+from ._errors import ArgumentError, StateError
 
 Shape = int | Sequence[int]
 
@@ -40,21 +40,10 @@ def read(argument: object) -> _core.ReadOnly:
     return _core.ReadOnly(argument)
 
 
-class _PinnedBytes:
-    def __init__(self, array: Array) -> None:
-        self.array = array
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": (array.nbytes,),
-            "typestr": "|u1",
-            "data": (array.ptr, False),
-        }
-
-
 def to_numpy(array: Array) -> npt.NDArray[Any]:
     if array.is_pinned and array.size:
         _core.wait_for_array(array)
-        return np.asarray(_PinnedBytes(array)).view(array.dtype).reshape(array.shape)
+        return np.asarray(_readers.PinnedBytes(array)).view(array.dtype).reshape(array.shape)
     values = np.empty(array.shape, array.dtype)
     _core.download(values, array)
     return values
@@ -71,6 +60,8 @@ def to_dlpack(array: Array, stream: Any, max_version: object, device: Any, copy:
     if device is not None and tuple(device) == (1, 0) != array.__dlpack_device__() and copy is not False:
         return to_numpy(array).copy().__dlpack__(max_version=max_version)  # type: ignore[arg-type]
     if copy:
+        if _core.recording_plan() is not None:
+            raise StateError("A copy would only be recorded, and so not be there yet. Make it outside the plan.")
         original = array
         array = _core.Started(array.device).allocate(array.shape, array.dtype, array.is_pinned)
         _core.copy(array, original)
@@ -118,7 +109,9 @@ def copy(dst: object, src: object) -> Task:
         return _core.copy(to_operand, src if isinstance(src, Param) else source)
     values = _readers.as_host_array(src)
     if values is None:
-        values = np.asarray(src, to.dtype)
+        if to.dtype.kind in "biu" and np.size(src) and np.asarray(src).dtype.kind in "fc":  # type: ignore[arg-type]
+            raise ArgumentError(f"copy: the destination holds {to.dtype}, but the source has fractions. Round them.")
+        values = _dtypes.converted(src, to.dtype)
     _check_alike(to, values)
     return _core.upload(to_operand, to, np.ascontiguousarray(values, to.dtype))
 
@@ -143,9 +136,10 @@ def _download(dst: object, source: Array | None) -> Task:
 
 def assign(part: Array, values: Any) -> None:
     if not _readers.is_on_device(_value_of(values)):
-        converted = np.empty(part.shape, part.dtype)
-        converted[...] = values
-        values = converted
+        on_host = _readers.as_host_array(values)
+        filled = np.empty(part.shape, part.dtype)
+        filled[...] = _dtypes.converted(values if on_host is None else on_host, part.dtype)
+        values = filled
     copy(part, values)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from ._errors import ArgumentError
 
@@ -14,9 +15,10 @@ _DLPACK_BOOL = 6
 
 
 def as_dtype(name: Any) -> np.dtype[Any]:
-    """Also reads PyTorch's types, by their names."""
+    """Also reads PyTorch's types. One that NumPy lacks becomes plain bytes."""
     if type(name).__module__ == "torch":
-        name = str(name).removeprefix("torch.")
+        spelling = str(name).removeprefix("torch.")
+        name = spelling if spelling == "bfloat16" or spelling in np.sctypeDict else f"V{name.itemsize}"
     if isinstance(name, str) and name == "bfloat16":
         return BFLOAT16
     try:
@@ -26,6 +28,15 @@ def as_dtype(name: Any) -> np.dtype[Any]:
     if dtype.hasobject or dtype.itemsize == 0 or dtype.kind == "T":
         raise ArgumentError(f"An array of {dtype} cannot be on a device. Convert it to numbers with astype.")
     return dtype
+
+
+def converted(values: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
+    if dtype is None or dtype != BFLOAT16 or np.asarray(values).dtype == BFLOAT16:
+        return np.asarray(values, dtype)
+    single = np.asarray(values, np.float32)
+    bits = single.view(np.uint32).astype(np.int64)
+    nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(single), 0x7FC0, nearest_even).astype(np.uint16).view(BFLOAT16)
 
 
 def from_dlpack(code: int, bits: int, lanes: int) -> str:

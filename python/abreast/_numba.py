@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 # An element's type; the number of dimensions, or None for a number; "C", "F" or "A".
 Leaf = tuple[Any, int | None, str]
-# Whether it is a real number, or "half"; and its size.
-Parameter = tuple[bool | str, int]
 
 
 def _numba_type(argument: object, leaves: Iterator[Leaf]) -> Any:
@@ -27,22 +25,22 @@ def _numba_type(argument: object, leaves: Iterator[Leaf]) -> Any:
     return element if dimensions is None else numba.types.Array(element, dimensions, order)
 
 
-def _parameters(kind: Any) -> list[Parameter]:
-    """Those that an argument is spread over. An unknown type gives one that matches nothing."""
+def _parameters(kind: Any) -> list[str]:
+    """The types of those that an argument is spread over. An unknown type gives one that matches nothing."""
     types = sys.modules["numba"].types
     if isinstance(kind, types.Array):
-        return [(False, 8)] * (5 + 2 * kind.ndim)
+        return ["int64"] * (5 + 2 * kind.ndim)
     if isinstance(kind, types.BaseTuple):
         return [parameter for item in kind for parameter in _parameters(item)]
     if isinstance(kind, types.Complex):
-        return [(True, kind.bitwidth // 16)] * 2
+        return [f"float{kind.bitwidth // 2}"] * 2
     if isinstance(kind, (types.Integer, types.Float)):
-        return [("half" if kind == types.float16 else isinstance(kind, types.Float), kind.bitwidth // 8)]
-    return [(False, 1 if isinstance(kind, types.Boolean) else 0)]
+        return [str(kind)]
+    return ["bool" if isinstance(kind, types.Boolean) else "void"]
 
 
 def _spread_alike(given: Any, declared: Any) -> bool:
-    return [kind == "half" for kind, _ in _parameters(given)] == [kind == "half" for kind, _ in _parameters(declared)]
+    return [each == "float16" for each in _parameters(given)] == [each == "float16" for each in _parameters(declared)]
 
 
 def _obstacle(compiled: Any, given: tuple[Any, ...]) -> str | None:
@@ -114,11 +112,16 @@ class NumbaKernel:
             kernel = self.runtime._started.load_text(ptx, compiled.entry_name, flags, [], [])
         except CompileError:
             return None
-        spread = [_parameters(kind) for kind in compiled.signature.args]
+        # A half travels as its bits.
+        spread = [
+            (index, parameter.replace("float16", "uint16"))
+            for index, kind in enumerate(compiled.signature.args)
+            for parameter in _parameters(kind)
+        ]
         found = [(name.startswith("float"), size) for name, size in _core.parameter_types(kernel)]
-        if found != [(kind is True, size) for parameters in spread for kind, size in parameters]:
+        if found != [(name.startswith("float"), np.dtype(name).itemsize) for _, name in spread]:
             return None
-        _core.name_arguments(kernel, self.name, [index for index, parameters in enumerate(spread) for _ in parameters])
+        _core.describe_spread(kernel, self.name, spread)
         return kernel
 
     def launch_in_task(

@@ -48,10 +48,10 @@ def reader_for(kind: type) -> Reader | np.dtype[Any]:
 
 
 def _read_cupy(array: Any) -> Description:
-    stream = sys.modules["cupy"].cuda.get_current_stream()
+    stream = sys.modules["cupy.cuda"].get_current_stream()
     handle = stream.ptr
-    owner = (array, stream) if handle else array
-    return array.data.ptr, array.shape, array.strides, array.dtype, False, handle, True, owner
+    strides = None if array._c_contiguous else array.strides  # its flags cost as much as all the rest
+    return array.data.ptr, array.shape, strides, array.dtype, False, handle, True, (array, stream) if handle else array
 
 
 def _read_torch(tensor: Any) -> Reading:
@@ -164,9 +164,30 @@ def is_on_device(value: object) -> bool:
     return isinstance(reading, tuple) and not isinstance(reading[0], np.dtype)
 
 
+class PinnedBytes:
+    """The base of NumPy's view of a pinned array."""
+
+    def __init__(self, array: _core.Array) -> None:
+        self.array = array
+        data = (array.ptr, False)
+        self.__array_interface__ = {"version": 3, "shape": (array.nbytes,), "typestr": "|u1", "data": data}
+
+
+def _wait_if_pinned(view: npt.NDArray[Any]) -> None:
+    base: object = view
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, PinnedBytes) and view.size:
+        first = view.ctypes.data - base.array.ptr
+        reaches = [(size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True)]
+        low, high = sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches)
+        _core.wait_for_array(base.array.reshape(-1).view(np.uint8)[first + low : first + high + view.itemsize])
+
+
 def as_host_array(value: Any) -> npt.NDArray[Any] | None:
-    """A view of an array that is on the host, and None for anything else."""
+    """A view of an array that is on the host, once no task uses it. None for anything else."""
     if isinstance(value, np.ndarray) and reader_for(type(value)) is _on_host:
+        _wait_if_pinned(value)
         return np.asarray(value)
     if isinstance(value, (_core.Array, _core.Param)) or _reading(value) is not None:
         return None
@@ -177,6 +198,6 @@ def as_host_array(value: Any) -> npt.NDArray[Any] | None:
 
 def as_declared(given: Any) -> Iterable[object]:
     """`reads` or `writes` may be one array, which is iterable too."""
-    if isinstance(given, Iterable) and not is_on_device(given) and as_host_array(given) is None:
+    if isinstance(given, Iterable) and not isinstance(given, _core.Array) and isinstance(_reading(given), str):
         return given
     return (given,)

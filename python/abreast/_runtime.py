@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import numpy.typing as npt
 
 from . import _arrays, _core, _dtypes, _kernels, _readers, _tasks
@@ -109,7 +108,7 @@ class Runtime:
             source = _core.borrow(self._started, values, "array", 0)
         if source is None:
             on_host = _readers.as_host_array(values)
-            source = np.asarray(values if on_host is None else on_host, wanted)
+            source = _dtypes.converted(values if on_host is None else on_host, wanted)
         array = self.empty(source.shape, (source.dtype if wanted is None else wanted).newbyteorder("="))
         _arrays.copy(array, source)
         return array
@@ -149,9 +148,9 @@ class Runtime:
             name: For errors and printed schedules.
         """
         function = _tasks.Callback(fn, name)
-        future = _tasks.Future(_core.callback(self._chosen, function, reads, writes, capture, function.name), function)
-        if function.error is not None and not isinstance(function.error, Exception):
-            future.wait()  # Ctrl-C or sys.exit, which must not be put off
+        name = function.outcome.name
+        future = _tasks.Future(_core.callback(self._chosen, function, reads, writes, capture, name), function)
+        function.raise_interruption(future)
         return future
 
     def host_task(
@@ -176,8 +175,9 @@ class Runtime:
             raise ArgumentError(
                 f"queue is a {type(queue).__name__}. Make one with ab.queue(), and give it to each task."
             )
-        function = _tasks.HostFunction(fn, name)
-        return _tasks.Future(_core.host_task(self._chosen, function, reads, writes, queue, function.name), function)
+        function = _tasks.Function(fn, name)
+        name = function.outcome.name
+        return _tasks.Future(_core.host_task(self._chosen, function, reads, writes, queue, name), function)
 
     def queue(self, *, on_caller: bool = False) -> _core.Queue:
         """A queue for host tasks. They run on its own thread, or with `on_caller` on this one, whenever it waits."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _core, _readers
 from ._errors import ArgumentError, StateError
-from ._tasks import Function
+from ._tasks import Function, submitted
 
 
 @contextlib.contextmanager
@@ -46,7 +46,8 @@ class Plan:
             outer._functions += self._functions
         else:
             for function in self._functions:
-                function.latest_run = task
+                function.outcome.latest_run = task
+                function.raise_interruption(task)
         return task
 
     def __repr__(self) -> str:
@@ -86,11 +87,13 @@ def flush() -> None:
 def _waited(items: Iterable[Any]) -> Iterator[_core.Task | _core.Array]:
     for given in items:
         item = given.value if isinstance(given, _core.Param) else given
-        if isinstance(item, (_core.Task, _core.Array)):
+        if isinstance(item, _core.Task):
+            yield submitted(item)
+        elif isinstance(item, _core.Array):
             yield item
-        elif (
-            array := _core.borrow(None, item, "wait", 0, any_layout=True) if _readers.is_on_device(item) else None
-        ) is not None:
+        elif _readers.is_on_device(item):
+            array = _core.borrow(None, item, "wait", 0, any_layout=True)
+            assert array is not None
             yield array
         elif _readers.as_host_array(item) is not None:
             continue  # a call that writes one has already blocked

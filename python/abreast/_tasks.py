@@ -11,59 +11,69 @@ from ._errors import ArgumentError, StateError, TaskError
 _SECONDS_BETWEEN_POLLS = 0.05
 
 
+class Outcome:
+    """What a function's latest call gave. A Future holds this alone, and so does not keep the function's closure."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.value: object = None
+        self.error: BaseException | None = None
+        self.in_plan = _core.recording_plan() is not None
+        self.latest_run: _core.Task | None = None
+
+
 class Function:
-    """A task's function, and what its latest call gave."""
+    """A host task's function."""
 
     def __init__(self, function: Callable[..., object], name: str | None) -> None:
         if not callable(function):
-            raise ArgumentError(
-                f"A task needs a function, not a {type(function).__name__}. Pass lambda: f(x), not f(x)."
-            )
-        self.function: Callable[..., object] | None = function
-        self.name = name or str(getattr(function, "__name__", type(function).__name__))
-        self.value: object = None
-        self.error: BaseException | None = None
-        self.latest_run: _core.Task | None = None
-        self.in_plan = _core.recording_plan() is not None
+            kind = type(function).__name__
+            raise ArgumentError(f"A task needs a function, not a {kind}. Pass lambda: f(x), not f(x).")
+        self.function = function
+        self.outcome = Outcome(name or str(getattr(function, "__name__", type(function).__name__)))
+        self.was_interrupted = False
 
-    def call(self, *arguments: object) -> None:
-        assert self.function is not None
+    def __call__(self, *arguments: Any) -> None:
+        outcome = self.outcome
         try:
-            self.value, self.error = self.function(*arguments), None
+            outcome.value, outcome.error = self.call(*arguments), None
         except BaseException as error:
-            self.value, self.error = None, error
+            outcome.value, outcome.error = None, error
+            self.was_interrupted = not isinstance(error, Exception)
             # As add_note does from 3.11 on. A frozen dataclass takes no notes.
             with contextlib.suppress(AttributeError):
-                error.__notes__ = [*getattr(error, "__notes__", ()), f'in the abreast task "{self.name}"']
+                error.__notes__ = [*getattr(error, "__notes__", ()), f'in the abreast task "{outcome.name}"']
             raise
 
+    def call(self, *arguments: Any) -> object:
+        return self.function()
 
-class HostFunction(Function):
-    def __call__(self) -> None:
-        try:
-            self.call()
-        finally:
-            if not self.in_plan:
-                self.function = None
+    def raise_interruption(self, task: _core.Task) -> None:
+        """Ctrl-C or sys.exit in the function must not be put off until some later wait."""
+        if self.was_interrupted:
+            self.was_interrupted = False
+            task.wait()
 
 
 class Callback(Function):
-    def __call__(self, handle: int, ordinal: int, capturing: bool) -> None:
+    """The function of `ab.task`."""
+
+    def call(self, *arguments: Any) -> object:
+        handle, ordinal, capturing = arguments
         with contextlib.ExitStack() as stack:
-            stream = _streams.lent_stream(handle)
             if ordinal >= 0:
                 stack.enter_context(_streams.made_current(handle, ordinal))
             if capturing:
                 self.pools = _streams.PrivatePools()
                 stack.enter_context(self.pools.in_use(ordinal))
-            self.call(stream)
+            return self.function(_streams.lent_stream(handle))
 
     def prepare_capture(self, ordinal: int) -> None:
         if ordinal >= 0:
             _streams.prepare_capture(ordinal)
 
     def returned_arrays(self) -> list[object]:
-        return list(_arrays_in(self.value, set()))
+        return list(_arrays_in(self.outcome.value, set()))
 
 
 def _arrays_in(value: object, seen: set[int]) -> Iterator[object]:
@@ -78,37 +88,48 @@ def _arrays_in(value: object, seen: set[int]) -> Iterator[object]:
 
 
 class Future(_core.Task):
-    """A task with a function."""
+    """A task with a function. Recorded in a plan, it stands for the plan's latest run."""
 
     def __init__(self, task: _core.Task, function: Function) -> None:
         super().__init__(task)
-        self._function = function
-        if function.in_plan:
+        self._outcome = function.outcome
+        if function.outcome.in_plan:
             _core.recording_plan()._functions.append(function)
 
+    @property
+    def done(self) -> bool:
+        return submitted(self).done
+
+    def wait(self) -> None:
+        submitted(self).wait()
+
     def result(self) -> Any:
-        """Waits, and gives what the function returned, or raises what it raised; in a plan, on the latest run."""
-        function = self._function
-        if not function.in_plan:
-            run: _core.Task = self
-        elif function.latest_run is None or _core.recording_plan() is not None:
-            raise StateError(f'"{function.name}" is only recorded, and recording runs nothing. Call plan.run() first.')
-        else:
-            run = function.latest_run
+        """Waits, and gives what the function returned, or raises what it raised."""
+        outcome = self._outcome
         try:
-            _core.Task.result(run)
+            submitted(self).result()
         except TaskError:
-            if function.error is None:
+            if outcome.error is None:
                 raise
-        if function.error is not None:
-            raise function.error
-        return function.value
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome.value
+
+
+def submitted(task: _core.Task) -> _core.Task:
+    """The runtime's own task behind one."""
+    if not isinstance(task, Future) or not task._outcome.in_plan:
+        return _core.Task(task)
+    if task._outcome.latest_run is None or _core.recording_plan() is not None:
+        raise StateError(f'"{task._outcome.name}" is only recorded, and recording runs nothing. Call plan.run() first.')
+    return task._outcome.latest_run
 
 
 async def awaited(task: _core.Task) -> Any:
     import asyncio  # slow to import, and imported already wherever this runs
 
-    if not task.done:
+    running = submitted(task)
+    if not running.done:
         loop = asyncio.get_running_loop()
         finished = loop.create_future()
 
@@ -116,7 +137,7 @@ async def awaited(task: _core.Task) -> Any:
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(finished.set_result, None)
 
-        _core.when_done(task, notify)
-        while not task.done:
+        _core.when_done(running, notify)
+        while not running.done:
             await asyncio.wait([finished], timeout=_SECONDS_BETWEEN_POLLS)
     return task.result()

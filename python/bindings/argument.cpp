@@ -37,6 +37,24 @@ const Reader& reader_of(nb::handle object) {
   return readers->try_emplace(type, reader).first->second;
 }
 
+// An array that an unfinished task has borrowed needs no second look from the driver, and no second owner.
+struct Recent {
+  std::shared_ptr<Storage> find(nb::handle given, const Core& core, Range extent, Stream named) const {
+    auto alive = given.ptr() == object ? storage.lock() : nullptr;
+    const bool same = alive && &alive->core == &core && alive->range == extent && alive->stream == named;
+    return same ? alive : nullptr;
+  }
+
+  const PyObject* object = nullptr;
+  std::weak_ptr<Storage> storage;
+};
+
+Recent& recent_at(std::uintptr_t start) {
+  constexpr unsigned bits = 12;
+  static auto* const table = new std::array<Recent, 1U << bits>;
+  return (*table)[start * 0x9E3779B97F4A7C15 >> (64 - bits)];
+}
+
 nb::handle field(nb::handle description, Field which) { return PyTuple_GET_ITEM(description.ptr(), which); }
 
 // The order of dimensions in which the elements lie side by side, if there is one.
@@ -141,11 +159,12 @@ void Argument::read_other(Call& call, Core& core, nb::handle object, const Place
     operand.element = dtype->element;
     operand.data = nb::borrow<nb::bytes>(held_).data();
   } else {
-    read_foreign(call, core, found, place, use);
+    read_foreign(call, core, object, found, place, use);
   }
 }
 
-void Argument::read_foreign(Call& call, Core& core, nb::handle description, const Place& place, Use use) {
+void Argument::read_foreign(Call& call, Core& core, nb::handle object, nb::handle description,
+                            const Place& place, Use use) {
   kind = Kind::array;
   const auto start = nb::cast<std::uintptr_t>(field(description, address));
   if (!field(description, elements).is_none()) dtype = &DType::of(field(description, elements));
@@ -162,15 +181,21 @@ void Argument::read_foreign(Call& call, Core& core, nb::handle description, cons
 
   const Range extent = find_extent(start, count_of(shape_), element.size);
   const Element unit = has_gaps() ? element_of<std::byte> : element;
-  View foreign{nullptr, reinterpret_cast<void*>(extent.begin), extent.size() / unit.size, unit};
-  Kept kept = keep(field(description, owner));
-  view_ = call.run(
-      [&] { return borrow(core, call.scope(), std::move(foreign), std::move(kept), place.task, place.via); });
+  view_ = {nullptr, reinterpret_cast<void*>(extent.begin), extent.size() / unit.size, unit};
+  const Stream named = stream_from(nb::cast<std::uintptr_t>(field(description, stream)));
+  Recent* const recent = use == Use::argument ? &recent_at(start) : nullptr;
+  if (recent != nullptr) view_.storage = recent->find(object, core, extent, named);
 
-  if (use == Use::once || field(description, stream_is_current).ptr() != Py_True)
-    view_.storage->stream = stream_from(nb::cast<std::uintptr_t>(field(description, stream)));
-  view_.storage->shared = use == Use::lasting;
-  view_.storage->for_one_call = use == Use::once;
+  if (!view_.storage) {
+    Kept kept = keep(field(description, owner));
+    view_ =
+        call.run([&] { return borrow(core, call.scope(), view_, std::move(kept), place.task, place.via); });
+    if (use != Use::lasting || field(description, stream_is_current).ptr() != Py_True)
+      view_.storage->stream = named;
+    view_.storage->shared = use == Use::lasting;
+    view_.storage->kept_by_tasks = use != Use::lasting;
+    if (recent != nullptr) *recent = {object.ptr(), view_.storage};
+  }
   if (extent.begin != start) first = reinterpret_cast<void*>(start);
   operand.kind = Operand::Kind::array;
   operand.to_const = field(description, read_only).ptr() == Py_True;
@@ -213,7 +238,8 @@ Arguments::Arguments(Call& call, Core& core, std::string_view task, std::size_t 
 Argument& Arguments::add(nb::handle object, Via via) {
   Argument& argument = all_.emplace_back();
   const bool recorded = call_.scope().recording != nullptr;
-  argument.read(call_, core_, object, {task_, via}, recorded ? Argument::Use::lasting : Argument::Use::once);
+  argument.read(call_, core_, object, {task_, via},
+                recorded ? Argument::Use::lasting : Argument::Use::argument);
   operands.push_back(argument.operand);
   return argument;
 }
@@ -225,7 +251,7 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
     // A Param stays one, so that a task's function sees the value that it had when the task was submitted.
     Argument& argument = all_.emplace_back();
     const bool lasting = call_.scope().recording != nullptr || Py_TYPE(object.ptr()) == Param::type;
-    argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::once);
+    argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::argument);
     operands.push_back(argument.operand);
     if (argument.kind == Argument::Kind::on_host)
       place.refuse(
@@ -236,7 +262,7 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
 }
 
 nb::tuple declared(nb::handle given) {
-  if (!given || given.is_none()) return nb::tuple();
+  if (!given || given.is_none()) return {};
   if (PyTuple_Check(given.ptr()) || PyList_Check(given.ptr())) return nb::tuple(given);
   return nb::tuple(as_declared(given));
 }

@@ -34,8 +34,12 @@ class Argument {
 
   enum class Kind : std::uint8_t { value, null, array, param, on_host };
 
-  /// Another library's array that is `lasting` follows the streams that are current at each later use.
-  enum class Use : std::uint8_t { once, lasting };
+  /// What another library's array is borrowed for.
+  enum class Use : std::uint8_t {
+    argument,
+    as_array,  // which the caller may take over
+    lasting,   // it follows the streams that are current at each later use
+  };
 
   /// A Param gives its present value, unless `use` is lasting.
   void read(Call& call, Core& core, nb::handle object, const Place& place, Use use);
@@ -63,7 +67,8 @@ class Argument {
   void read_integer(nb::handle object, const Place& place);
   void read_buffer(nb::handle object, const DType& type);
   void read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use);
-  void read_foreign(Call& call, Core& core, nb::handle description, const Place& place, Use use);
+  void read_foreign(Call& call, Core& core, nb::handle object, nb::handle description, const Place& place,
+                    Use use);
   Range find_extent(std::uintptr_t address, std::size_t count, std::uint32_t element_size);
 
   const Array* ours_ = nullptr;

@@ -135,10 +135,10 @@ nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::
     if (is_pinned(array.view) && call.scope().running == nullptr) wait_for(array.view);
   });
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  const auto [kind, ordinal] = dlpack_device(array);
-  const auto make = [&, kind = kind, ordinal = ordinal]<class... Marks>() -> nb::object {
+  const auto device = dlpack_device(array);
+  const auto make = [&]<class... Marks>() -> nb::object {
     return nb::ndarray<nb::array_api, Marks...>(array.view.data, shape.size(), shape.data(), self.h, nullptr,
-                                                *dtype, kind, ordinal)
+                                                *dtype, device.first, device.second)
         .cast();
   };
   return array.read_only ? make.template operator()<nb::ro>() : make.template operator()<>();
@@ -163,7 +163,7 @@ void bind_properties(nb::class_<Array>& array) {
       .def_prop_ro("nbytes", [](const Array& self) { return self.view.bytes(); })
       .def_prop_ro("is_pinned", [](const Array& self) { return is_pinned(self.view); })
       .def_prop_ro(
-          "device", [](const Array& self) { return self.core().info().id; }, "\"cuda:0\" or \"cpu\".")
+          "device", [](const Array& self) { return self.core().info().id; }, R"("cuda:0" or "cpu".)")
       .def_prop_ro(
           "ptr", [](const Array& self) { return reinterpret_cast<std::uintptr_t>(self.view.data); },
           "The bare address, for a struct or a table of pointers. Taking it orders nothing.")

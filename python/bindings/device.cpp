@@ -87,7 +87,7 @@ void shut_down() {
 
 void bind_device_info(nb::module_& module) {
   nb::class_<DeviceInfo>(module, "DeviceInfo", "A device's attributes.")
-      .def_ro("id", &DeviceInfo::id, "\"cuda:0\" or \"cpu\".")
+      .def_ro("id", &DeviceInfo::id, R"("cuda:0" or "cpu".)")
       .def_ro("name", &DeviceInfo::name)
       .def_ro("is_gpu", &DeviceInfo::is_gpu)
       .def_ro("compute_capability", &DeviceInfo::compute_capability, "90 for 9.0; 0 on the CPU device.")

@@ -30,6 +30,19 @@ auto surviving_exit(const Call& call) noexcept {
   }
 }
 
+// Keeps a worker's Python state from task to task. Libraries keep their handles in its thread-local storage.
+struct WorkerState {
+  WorkerState() { PyGILState_Ensure(); }
+  ~WorkerState() {
+    if (!nb::is_alive()) return;
+    surviving_exit([] {
+      const PyGILState_STATE state = PyGILState_Ensure();
+      PyGILState_Release(PyGILState_LOCKED);
+      PyGILState_Release(state);
+    });
+  }
+};
+
 }  // namespace
 
 Kept keep(nb::handle object) {
@@ -54,7 +67,11 @@ void drop_kept() noexcept {
 
 Gil::Gil() noexcept {
   if (!nb::is_alive()) sleep_for_good();
+  const bool is_new = PyGILState_GetThisThreadState() == nullptr;
   state_ = surviving_exit([] { return PyGILState_Ensure(); });
+  if (is_new) {
+    [[maybe_unused]] thread_local const WorkerState kept;
+  }
 }
 
 void restore_thread(PyThreadState* state) noexcept {

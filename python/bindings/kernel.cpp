@@ -150,6 +150,24 @@ std::string_view use_of(const Kernel& kernel, std::size_t index) {
   return parameters[index].read_only || Handles::reads(*kernel.loaded)[index] ? "read" : "written";
 }
 
+// Gives each parameter the number of the argument that it comes from, and its type.
+void describe_spread(const Kernel& kernel, std::string name,
+                     const std::vector<std::pair<std::uint16_t, std::string>>& parameters) {
+  LoadedKernel& loaded = Handles::loaded(*kernel.loaded);
+  if (loaded.own_signature) return;  // another thread may be launching it by now
+  Signature signature = loaded.signature();
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const auto& [argument, type] = parameters[index];
+    Parameter& parameter = signature.parameters.at(index);
+    parameter.element = element_named(type, parameter.size);
+    parameter.sign_unknown = false;
+    parameter.spelling = type;
+    loaded.argument_of_parameter.push_back(argument);
+  }
+  loaded.own_name = std::move(name);
+  loaded.own_signature = std::move(signature);
+}
+
 void bind_for_adapters(nb::module_& module) {
   module.def("use_of_argument", use_of, "kernel"_a, "index"_a);
   module.def("takes_strides", [](const Kernel& kernel) { return !kernel.loaded; });
@@ -161,14 +179,7 @@ void bind_for_adapters(nb::module_& module) {
   });
   module.def("uses_variables",
              [](const Kernel& kernel) { return !Handles::loaded(*kernel.loaded).variables.empty(); });
-  module.def("name_arguments",
-             [](const Kernel& kernel, std::string name, std::vector<std::uint16_t> of_parameters) {
-               LoadedKernel& loaded = Handles::loaded(*kernel.loaded);
-               // Another thread may be launching it by now.
-               if (!loaded.own_name.empty()) return;
-               loaded.own_name = std::move(name);
-               loaded.argument_of_parameter = std::move(of_parameters);
-             });
+  module.def("describe_spread", describe_spread);
 }
 
 }  // namespace
@@ -210,7 +221,7 @@ void bind_kernels(nb::module_& module) {
                    "typing.Sequence[int]], /) -> Launcher"))
       .def_ro("name", &Kernel::name)
       .def_prop_ro(
-          "device", [](const Kernel& self) { return self.core->info().id; }, "\"cuda:0\" or \"cpu\".")
+          "device", [](const Kernel& self) { return self.core->info().id; }, R"("cuda:0" or "cpu".)")
       .def_prop_ro("why_not_batched", why_not_batched,
                    "Empty where its launches can be batched; else the reason that they cannot.")
       .def("symbol", symbol, "name"_a, "dtype"_a = nb::none(),

@@ -91,7 +91,7 @@ Task callback(const Started* device, nb::handle function, nb::handle reads, nb::
 
   Task task = submit(given, std::move(body));
   const nb::tuple results = returned();
-  if (results.size() == 0) return task;
+  if (results.empty()) return task;
   Arguments arguments(given.call, given.core, name, results.size());
   arguments.declare(results, Via::Kind::writes);
   for (Operand& operand : arguments.operands) operand.to_const = false;
@@ -132,8 +132,8 @@ void bind_tasks(nb::module_& module) {
       .def(
           "__await__", [](nb::handle self) { return awaited(self).attr("__await__")(); },
           nb::sig("def __await__(self) -> typing.Generator[typing.Any, None, typing.Any]"));
-  nb::class_<PythonQueue>(module, "Queue",
-                          "Host tasks on one queue run one at a time, in the order submitted.");
+  const nb::class_<PythonQueue> queue(module, "Queue",
+                                      "Host tasks on one queue run one at a time, in the order submitted.");
 
   module.def("finish", [](const Task& task) { Call().run([&] { finish(task); }); });
   module.def("when_done", when_done);

@@ -42,7 +42,7 @@ std::optional<Array> borrowed(const Started* device, nb::handle object, std::str
   const Place place{task, {Via::Kind::argument, index}};
   Argument argument;
   argument.read(call, choose_core(device != nullptr ? device->core : nullptr, {}, call.scope()), object,
-                place, call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::once);
+                place, call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::as_array);
   if (argument.kind != Argument::Kind::array) return std::nullopt;
   const View& view = view_of(argument.operand);
   const DType& bytes = DType::of(nb::str("uint8"));

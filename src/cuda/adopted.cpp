@@ -34,6 +34,14 @@ Parameter from_element(Element element) {
   if (element.scalar == Scalar::other || element.scalar > Scalar::float64 ||
       element.scalar == Scalar::float16)
     return untyped(element.size);
+  // PyCUDA's users declare pointers as 64-bit integers too.
+  if (element.size == sizeof(void*) && element.scalar != Scalar::float64) {
+    return {.kind = Parameter::Kind::word,
+            .element = element,
+            .sign_unknown = true,
+            .size = element.size,
+            .spelling = "a pointer or a 64-bit integer"};
+  }
   const bool real = element.scalar >= Scalar::float32;
   return {.element = element,
           .size = element.size,

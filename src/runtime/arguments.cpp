@@ -112,10 +112,27 @@ struct Slot {
     refuse(fix);
   }
 
-  void pack_value() const {
+  // Drivers' wrappers give addresses as integers. The memory at one is ordered as a bare pointer's is.
+  bool packs_as_address(bool read_only) const {
+    constexpr std::uintptr_t least_address = std::uintptr_t{1} << 32;
+    const bool may_be = operand.element.size == sizeof(void*) && is_integer(operand.element.scalar) &&
+                        parameter.takes_memory() && !request.kernel->own_signature;
+    const void* address = nullptr;
+    if (may_be) std::memcpy(static_cast<void*>(&address), operand.data, sizeof address);
+    if (reinterpret_cast<std::uintptr_t>(address) < least_address ||
+        !request.kernel->core->device().allocation_at(address))
+      return false;
+    const Operand pointer{.kind = Operand::Kind::address, .only_read = operand.only_read, .data = address};
+    Slot{request, parameter, pointer, position, via}.pack_memory(read_only);
+    return true;
+  }
+
+  void pack_value(bool read_only) const {
+    if (packs_as_address(read_only)) return;
     if (parameter.kind == Parameter::Kind::pointer) refuse_kind();
     if (parameter.kind == Parameter::Kind::untyped) return pack_untyped();
-    const bool number = is_number(operand.element);
+    const bool number = is_number(operand.element) || (operand.element.scalar == Scalar::float16 &&
+                                                       parameter.element.scalar == Scalar::bfloat16);
     const bool verbatim = parameter.kind == Parameter::Kind::structure
                               ? !number && operand.element.size == parameter.size &&
                                     (!operand.literal || converts(operand.element, parameter))
@@ -249,7 +266,7 @@ void add_declared(Request& request, Core& core, std::span<const Operand> operand
 
 void pack_arguments(Request& request, std::span<const Operand> arguments,
                     const std::vector<bool>& read_only) {
-  const Signature& signature = request.kernel->device->description.signature;
+  const Signature& signature = request.kernel->signature();
   if (arguments.size() != signature.parameters.size()) refuse_count(*request.kernel, arguments.size());
 
   const std::vector<std::uint16_t>& numbers = request.kernel->argument_of_parameter;
@@ -261,7 +278,8 @@ void pack_arguments(Request& request, std::span<const Operand> arguments,
         arguments[index],
         index,
         {Via::Kind::argument, numbers.empty() ? static_cast<std::uint16_t>(index) : numbers[index]}};
-    slot.operand.kind == Operand::Kind::value ? slot.pack_value() : slot.pack_memory(read_only[index]);
+    slot.operand.kind == Operand::Kind::value ? slot.pack_value(read_only[index])
+                                              : slot.pack_memory(read_only[index]);
     const bool pointer_table = slot.operand.element.scalar == Scalar::pointer;
     request.barrier = request.barrier || slot.parameter.hides_pointers || pointer_table;
   }

@@ -7,13 +7,18 @@
 #include "runtime/core.hpp"
 
 namespace abreast::detail {
+namespace {
+
+// In a forked child, the allocator's locks may belong to threads that are gone.
+void keep_for_good(Release what) {
+  static auto* const kept = new std::vector<Release>;
+  kept->push_back(std::move(what));
+}
+
+}  // namespace
 
 void Core::release(Release what, Request* first) noexcept {
-  if (forked_) {
-    // The allocator's locks may belong to threads that are gone, so the child keeps the memory.
-    static auto* const kept = new std::vector<Release>;
-    return kept->push_back(std::move(what));
-  }
+  if (forked_) return keep_for_good(std::move(what));
   const Scope& scope = this_thread_scope();
   Lock lock(mutex_);
   if (first != nullptr) {

@@ -10,7 +10,7 @@ namespace abreast::detail {
 std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller) {
   const auto run = [this](TaskRecord& task, Lock& lock) { run_on_host(task, lock); };
   const auto destroy = [this](HostQueue* queue) {
-    if (forked_) return;  // its threads cannot be joined
+    if (forked_) return;  // its threads are gone
     {
       const Lock lock(mutex_);
       std::erase(caller_queues_, queue);

@@ -1,6 +1,7 @@
 #include "runtime/host_queue.hpp"
 
 #include <cstdio>
+#include <thread>
 #include <utility>
 
 #include "runtime/core.hpp"
@@ -10,22 +11,26 @@ namespace abreast::detail {
 HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller)
     : core(owner), mutex_(mutex), run_(std::move(run)), max_threads_(max_threads), caller_(caller) {
   // The first thread starts here, where failing to start it can still be thrown.
-  if (caller_ == 0) threads_.emplace_back([this] { work(); });
+  if (caller_ == 0) start_thread();
 }
 
 HostQueue::~HostQueue() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-    wake_.notify_all();
-  }
-  for (std::thread& thread : threads_) thread.join();
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  wake_.notify_all();
+  stopped_.wait(lock, [&] { return threads_ == 0; });
+}
+
+// Not joined: as it ends, a thread may need the lock of a language whose thread is destroying the queue.
+void HostQueue::start_thread() {
+  std::thread([this] { work(); }).detach();
+  ++threads_;
 }
 
 void HostQueue::post(TaskRecord& task) {
   ready_.push_back(&task);
   if (caller_ != 0) return;
-  if (ready_.size() > idle_ && threads_.size() < max_threads_) add_thread();
+  if (ready_.size() > idle_ && threads_ < max_threads_) add_thread();
   wake_.notify_one();
 }
 
@@ -44,9 +49,9 @@ void HostQueue::outlive_caller() noexcept {
 
 void HostQueue::add_thread() noexcept {
   try {
-    threads_.emplace_back([this] { work(); });
+    start_thread();
   } catch (const std::exception& error) {
-    if (threads_.empty()) std::fprintf(stderr, "abreast: cannot start a queue's thread: %s\n", error.what());
+    if (threads_ == 0) std::fprintf(stderr, "abreast: cannot start a queue's thread: %s\n", error.what());
   }
 }
 
@@ -61,6 +66,8 @@ void HostQueue::work() {
       --idle_;
     }
   }
+  --threads_;
+  stopped_.notify_one();
 }
 
 }  // namespace abreast::detail

@@ -5,8 +5,6 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
-#include <vector>
 
 #include "runtime/task_table.hpp"
 
@@ -36,6 +34,7 @@ class HostQueue {
 
  private:
   void work();
+  void start_thread();
   void add_thread() noexcept;
 
   std::mutex& mutex_;
@@ -44,7 +43,8 @@ class HostQueue {
   ThreadKey caller_;
   std::deque<TaskRecord*> ready_;
   std::condition_variable wake_;
-  std::vector<std::thread> threads_;
+  std::condition_variable stopped_;
+  std::size_t threads_ = 0;
   std::size_t idle_ = 0;
   bool stopping_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,12 @@ struct LoadedKernel {
 
   // For a kernel from another language, whose arguments are spread over several parameters each.
   std::string own_name{};
+  std::optional<Signature> own_signature{};  // with the signs that PTX leaves out
   std::vector<std::uint16_t> argument_of_parameter{};
 
+  const Signature& signature() const {
+    return own_signature ? *own_signature : device->description.signature;
+  }
   const std::string& name() const { return own_name.empty() ? device->description.name : own_name; }
 };
 

@@ -36,7 +36,18 @@ Integer integer_of(const Operand& number) {
   return value;
 }
 
+double from_float16(const void* data) {
+  std::uint16_t bits = 0;
+  std::memcpy(&bits, data, sizeof bits);
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
+  return bits >> 15 != 0 ? -size : size;
+}
+
 double real_of(const Operand& number) {
+  if (number.element.scalar == Scalar::float16) return from_float16(number.data);
   if (is_integer(number.element.scalar)) return integer_of(number).as_real();
   float single = 0;
   double wide = 0;
@@ -114,7 +125,9 @@ Conversion write_complex(const Operand& number, std::uint32_t size, std::byte* p
 
 bool converts(Element given, const Parameter& parameter) {
   const Element wanted = parameter.element;
-  if (parameter.kind != Parameter::Kind::structure || is_half(wanted)) return is_number(given);
+  if (parameter.kind != Parameter::Kind::structure)
+    return is_number(given) || given.scalar == Scalar::float16;
+  if (is_half(wanted)) return is_number(given) || given.scalar == Scalar::float16;
   const bool one_complex =
       is_complex(wanted.scalar) && wanted.size == (wanted.scalar == Scalar::complex64 ? 8 : 16);
   return is_complex(given.scalar) ? one_complex || is_pair_of_reals(wanted) : one_complex && is_number(given);
@@ -126,7 +139,7 @@ Conversion convert_number(const Operand& number, const Parameter& parameter, std
                                       : write_complex(number, parameter.size, packed);
   }
   if (!is_real(parameter.element.scalar)) {
-    if (is_real(number.element.scalar)) return Conversion::loses_fraction;
+    if (!is_integer(number.element.scalar)) return Conversion::loses_fraction;
     const Integer value = integer_of(number);
     if (!fits(value, parameter)) return Conversion::out_of_range;
     std::memcpy(packed, &value.bits, parameter.size);

@@ -49,11 +49,12 @@ void take_over(const Scope& scope, const View& array) {
       .name = "asarray", .accesses = {{.range = storage.range, .writes = true}}, .owes_streams = false};
   add_sharing(array, follow);
   submit_request(storage.core, scope.at_once(), follow);
-  storage.shared = false;
+  // The library may still have another part.
+  if (range_at(array.data, array.bytes()) == storage.range) storage.shared = false;
   if (!storage.stream) return;
   // Just borrowed, so no other thread has it yet.
   storage.stream.reset();
-  storage.for_one_call = false;
+  storage.kept_by_tasks = false;
 }
 
 void export_array(const Scope& scope, const View& array, std::optional<Stream> consumer) {

@@ -16,8 +16,8 @@ namespace abreast::detail {
 View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner,
             std::string_view task, Via via);
 
-/// Later tasks follow what the other library has queued now, and from then on only the runtime orders the
-/// array.
+/// Later tasks follow what the other library has queued now. From then on only the runtime orders the array,
+/// unless it is a part of a larger one.
 void take_over(const Scope& scope, const View& array);
 
 /// Makes `consumer` and the libraries' current streams follow the array's tasks, and later tasks follow those

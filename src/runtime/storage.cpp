@@ -25,7 +25,7 @@ Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const 
       owner(std::move(keeper)) {}
 
 Storage::~Storage() {
-  if (!owner || for_one_call) return;
+  if (!owner || kept_by_tasks) return;
   Release release{.owned = std::move(owner), .range = range, .ours = ours};
   if (!ours || !shared) {
     core.release(std::move(release));

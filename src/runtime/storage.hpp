@@ -32,15 +32,15 @@ struct Storage {
   std::optional<Stream> stream;
   std::atomic<bool> shared = false;
 
-  // Borrowed for one call. Its task then keeps the owner, since a release for each of many readers of one
+  // Borrowed only for calls. Their tasks then keep it, since a release for each of many readers of one
   // array would follow them all.
-  bool for_one_call = false;
+  bool kept_by_tasks = false;
 };
 
 /// Orders a task with the other library, if any, that uses this array.
 inline void add_sharing(const View& array, Request& request) {
   if (!array.storage) return;
-  if (array.storage->for_one_call) request.borrowed.push_back({array.storage->owner, array.storage->range});
+  if (array.storage->kept_by_tasks) request.borrowed.push_back({array.storage, array.storage->range});
   if (array.storage->stream) request.add_stream(*array.storage->stream);
   if (array.storage->shared.load(std::memory_order_relaxed)) request.current_streams = CurrentStreams::shared;
 }

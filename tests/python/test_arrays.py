@@ -1,4 +1,6 @@
 import gc
+import threading
+import time
 import weakref
 
 import numpy as np
@@ -105,6 +107,23 @@ def test_a_pinned_array_gives_a_view_that_keeps_it(k):
     assert view.tolist() == [3] * 4
 
 
+def test_a_view_of_a_pinned_array_is_ordered_when_it_comes_back():
+    pinned, out, go = ab.pinned(4), ab.empty(2), threading.Event()
+    view = pinned.numpy()
+    view[:] = 0
+    ab.host_task(lambda: time.sleep(0.02) or view[:2].fill(7), writes=pinned[:2])
+    ab.host_task(go.wait, writes=pinned[2:])
+    ab.copy(out, view[1::-1])
+    go.set()
+    assert out.numpy().tolist() == [7, 7]
+
+
+def test_numbers_are_rounded_to_bfloat16():
+    array = ab.array([1.5, 1 + 3 / 256, float("nan"), 0], "bfloat16")
+    array[3] = -2
+    assert ab.array(array).view(np.uint16).numpy().tolist() == [0x3FC0, 0x3F82, 0x7FC0, 0xC000]
+
+
 def test_copies_go_every_way():
     one, other = ab.empty((2, 2), np.int32), ab.pinned(4, np.int32)
     ab.copy(one, [[1, 2], [3, 4]])
@@ -126,6 +145,7 @@ def test_copies_go_every_way():
         (lambda a: ab.copy(a[:3], a[1:]), "overlap"),
         (lambda a: ab.copy(np.broadcast_to(np.float32(0), 4), a), "read-only"),
         (lambda a: ab.copy([0] * 4, a), "must be an array"),
+        (lambda a: ab.copy(a.view(np.int32), [1.5] * 4), "fractions"),
         (lambda a: ab.array([None]), "object cannot be on a device"),
         (lambda a: ab.array(a, np.int8), "holds int8"),
         (lambda a: ab.asarray(np.zeros(4)), "Use ab.array"),
@@ -155,4 +175,9 @@ def test_an_array_on_the_cpu_device_goes_out_by_dlpack():
     cpu.kernel("__global__ void one(float* d) { d[threadIdx.x] = 1; }")[1, 4](array)
     assert view.ctypes.data == array.ptr
     assert view.tolist() == [[1, 1], [1, 1]]
+    ab.asarray(array[0])  # only a part, so the view stays ordered
+    cpu.host_task(lambda: time.sleep(0.02) or ab.zero(array[1]), writes=array[1])
+    assert view.tolist() == [[1, 1], [0, 0]]
+    with ab.record(), pytest.raises(ab.StateError, match="only be recorded"):
+        array.__dlpack__(copy=True)
     assert not hasattr(array, "__cuda_array_interface__")

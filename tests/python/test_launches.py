@@ -1,5 +1,6 @@
 import ctypes
 import enum
+import time
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ class Colour(enum.IntEnum):
     [
         (-128, 2**32 - 1, 2**64 - 2048, 1, True),
         (np.int64(-1), Colour.RED, np.uint8(7), np.float64(0.5), np.True_),
-        (ctypes.c_byte(1), 0, 0, 0.25, 0),
+        (ctypes.c_byte(1), 0, 0, np.float16(-0.3), 0),
     ],
 )
 def test_numbers_convert(k, numbers):
@@ -99,6 +100,14 @@ def test_a_struct_reaches_the_memory_that_it_declares(k):
         k.add_to_target[1, 4](target, writes=data)
     k.add_to_target[1, 4](record, writes=(each for each in [data]))
     assert data.numpy().tolist() == [41] * 4
+
+
+def test_an_address_is_ordered_as_its_allocation(k):
+    data = ab.array(ones(8))
+    ab.host_task(lambda: time.sleep(0.02) or ab.zero(data), writes=data)
+    k.add[1, 2](data.ptr + 4, 5)
+    k.add[1, 2](np.intp(data.ptr) + 8, 1)
+    assert data.numpy()[:5].tolist() == [0, 5, 6, 1, 0]
 
 
 def test_grids_and_blocks_have_up_to_three_sizes(k):

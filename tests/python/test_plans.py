@@ -38,6 +38,8 @@ def test_functions_are_called_on_each_run_with_that_runs_values(k):
     assert not seen
     for step.value in range(5):
         plan.run()
+    ab.wait(total)
+    assert doubled.done
     assert (total.result(), doubled.result(), seen) == (10, 8, [0, 1, 2, 3, 4])
 
 

@@ -90,6 +90,31 @@ def test_ctrl_c_in_a_callback_is_raised_at_once():
 
     with pytest.raises(KeyboardInterrupt):
         ab.task(interrupted)
+    with ab.record() as plan:
+        ab.task(interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            plan.run()
+
+
+@pytest.mark.parametrize("submit", [ab.task, ab.host_task])
+def test_a_finished_task_does_not_keep_its_closure(submit):
+    held = zeros()
+    watch = weakref.ref(held)
+    task = submit(lambda *_, held=held: held.size)
+    del held
+    assert (task.result(), watch()) == (4, None)
+
+
+def test_a_queues_thread_keeps_its_locals_until_the_queue_goes():
+    queue, local = ab.queue(), threading.local()
+    ab.host_task(lambda: setattr(local, "connection", zeros()), queue=queue)
+    closed = threading.Event()
+    ab.host_task(lambda: weakref.finalize(local.connection, closed.set), queue=queue).result()
+    assert not closed.is_set()
+    del queue
+    ab.wait()
+    assert closed.wait(10)
 
 
 def test_a_failed_task_is_collected_with_the_frame_that_holds_it():

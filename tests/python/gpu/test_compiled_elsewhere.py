@@ -1,5 +1,6 @@
 """PyCUDA's and cuda.core's kernels, which come with no PTX."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -55,6 +56,17 @@ def test_python_numbers_need_the_types_from_prepare(pycuda):
     ab.kernel(pycuda.compiler.SourceModule(SOURCE).get_function("scale").prepare("Pbfq"))[1, 4](data, -1, 2, 3)
     ab.kernel(pycuda.compiler.SourceModule(SOURCE, no_extern_c=True), "_Z5scalePfcfx")[1, 4](data, -1, 2, 3)
     assert data.numpy().tolist() == [4, 4, 4, 1]
+
+
+@pytest.mark.parametrize("types", [None, "PP", [None, np.intp]])
+def test_an_offset_into_a_block_is_ordered(pycuda, module, types):
+    function = module.get_function("add")
+    add = ab.kernel(function.prepare(types) if types else function)
+    block, source = pycuda.driver.to_device(ones()), pycuda.gpuarray.to_gpu(ones())
+    with ab.concurrent():
+        ab.host_task(lambda: time.sleep(0.02) or ab.zero(block), writes=block)
+        add[1, 2](np.intp(block) + 4, source)
+    assert pycuda.driver.from_device_like(block, ones()).tolist() == [0, 1, 1, 0]
 
 
 def test_a_pycuda_kernel_runs_in_a_plan_with_its_modules_variable(pycuda, module, ran):

@@ -175,6 +175,8 @@ def test_mistakes_name_the_users_argument(cuda, corpus):
         typed[1, 4](ab.zeros(4), data, 1)
     with pytest.raises(ab.ArgumentError, match="calls_a_function: argument 3 .* does not fit"):
         typed[1, 4](data, data, 1e40)
+    with pytest.raises(ab.ArgumentError, match="argument 1 .* takes int32. It does not fit"):
+        ab.kernel(cuda.jit("void(int32)")(lambda n: None))[1, 1](3_000_000_000)
     with pytest.raises(ab.ArgumentError, match=r"takes 3 arguments \(out, x, a\)"):
         ab.kernel(corpus["saxpy"])[1, 4](data)
     with pytest.raises(ab.ArgumentError, match="argument 1 is read-only"):

@@ -94,6 +94,9 @@ def test_tensors_of_every_kind(torch, k):
     k.add_from[1, 4](on_host, parameter)
     assert on_host.tolist() == [1] * 4
 
+    eighths = ab.task(lambda stream: parameter.detach().to(torch.float8_e4m3fn), reads=parameter).result()
+    assert ab.asarray(eighths).view(np.uint8).numpy().tolist() == [0x38] * 4
+
     halves = ab.array(torch.ones(4, dtype=torch.bfloat16, device="cuda"))
     assert torch.from_dlpack(halves).dtype == torch.bfloat16
     ours = ab.zeros((2, 2), torch.float32)
