@@ -17,6 +17,31 @@ std::vector<std::shared_ptr<CUstream_st>> make_streams(std::size_t count) {
 
 }  // namespace
 
+HandStream::HandStream(Priority priority) {
+  int lowest = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &greatest));
+  cudaStream_t stream = nullptr;
+  check(
+      cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority == highest ? greatest : lowest));
+  stream_.reset(stream, cudaStreamDestroy);
+}
+
+void HandStream::launch(const Job& job, unsigned* data) const { ::launch(job, data, stream_.get()); }
+
+void HandStream::copy(void* to, const void* from, std::size_t bytes) const {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()));
+}
+
+bool HandStream::done() const { return cudaStreamQuery(stream_.get()) == cudaSuccess; }
+
+void HandStream::wait() const { check(cudaStreamSynchronize(stream_.get())); }
+
+void cuda_memcpy(void* to, const void* from, std::size_t bytes) {
+  check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  check(cudaStreamSynchronize(nullptr));
+}
+
 Run on_one_stream(std::vector<Job> jobs, Datasets data) {
   return [jobs = std::move(jobs), data, stream = make_streams(1).front()] {
     for (const Job& job : jobs) launch(job, data[job.dataset], stream.get());

@@ -5,8 +5,7 @@
 #include <memory>
 #include <random>
 
-#include "embedded/kernels.hpp"
-#include "table.hpp"
+#include "dataset.hpp"
 
 namespace ab = abreast;
 
@@ -28,11 +27,7 @@ class Problem {
   }
 
   void submit() const {
-    for (const Job& job : workload.jobs) {
-      const auto launch = kernels_[static_cast<std::size_t>(job.kernel)][{job.grid, job.block}];
-      job.kernel == KernelName::tiny ? launch(arrays_[job.dataset], job.salt)
-                                     : launch(arrays_[job.dataset], job.salt, job.amount);
-    }
+    for (const Job& job : workload.jobs) ::submit(job, arrays_[job.dataset]);
   }
 
   const ab::Array<unsigned>& first_array() const { return arrays_.front(); }
@@ -55,8 +50,6 @@ class Problem {
   std::vector<unsigned*> pointers;
 
  private:
-  std::vector<ab::Kernel> kernels_ = ab::kernels(
-      embedded::kernels(), {"tiny", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full"});
   std::vector<ab::Array<unsigned>> arrays_;
   std::vector<std::vector<unsigned>> expected_;
   ab::Counters before_;

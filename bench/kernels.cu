@@ -29,4 +29,27 @@ __global__ void full(unsigned* data, unsigned salt, unsigned rounds) {
   own_element(data) = 3 * own_element(data) + (x == 0 ? 0 : salt);
 }
 
+constexpr int vectors_a_thread = 4;
+
+// Bound by memory: it reads and writes each element once.
+__global__ void sweep(unsigned* data, unsigned salt, unsigned /*amount*/) {
+  uint4* const own =
+      reinterpret_cast<uint4*>(data) + 1ULL * blockIdx.x * blockDim.x * vectors_a_thread + threadIdx.x;
+  uint4 v[vectors_a_thread];
+  for (int i = 0; i < vectors_a_thread; ++i) v[i] = own[i * blockDim.x];
+  for (int i = 0; i < vectors_a_thread; ++i)
+    own[i * blockDim.x] = {3 * v[i].x + salt, 3 * v[i].y + salt, 3 * v[i].z + salt, 3 * v[i].w + salt};
+}
+
+// Adds the dot product of two vectors of `amount` elements to data[0]. They start at data[4].
+__global__ void dot(unsigned* data, unsigned /*salt*/, unsigned amount) {
+  const uint4* const a = reinterpret_cast<const uint4*>(data) + 1;
+  const uint4* const b = a + amount / 4;
+  unsigned sum = 0;
+  for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < amount / 4; i += gridDim.x * blockDim.x)
+    sum += a[i].x * b[i].x + a[i].y * b[i].y + a[i].z * b[i].z + a[i].w * b[i].w;
+  for (int distance = 16; distance != 0; distance /= 2) sum += __shfl_down_sync(~0U, sum, distance);
+  if (threadIdx.x % 32 == 0) atomicAdd(data, sum);
+}
+
 }  // namespace

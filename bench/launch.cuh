@@ -13,8 +13,8 @@ void check(cudaError_t status) {
 
 void launch(const Job& job, unsigned* data, cudaStream_t stream) {
   if (job.kernel == KernelName::tiny) return tiny<<<job.grid, job.block, 0, stream>>>(data, job.salt);
-  constexpr void (*kernels[])(unsigned*, unsigned, unsigned) = {timed<0>, timed<1>, timed<2>,
-                                                                timed<3>, timed<4>, full};
+  constexpr void (*kernels[])(unsigned*, unsigned, unsigned) = {timed<0>, timed<1>, timed<2>, timed<3>,
+                                                                timed<4>, full,     sweep,    dot};
   kernels[static_cast<int>(job.kernel) - 1]<<<job.grid, job.block, 0, stream>>>(data, job.salt, job.amount);
 }
 

@@ -1,4 +1,4 @@
-// Usage: gpu_bench [part of a row's name]
+// Usage: gpu_bench [part of a row's name | latency]
 // Exits with 1 if a target is missed, and with 2 if an answer is wrong or work took another path than it
 // should.
 
@@ -14,8 +14,14 @@ int main(int argc, char** argv) {
     std::cout << '\n' << abreast::device_info() << '\n';
     add_comparisons();
     add_scaling();
-    const bool fast = run_and_report(filter);
-    return (!filter.empty() || report_memory()) && fast ? 0 : 1;
+    add_tuning();
+    add_copies();
+    // Urgency leaves the runtime with fewer lanes for a while, so these come last.
+    add_reservation_cost();
+    run_rows(filter);
+    const bool flat = !filter.empty() || report_memory();
+    if (filter.empty() || filter == "latency") report_latencies();
+    return report_targets() && flat ? 0 : 1;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 2;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <thread>
@@ -28,6 +29,7 @@ struct Target {
   Bound bound;
   double factor;
   std::string baseline;
+  std::optional<double> ratio{};
 };
 
 using Medians = std::map<std::pair<std::string, std::string>, double>;
@@ -75,14 +77,17 @@ void time_in_turns(std::span<const Entry> heat, Medians& medians) {
   }
 }
 
-bool report_targets(const Medians& medians) {
+}  // namespace
+
+bool report_targets() {
   fmt::print("\n| work | how | against | target | measured | |\n|---|---|---|---|--:|---|\n");
+  require(std::ranges::any_of(targets, [](const Target& each) { return each.ratio.has_value(); }),
+          "no row has that name");
   bool all_met = true;
   for (const Target& target : targets) {
-    const double ours = medians.at({target.row, target.ours});
-    const double baseline = medians.at({target.row, target.baseline});
     const bool faster = target.bound == Bound::times_faster_than;
-    const double ratio = faster ? baseline / ours : ours / baseline;
+    if (!target.ratio) continue;
+    const double ratio = *target.ratio;
     const bool met = faster ? ratio >= target.factor : ratio <= target.factor;
     fmt::print("| {} | {} | {} | {} {}x {} | {:.2f}x | {} |\n", target.row, target.ours, target.baseline,
                faster ? "at least" : "at most", target.factor, faster ? "the speed" : "the time", ratio,
@@ -91,8 +96,6 @@ bool report_targets(const Medians& medians) {
   }
   return all_met;
 }
-
-}  // namespace
 
 void require(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error("The benchmark is void: " + what);
@@ -108,11 +111,15 @@ void add_target(const std::string& row, const std::string& ours, Bound bound, do
   targets.push_back({row, ours, bound, factor, baseline});
 }
 
-bool run_and_report(std::string_view filter) {
+void add_measured_target(const std::string& row, const std::string& ours, double ratio, double at_most,
+                         const std::string& baseline) {
+  targets.push_back({row, ours, Bound::within_times_of, at_most, baseline, ratio});
+}
+
+void run_rows(std::string_view filter) {
   const auto left_out = [&](const auto& each) { return each.row.find(filter) == std::string::npos; };
   std::erase_if(entries, left_out);
-  std::erase_if(targets, left_out);
-  require(!entries.empty(), fmt::format("no row's name contains \"{}\"", filter));
+  if (entries.empty()) return;
 
   fmt::print("\n| work | how | median, us | fastest | slowest |\n|---|---|--:|--:|--:|\n");
   Medians medians;
@@ -124,5 +131,9 @@ bool run_and_report(std::string_view filter) {
     time_in_turns({first, last}, medians);
     first = last;
   }
-  return report_targets(medians);
+  for (Target& target : targets) {
+    if (target.ratio || left_out(target)) continue;
+    const double ratio = medians.at({target.row, target.ours}) / medians.at({target.row, target.baseline});
+    target.ratio = target.bound == Bound::times_faster_than ? 1 / ratio : ratio;
+  }
 }

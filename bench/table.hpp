@@ -27,13 +27,24 @@ enum class Bound { times_faster_than, within_times_of };
 void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
                 const std::string& baseline);
 
-/// Runs the rows whose names contain `filter`, and prints the tables. Returns whether every target was met.
-bool run_and_report(std::string_view filter);
+/// A ratio of times that was measured elsewhere, for the table of targets.
+void add_measured_target(const std::string& row, const std::string& ours, double ratio, double at_most,
+                         const std::string& baseline);
+
+/// Runs the rows whose names contain `filter`, and prints their times.
+void run_rows(std::string_view filter);
+
+/// Returns whether every target was met.
+bool report_targets();
 
 void require(bool holds, const std::string& what);
 
 // Each adds its rows, or prints its own figures.
 void add_comparisons();
 void add_scaling();
+void add_tuning();
+void add_copies();
+void add_reservation_cost();
+void report_latencies();
 bool report_memory();
 void report_first_calls();

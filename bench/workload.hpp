@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
-enum class KernelName { tiny, stage_0, stage_1, stage_2, varying_short, varying_long, full };
+enum class KernelName { tiny, stage_0, stage_1, stage_2, varying_short, varying_long, full, sweep, dot };
 
 /// One launch, on one dataset.
 struct Job {
@@ -28,6 +29,26 @@ using Datasets = std::span<unsigned* const>;
 
 /// Submits all the work, and waits for it.
 using Run = std::function<void()>;
+
+struct CUstream_st;
+
+/// A non-blocking stream, in plain CUDA.
+class HandStream {
+ public:
+  enum Priority { plain, highest };
+
+  explicit HandStream(Priority priority = plain);
+
+  void launch(const Job& job, unsigned* data) const;
+  void copy(void* to, const void* from, std::size_t bytes) const;
+  bool done() const;
+  void wait() const;
+
+ private:
+  std::shared_ptr<CUstream_st> stream_;
+};
+
+void cuda_memcpy(void* to, const void* from, std::size_t bytes);
 
 // The baselines, written in plain CUDA. Each does its set-up before it returns.
 Run on_one_stream(std::vector<Job> jobs, Datasets data);

@@ -48,6 +48,7 @@ struct TaskOptions {
   Regions writes{};      ///< Read and written.
   bool capture = false;  ///< In a plan, call the function once, and replay what it queued.
   std::string name{};
+  bool whole_gpu = false;  ///< Ignore a reservation, as a cooperative launch or a large cluster must.
 };
 
 namespace detail {

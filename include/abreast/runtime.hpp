@@ -15,6 +15,7 @@
 #include "abreast/device_info.hpp"
 #include "abreast/host_task.hpp"
 #include "abreast/kernel.hpp"
+#include "abreast/urgent.hpp"
 
 namespace abreast {
 
@@ -97,6 +98,10 @@ class Runtime {
     return detail::task(core_, std::forward<Function>(function), options);
   }
 
+  /// Keeps at least this many SMs for urgent work. The first of each size waits for the work in flight.
+  /// Throws ArgumentError for none or all of them, and StateError if there is a reservation already.
+  Reservation reserve(std::int64_t sms) const;
+
   void flush() const;
 
   /// Blocks for all that this thread has submitted here. Throws the first error not yet raised.
@@ -126,6 +131,7 @@ class Runtime {
 
 inline const DeviceInfo& device_info() { return Runtime().device_info(); }
 inline Counters counters() { return Runtime().counters(); }
+inline Reservation reserve(std::int64_t sms) { return Runtime().reserve(sms); }
 inline Queue queue(RunOn where = RunOn::own_thread) { return Runtime().queue(where); }
 
 inline Kernel kernel(detail::SourceArgument source, const KernelOptions& options = {}) {

@@ -28,6 +28,12 @@ class Concurrent {
   std::unique_ptr<detail::Hold> hold_;
 };
 
+struct RecordOptions {
+  /// The plan's first runs, at most 12, each try a schedule and wait for the one before. It keeps the
+  /// fastest.
+  bool tune = false;
+};
+
 /// Work that was scheduled once, to be run many times as CUDA graphs. It keeps its arrays alive. Copies share
 /// the plan, and any thread may run it.
 class Plan {
@@ -35,11 +41,11 @@ class Plan {
   /// Submits all the work, with each Param's present value. Throws ArgumentError if one does not fit.
   Task run() const;
 
-  /// Shows lanes, batches, and the argument behind each wait.
+  /// Shows lanes, batches, and the argument behind each wait, and what tuning tried.
   friend std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
  private:
-  friend Plan record(const std::function<void()>& submit);
+  friend Plan record(const std::function<void()>& submit, const RecordOptions& options);
 
   Plan() = default;
   std::shared_ptr<detail::PlanState> state_;
@@ -47,7 +53,7 @@ class Plan {
 
 /// Makes a plan of what `submit` submits on this thread. None of it runs, so waiting for it throws
 /// StateError.
-Plan record(const std::function<void()>& submit);
+Plan record(const std::function<void()>& submit, const RecordOptions& options = {});
 
 /// Starts all that is held, on every runtime.
 void flush();

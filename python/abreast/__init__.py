@@ -7,8 +7,8 @@ fastest schedule that it can. The functions here use the default device, which s
 from ._arrays import copy, read, zero
 from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, __version__
 from ._errors import ArgumentError, CompileError, DeviceError, DeviceFault, Error, OutOfMemory, StateError, TaskError
-from ._runtime import Runtime, default_runtime
-from ._scopes import Plan, concurrent, flush, param, record, wait
+from ._runtime import Reservation, Runtime, default_runtime
+from ._scopes import Plan, concurrent, flush, param, record, urgent, wait
 from ._streams import Stream
 
 array = default_runtime.array
@@ -21,6 +21,7 @@ kernel = default_runtime.kernel
 kernels = default_runtime.kernels
 pinned = default_runtime.pinned
 queue = default_runtime.queue
+reserve = default_runtime.reserve
 task = default_runtime.task
 zeros = default_runtime.zeros
 del default_runtime
@@ -39,6 +40,7 @@ __all__ = [
     "Param",
     "Plan",
     "Queue",
+    "Reservation",
     "Runtime",
     "StateError",
     "Stream",
@@ -61,7 +63,9 @@ __all__ = [
     "queue",
     "read",
     "record",
+    "reserve",
     "task",
+    "urgent",
     "wait",
     "zero",
     "zeros",

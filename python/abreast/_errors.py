@@ -1,4 +1,7 @@
-"""The exceptions."""
+"""The exceptions and warnings."""
+
+import sys
+import warnings
 
 
 class Error(Exception):
@@ -44,6 +47,14 @@ def from_runtime(type_name: str, text: bytes, status: int) -> Error:
     if isinstance(error, DeviceError):
         error.status = status
     return error
+
+
+def warn(message: str) -> None:
+    """At the user's line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("abreast.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message.replace("abreast::", "ab."), RuntimeWarning, stacklevel=level)
 
 
 for _type in (Error, *Error.__subclasses__(), DeviceFault):

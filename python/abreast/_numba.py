@@ -65,6 +65,8 @@ class NumbaKernel:
         self.name = name
         self.reads = reads
         self.why_not_batched = ""
+        self.has_specialised = False
+        self.is_cooperative = False
         self.global_arrays: dict[int, object] = {}
 
     def specialise(self, arguments: tuple[object, ...], leaves: list[Leaf]) -> _core.Kernel | None:
@@ -75,6 +77,8 @@ class NumbaKernel:
             compiled = self._compile(given)
             obstacle = _obstacle(compiled, given)
             kernel = None if obstacle else self._load(compiled)
+        self.has_specialised = True
+        self.is_cooperative |= compiled.cooperative
         self.global_arrays.update(getattr(compiled.library, "referenced_objects", {}))
         if kernel is None:
             reason = obstacle or "has PTX or a layout of arguments that is not known here"
@@ -145,7 +149,10 @@ class NumbaKernel:
         for index, argument in enumerate(arguments):
             declare(argument, index in self.reads)
         self.why_not_batched = self.why_not_batched or "has an argument that only Numba's own launch can pass"
-        return self.runtime.task(launch, reads=reads, writes=writes, name=keywords.get("name") or self.name)
+        name = keywords.get("name") or self.name
+        # With arguments that only Numba can type, nothing is known of the kernel.
+        whole_gpu = self.is_cooperative or not self.has_specialised
+        return self.runtime.task(launch, reads=reads, writes=writes, name=name, whole_gpu=whole_gpu)
 
 
 def _plain(argument: object) -> object:

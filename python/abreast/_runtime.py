@@ -1,9 +1,12 @@
 """A device's runtime."""
 
 import atexit
+import contextlib
 import functools
 import importlib.util
-from collections.abc import Callable, Iterable, Sequence
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +31,16 @@ def _add_nvidia_wheels() -> None:
 
 
 _add_nvidia_wheels()
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """What `reserve` got."""
+
+    sms: int
+    """Kept for urgent work. It may be more than was asked for, and is 0 where the device cannot split its SMs."""
+    other_sms: int
+    """Left for ordinary work."""
 
 
 class Runtime:
@@ -135,6 +148,7 @@ class Runtime:
         writes: object = (),
         capture: bool = False,
         name: str | None = None,
+        whole_gpu: bool = False,
     ) -> Task:
         """Calls `fn(stream)` on this thread, to queue any library's GPU work in its turn.
 
@@ -146,10 +160,13 @@ class Runtime:
             writes: The arrays that it may read and write.
             capture: In a plan, call `fn` once, now, and replay what it queued.
             name: For errors and printed schedules.
+            whole_gpu: Ignore a reservation, as a cooperative launch or a large cluster must.
         """
         function = _tasks.Callback(fn, name)
         name = function.outcome.name
-        future = _tasks.Future(_core.callback(self._chosen, function, reads, writes, capture, name), function)
+        future = _tasks.Future(
+            _core.callback(self._chosen, function, reads, writes, capture, whole_gpu, name), function
+        )
         function.raise_interruption(future)
         return future
 
@@ -182,6 +199,21 @@ class Runtime:
     def queue(self, *, on_caller: bool = False) -> _core.Queue:
         """A queue for host tasks. They run on its own thread, or with `on_caller` on this one, whenever it waits."""
         return self._started.queue(on_caller)
+
+    @contextlib.contextmanager
+    def reserve(self, sms: int) -> Iterator[Reservation]:
+        """Keeps at least this many SMs for urgent work: every thread's ordinary tasks stay off them meanwhile.
+
+        The first reservation of each size waits for the work in flight. Where the device cannot split its SMs, it
+        warns once, and urgent work has only its priority.
+        """
+        if not isinstance(sms, numbers.Integral) or isinstance(sms, bool) or abs(int(sms)) >> 62:
+            raise ArgumentError(f"reserve: {sms!r} is not a number of SMs. Give a small integer.")
+        got = self._started.reserve(int(sms))
+        try:
+            yield Reservation(got, self._started.info.sms - got)
+        finally:
+            self._started.end_reservation()
 
     def flush(self) -> None:
         """Starts all that is held here."""

@@ -23,11 +23,25 @@ def concurrent() -> Iterator[None]:
         block.close(wanted=False)
 
 
+@contextlib.contextmanager
+def urgent() -> Iterator[None]:
+    """What the block submits or records goes first.
+
+    It is not held, has the highest priority, and runs on the reserved SMs if there are any. Priority cannot evict
+    blocks that are running: `reserve` keeps room.
+    """
+    block = _core.open_urgent()
+    try:
+        yield
+    finally:
+        block.close(wanted=False)
+
+
 class Plan:
     """Work that was scheduled once, by `record`, to be run many times as CUDA graphs.
 
     It keeps its arrays alive, and any thread may run it. Printing it shows lanes, batches, and the argument behind
-    each wait.
+    each wait, and what tuning tried.
     """
 
     def __init__(self) -> None:
@@ -57,13 +71,14 @@ class Plan:
 
 
 @contextlib.contextmanager
-def record() -> Iterator[Plan]:
+def record(tune: bool = False) -> Iterator[Plan]:
     """Makes a plan of what the block submits. None of it runs, so waiting for it raises StateError.
 
-    Arguments are fixed when recorded, except a `param`.
+    Arguments are fixed when recorded, except a `param`. With `tune`, the plan's first runs, at most 12, each try a
+    schedule and wait for the one before. It keeps the fastest.
     """
     plan = Plan()
-    block = _core.open_recording(plan)
+    block = _core.open_recording(plan, bool(tune))
     try:
         yield plan
     except BaseException:

@@ -11,6 +11,7 @@ namespace {
 constexpr auto between_signal_checks = std::chrono::milliseconds(50);
 
 unsigned long main_thread = 0;
+Import issue_warning{"abreast._errors", "warn"};
 Import current_streams{"abreast._streams", "current_streams"};
 
 }  // namespace
@@ -47,6 +48,11 @@ void Call::add_current_streams(Core& core, Request& request) {
   const nb::object found = current_streams(ordinal_of(core));
   for (const nb::handle stream : found[0]) request.add_stream(stream_from(nb::cast<std::uintptr_t>(stream)));
   if (!found[1].is_none()) request.more().streams_owner = keep(found[1]);
+}
+
+void Call::warn(const std::string& message) {
+  const Gil gil;
+  issue_warning(nb::str(message.c_str()));
 }
 
 int ordinal_of(const Core& core) {

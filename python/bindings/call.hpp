@@ -45,6 +45,7 @@ class Call final : Language {
 
   void will_block() noexcept override;
   bool interrupted() noexcept override;
+  void warn(const std::string& message) override;
   void add_current_streams(Core& core, Request& request) override;
 
   Scope& scope_;

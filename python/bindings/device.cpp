@@ -166,6 +166,14 @@ void bind_device(nb::module_& module) {
                 [&] { return runtime_of(self).queue(on_caller ? RunOn::caller : RunOn::own_thread); })};
           },
           "on_caller"_a)
+      .def(
+          "reserve",
+          [](const Started& self, std::int64_t sms) {
+            Call call;
+            return call.run([&] { return self.core->reserve(call.scope(), sms); }).first_sms;
+          },
+          "sms"_a)
+      .def("end_reservation", [](const Started& self) { self.core->end_reservation(); })
       .def("flush", [](const Started& self) { Call().run([&] { runtime_of(self).flush(); }); })
       .def("wait", [](const Started& self) { Call().run([&] { runtime_of(self).wait(); }); });
 

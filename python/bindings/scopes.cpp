@@ -25,6 +25,8 @@ struct Block {
   ThreadKey thread = 0;
   const RunningTask* running = nullptr;
   bool open = true;
+  bool urgent = false;
+  bool tunes = false;
   std::shared_ptr<Hold> hold{};
   std::unique_ptr<Recording> recording{};
   nb::object plan{};
@@ -76,11 +78,18 @@ nb::object recording_plan() {
   return block ? nb::inst_ptr<Block>(block)->plan : nb::none();
 }
 
-nb::object open_recording(nb::object plan) {
+nb::object open_urgent() {
+  Block block;
+  block.urgent = true;
+  return open(std::move(block));
+}
+
+nb::object open_recording(nb::object plan, bool tunes) {
   if (!recording_plan().is_none()) throw_nested_recording();
   Block block;
   block.recording = std::make_unique<Recording>();
   block.plan = std::move(plan);
+  block.tunes = tunes;
   return open(std::move(block));
 }
 
@@ -105,7 +114,8 @@ std::unique_ptr<Recorded> close(nb::pointer_and_handle<Block> closing, bool want
   const auto recording = std::move(block.recording);
   if (!wanted || !recording || recording->tasks.empty()) return nullptr;
   auto recorded = std::make_unique<Recorded>();
-  recorded->state = call.run_slow([&] { return std::make_shared<PlanState>(std::move(*recording)); });
+  recorded->state =
+      call.run_slow([&] { return std::make_shared<PlanState>(std::move(*recording), block.tunes); });
   return recorded;
 }
 
@@ -124,9 +134,11 @@ Task run(const Recorded& recorded, nb::handle functions) {
 void apply_open_scopes(Scope& scope) {
   scope.hold = nullptr;
   scope.recording = nullptr;
+  scope.urgent = false;
   find_block(scope, [&](const Block& block) {
     if (scope.hold == nullptr) scope.hold = block.hold.get();
     if (scope.recording == nullptr) scope.recording = block.recording.get();
+    scope.urgent = scope.urgent || block.urgent;
     return false;
   });
 }
@@ -142,7 +154,9 @@ void bind_scopes(nb::module_& module) {
   nb::class_<Block>(module, "Block")
       .def("close", close, "wanted"_a, nb::sig("def close(self, wanted: bool) -> Recorded | None"));
   module.def("open_hold", open_hold, nb::sig("def open_hold() -> Block"));
-  module.def("open_recording", open_recording, nb::sig("def open_recording(plan: object, /) -> Block"));
+  module.def("open_urgent", open_urgent, nb::sig("def open_urgent() -> Block"));
+  module.def("open_recording", open_recording,
+             nb::sig("def open_recording(plan: object, tunes: bool, /) -> Block"));
   module.def("recording_plan", recording_plan, nb::sig("def recording_plan() -> typing.Any"));
   module.def("holds_tasks", [] {
     const Call call;

@@ -5,7 +5,7 @@
 
 namespace abreast::python {
 
-/// Sets the scope's hold and recording from the `with` blocks that are open in this Python context.
+/// Sets the scope's hold, recording and urgency from the `with` blocks that are open in this Python context.
 void apply_open_scopes(detail::Scope& scope);
 
 }  // namespace abreast::python

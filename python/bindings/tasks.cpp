@@ -78,11 +78,12 @@ void capture(Submission& given, BodyCall& body, nb::handle function) {
 }
 
 Task callback(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, bool captures,
-              std::string_view name) {
+              bool whole_gpu, std::string_view name) {
   Submission given(device, reads, writes, name);
   const Scope& scope = given.call.scope();
   BodyCall body{&given.core, Runner::stream, given.reads.size(),
                 body_of(function, scope, Runner::stream, ordinal_of(given.core))};
+  body.whole_gpu = whole_gpu;
   const auto returned = [&] { return nb::tuple(call_user(function.attr("returned_arrays"), nb::tuple())); };
   if (scope.recording != nullptr) {
     if (captures) capture(given, body, function);
@@ -143,7 +144,7 @@ void bind_submissions(nb::module_& module) {
   module.def("host_task", host_task, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
              "queue"_a.none(), "name"_a);
   module.def("callback", callback, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
-             "captures"_a, "name"_a);
+             "captures"_a, "whole_gpu"_a, "name"_a);
 }
 
 }  // namespace abreast::python

@@ -46,6 +46,7 @@ Task submit_callback(Core* given, Body body, const TaskOptions& options) {
   const std::string_view name = options.name.empty() ? "stream callback" : std::string_view(options.name);
   BodyCall call{&choose_core(given, operands, scope), Runner::stream, options.reads.size(),
                 std::make_shared<const Body>(std::move(body))};
+  call.whole_gpu = options.whole_gpu;
   if (options.capture && scope.recording != nullptr) call.capture(scope, name, operands);
   return submit_body(std::move(call), scope, name, operands);
 }

@@ -20,7 +20,7 @@ Concurrent::~Concurrent() {
   hold_->end(scope);
 }
 
-Plan record(const std::function<void()>& submit) {
+Plan record(const std::function<void()>& submit, const RecordOptions& options) {
   Scope scope = this_thread_scope();
   if (scope.recording != nullptr) throw_nested_recording();
   Recording recording;
@@ -30,7 +30,7 @@ Plan record(const std::function<void()>& submit) {
     submit();
   }
   Plan plan;
-  if (!recording.tasks.empty()) plan.state_ = std::make_shared<PlanState>(std::move(recording));
+  if (!recording.tasks.empty()) plan.state_ = std::make_shared<PlanState>(std::move(recording), options.tune);
   return plan;
 }
 

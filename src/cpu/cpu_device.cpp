@@ -129,9 +129,15 @@ class CpuDevice final : public Device {
   std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
     return std::make_unique<CpuGraph>(steps);
   }
-  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& /*queue*/) override { return nullptr; }
+  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& /*queue*/, Share /*share*/) override {
+    return nullptr;
+  }
+  Split split(std::uint32_t /*sms*/, bool /*keeps_clusters*/) override {
+    throw DeviceError("the CPU device has no SMs to split.");
+  }
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
 
+  void open(Lane /*lane*/, LaneKind kind) override { lanes_.open(kind.priority); }
   void issue(const Step& step) override { lanes_.issue(step); }
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override { return lanes_.poll(lane, samples); }
 

@@ -40,8 +40,9 @@ void CpuGraph::update(std::size_t step, const Work& work) {
 }
 
 WorkerLanes::WorkerLanes(std::uint32_t threads) : threads_(threads) {
-  workers_.reserve(threads);
-  while (workers_.size() < threads) workers_.emplace_back([this] { work(); });
+  workers_.reserve(threads + 1);
+  while (workers_.size() < threads) workers_.emplace_back([this] { work(Priority::ordinary); });
+  workers_.emplace_back([this] { work(Priority::urgent); });
 }
 
 WorkerLanes::~WorkerLanes() {
@@ -49,6 +50,7 @@ WorkerLanes::~WorkerLanes() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
     has_work_.notify_all();
+    has_urgent_work_.notify_all();
   }
   for (std::thread& worker : workers_) worker.join();
 }
@@ -68,6 +70,11 @@ void WorkerLanes::order(const SharedJob& earlier, const SharedJob& later) {
   ++later->blockers;
 }
 
+void WorkerLanes::open(Priority priority) {
+  const std::lock_guard lock(mutex_);
+  lanes_.emplace_back().priority = priority;
+}
+
 void WorkerLanes::issue(const Step& step) {
   const auto* replay = std::get_if<Replay>(&step.work);
   const SharedJob first = make_job(replay != nullptr ? nullptr : std::make_shared<StoredStep>(step));
@@ -77,8 +84,9 @@ void WorkerLanes::issue(const Step& step) {
 
   std::unique_lock lock(mutex_);
   throw_if_faulted(lock);
-  if (step.at.lane >= lanes_.size()) lanes_.resize(step.at.lane + 1);
   LaneState& lane = lanes_[step.at.lane];
+  first->priority = lane.priority;
+  if (step.timed && replay != nullptr) last->first = first;
   if (!lane.jobs.empty()) order(lane.jobs.back(), first);
   for (const Mark mark : step.after) {
     const LaneState& other = lanes_[mark.lane];
@@ -97,6 +105,7 @@ void WorkerLanes::expand(const CpuGraph& graph, const SharedJob& start, const Sh
   for (const auto& stored : graph.steps) {
     const Step step = stored->view();
     const SharedJob job = make_job(stored);
+    job->priority = start->priority;
     if (step.at.lane >= by_lane.size()) by_lane.resize(step.at.lane + 1);
     std::vector<SharedJob>& lane = by_lane[step.at.lane];
     order(lane.empty() ? start : lane.back(), job);
@@ -114,9 +123,11 @@ void WorkerLanes::unblock(SharedJob job) {
     unblocked.pop_back();
     if (--next->blockers != 0) continue;
     if (next->ended == next->units) {
+      if (next->units == 0) next->start = next->first ? next->first->start : Clock::now();
       finish(*next, unblocked);
     } else {
-      runnable_.push_back(next);
+      runnable_[static_cast<std::size_t>(next->priority)].push_back(next);
+      if (next->priority == Priority::urgent) has_urgent_work_.notify_one();
       has_work_.notify_one();
     }
   }
@@ -136,18 +147,27 @@ void WorkerLanes::finish(Job& job, std::vector<SharedJob>& unblocked) {
   progressed_.notify_all();
 }
 
-void WorkerLanes::work() {
+std::deque<WorkerLanes::SharedJob>* WorkerLanes::most_urgent(Priority least) {
+  for (std::size_t priority = runnable_.size(); priority-- > static_cast<std::size_t>(least);) {
+    if (!runnable_[priority].empty()) return &runnable_[priority];
+  }
+  return nullptr;
+}
+
+void WorkerLanes::work(Priority least) {
+  std::condition_variable& wake = least == Priority::urgent ? has_urgent_work_ : has_work_;
   std::unique_lock lock(mutex_);
   while (true) {
-    has_work_.wait(lock, [&] { return stopping_ || !runnable_.empty(); });
+    wake.wait(lock, [&] { return stopping_ || most_urgent(least) != nullptr; });
     if (stopping_) return;
 
-    const SharedJob job = runnable_.front();
+    std::deque<SharedJob>& jobs = *most_urgent(least);
+    const SharedJob job = jobs.front();
     const std::uint64_t first = job->started;
     const std::uint64_t last = job->started = std::min(job->units, first + 1 + job->units / (4 * threads_));
     if (first == 0) job->start = Clock::now();
-    if (last == job->units) runnable_.pop_front();
-    if (!runnable_.empty()) has_work_.notify_one();
+    if (last == job->units) jobs.pop_front();
+    if (most_urgent(Priority::ordinary) != nullptr) has_work_.notify_one();
 
     if (fault_.empty()) {
       std::string error;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -31,13 +32,16 @@ class CpuGraph final : public Graph {
   std::vector<std::shared_ptr<const StoredStep>> steps;
 };
 
-/// Runs steps on worker threads, in any order that their lanes and waits allow. Thread-safe.
+/// Runs steps on worker threads, in any order that their lanes and waits allow, the more urgent first. One
+/// more thread runs only urgent steps, so that they need not wait for a block to end. Thread-safe.
 class WorkerLanes {
  public:
   explicit WorkerLanes(std::uint32_t threads);
   ~WorkerLanes();
   WorkerLanes(const WorkerLanes&) = delete;
   WorkerLanes& operator=(const WorkerLanes&) = delete;
+
+  void open(Priority priority);
 
   /// These throw DeviceFault once a kernel has trapped.
   void issue(const Step& step);
@@ -57,11 +61,14 @@ class WorkerLanes {
     std::size_t blockers = 1;  // its maker holds one
     std::vector<SharedJob> dependents;
     std::optional<Lane> lane;
+    Priority priority = Priority::ordinary;
+    SharedJob first;  // of the replay that it ends, if that is timed
     bool timed = false;
     bool finished = false;
     Clock::time_point start;
   };
   struct LaneState {
+    Priority priority = Priority::ordinary;
     std::uint64_t reached = 0;
     std::deque<SharedJob> jobs;
     std::vector<Sample> samples;
@@ -72,15 +79,17 @@ class WorkerLanes {
   void expand(const CpuGraph& graph, const SharedJob& start, const SharedJob& end);
   void unblock(SharedJob job);
   void finish(Job& job, std::vector<SharedJob>& unblocked);
-  void work();
+  std::deque<SharedJob>* most_urgent(Priority least);
+  void work(Priority least);
   void throw_if_faulted(std::unique_lock<std::mutex>& lock);
 
   std::uint64_t threads_;
   std::mutex mutex_;
   std::condition_variable has_work_;
+  std::condition_variable has_urgent_work_;
   std::condition_variable progressed_;
   std::deque<LaneState> lanes_;
-  std::deque<SharedJob> runnable_;
+  std::array<std::deque<SharedJob>, 3> runnable_;  // by priority
   std::string fault_;
   std::size_t busy_ = 0;
   bool stopping_ = false;

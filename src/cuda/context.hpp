@@ -43,6 +43,7 @@ class Context {
 
   int attribute(CUdevice_attribute which) const;
   CUcontext handle() const { return context_; }
+  CUdevice device() const { return device_; }
   int ordinal() const { return ordinal_; }
   const DeviceInfo& info() const { return info_; }
 

@@ -11,8 +11,7 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const Driver& driver, int ordinal)
-      : context_(driver, ordinal), memory_(context_), streams_(context_) {}
+  CudaDevice(const Driver& driver, int ordinal) : context_(driver, ordinal) {}
 
   const DeviceInfo& info() const override { return context_.info(); }
 
@@ -28,23 +27,25 @@ class CudaDevice final : public Device {
     return memory_.allocation_at(address);
   }
   void upload(void* to, const void* from, std::size_t bytes) override {
-    memory_.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+    transfers_.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
   void download(void* to, const void* from, std::size_t bytes) override {
-    memory_.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+    transfers_.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
 
   std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
-    return std::make_unique<CudaGraph>(context_, steps);
+    return std::make_unique<CudaGraph>(context_, shares_, steps);
   }
-  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) override {
-    return std::make_unique<CudaGraph>(context_, capture_streams_, queue);
+  std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) override {
+    return std::make_unique<CudaGraph>(context_, shares_, capture_streams_.take(share), queue);
   }
+  Split split(std::uint32_t sms, bool keeps_clusters) override { return shares_.split(sms, keeps_clusters); }
   void call(const std::function<void(Stream)>& queue, Stream stream) override {
     const Context::Current current(context_);
     queue(stream);
   }
 
+  void open(Lane /*lane*/, LaneKind kind) override { streams_.open(kind); }
   void issue(const Step& step) override { streams_.issue(step); }
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples) override {
     return streams_.poll(lane, samples);
@@ -58,9 +59,12 @@ class CudaDevice final : public Device {
  private:
   Context context_;
   DiskCache cache_ = DiskCache::from_environment();
-  DeviceMemory memory_;
-  Streams streams_;
-  CaptureStreams capture_streams_{context_};
+  Shares shares_{context_};
+  PinnedPool pinned_{context_};
+  DeviceMemory memory_{context_, pinned_};
+  Transfers transfers_{context_, pinned_};
+  Streams streams_{context_, shares_, transfers_};
+  CaptureStreams capture_streams_{context_, shares_};
 };
 
 }  // namespace

@@ -2,10 +2,13 @@
 
 #include <exception>
 
+#include "cuda/copy_kernel.hpp"
+
 namespace abreast::detail::cuda {
 
 // Nodes are added directly, not captured: it needs no streams, and gives the handles that updates need.
-CudaGraph::CudaGraph(const Context& context, std::span<const StoredStep> steps) : context_(context) {
+CudaGraph::CudaGraph(const Context& context, Shares& shares, std::span<const StoredStep> steps)
+    : context_(context), shares_(shares) {
   const Context::Current current(context);
   CUgraph graph = nullptr;
   context.check(context.driver.cuGraphCreate(&graph, 0), "creating a graph");
@@ -20,28 +23,29 @@ CudaGraph::CudaGraph(const Context& context, std::span<const StoredStep> steps) 
     after.clear();
     if (!lane.empty()) after.push_back(lane.back());
     for (const Mark mark : step.after) after.push_back(by_lane[mark.lane][mark.count - 1]);
-    nodes_.push_back(add_node(step.work, after));
-    lane.push_back(nodes_.back());
+    lane.push_back(add_node(step.work, step.share, after));
+    nodes_.emplace_back(lane.back(), step.share);
   }
   instantiate();
 }
 
-std::shared_ptr<CUstream_st> CaptureStreams::take() {
+std::shared_ptr<CUstream_st> CaptureStreams::take(Share share) {
+  const Context::Current current(context_);
   const std::lock_guard lock(mutex_);
-  if (spare_.empty()) spare_.push_back(make_stream(context_));
-  CUstream stream = spare_.back().release();
-  spare_.pop_back();
-  return {stream, [this](CUstream done) {
+  std::vector<OwnedStream>& spare = spare_[share];
+  if (spare.empty()) spare.push_back(shares_.make_stream({share}));
+  CUstream stream = spare.back().release();
+  spare.pop_back();
+  return {stream, [this, share](CUstream done) {
             const std::lock_guard giving_back(mutex_);
-            spare_.push_back({done, {&context_}});
+            spare_[share].push_back({done, {&context_}});
           }};
 }
 
-CudaGraph::CudaGraph(const Context& context, CaptureStreams& streams,
+CudaGraph::CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
                      const std::function<void(Stream)>& queue)
-    : context_(context) {
+    : context_(context), shares_(shares), captured_on_(std::move(stream)) {
   const Context::Current current(context);
-  captured_on_ = streams.take();
   // Relaxed, so that other threads may go on using CUDA meanwhile.
   context.check(context.driver.cuStreamBeginCapture(captured_on_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
                 "starting a capture");
@@ -60,39 +64,42 @@ CudaGraph::CudaGraph(const Context& context, CaptureStreams& streams,
   instantiate();
 }
 
-CUgraphNode CudaGraph::add_node(const Work& work, std::span<const CUgraphNode> after) {
+CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const CUgraphNode> after) {
   const Driver& driver = context_.driver;
   CUgraphNode node = nullptr;
   const auto add = [&](auto function, auto... details) {
     context_.check(function(&node, graph_.get(), after.data(), after.size(), details...),
                    "adding a step to a graph");
   };
-  std::visit(
-      Overloaded{
-          [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
-          [&](const Copy& copy) {
-            CUDA_MEMCPY3D shape{};
-            shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-            shape.srcDevice = address_of(copy.from);
-            shape.dstDevice = address_of(copy.to);
-            shape.WidthInBytes = copy.bytes;
-            shape.Height = shape.Depth = 1;
-            add(driver.cuGraphAddMemcpyNode, &shape, context_.handle());
-          },
-          [&](const Zero& zero) {
-            CUDA_MEMSET_NODE_PARAMS shape{};
-            shape.dst = address_of(zero.to);
-            shape.elementSize = 1;
-            shape.width = zero.bytes;
-            shape.height = 1;
-            add(driver.cuGraphAddMemsetNode, &shape, context_.handle());
-          },
-          [&](const Replay& replay) {
-            add(driver.cuGraphAddChildGraphNode, static_cast<CudaGraph*>(replay.graph)->graph_.get());
-          },
-          [&](const auto& /*launch or batch*/) { add(driver.cuGraphAddKernelNode, &launch_.describe(work)); },
-      },
-      work);
+  std::visit(Overloaded{
+                 [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
+                 [&](const Copy& copy) {
+                   has_large_copy_ = has_large_copy_ || copy.bytes > CopyKernel::max_bytes;
+                   CUDA_MEMCPY3D shape{};
+                   shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+                   shape.srcDevice = address_of(copy.from);
+                   shape.dstDevice = address_of(copy.to);
+                   shape.WidthInBytes = copy.bytes;
+                   shape.Height = shape.Depth = 1;
+                   add(driver.cuGraphAddMemcpyNode, &shape, context_.handle());
+                 },
+                 [&](const Zero& zero) {
+                   CUDA_MEMSET_NODE_PARAMS shape{};
+                   shape.dst = address_of(zero.to);
+                   shape.elementSize = 1;
+                   shape.width = zero.bytes;
+                   shape.height = 1;
+                   add(driver.cuGraphAddMemsetNode, &shape, context_.handle());
+                 },
+                 [&](const Replay& replay) {
+                   add(driver.cuGraphAddChildGraphNode, static_cast<CudaGraph*>(replay.graph)->graph_.get());
+                 },
+                 [&](const auto& /*launch or batch*/) {
+                   const Shares::Current on(shares_, share);
+                   add(driver.cuGraphAddKernelNode, &launch_.describe(work));
+                 },
+             },
+             work);
   if (is_cooperative(work)) {
     CUkernelNodeAttrValue value{};
     value.cooperative = 1;
@@ -127,7 +134,8 @@ void CudaGraph::instantiate() {
 
 void CudaGraph::update(std::size_t step, const Work& work) {
   const Context::Current current(context_);
-  context_.check(context_.driver.cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[step],
+  const Shares::Current on(shares_, nodes_[step].second);
+  context_.check(context_.driver.cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[step].first,
                                                                 &launch_.describe(work)),
                  "changing a graph's arguments");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "cuda/context.hpp"
 #include "cuda/kernel_launch.hpp"
+#include "cuda/shares.hpp"
 #include "device/device.hpp"
 
 namespace abreast::detail::cuda {
@@ -16,37 +18,41 @@ namespace abreast::detail::cuda {
 /// different streams, and streams are reused so that the workspaces are too.
 class CaptureStreams {
  public:
-  explicit CaptureStreams(const Context& context) : context_(context) {}
+  CaptureStreams(const Context& context, Shares& shares) : context_(context), shares_(shares) {}
 
-  /// The context must be current.
-  std::shared_ptr<CUstream_st> take();
+  std::shared_ptr<CUstream_st> take(Share share);
 
  private:
   const Context& context_;
+  Shares& shares_;
   std::mutex mutex_;
-  std::vector<OwnedStream> spare_;
+  std::map<Share, std::vector<OwnedStream>> spare_;
 };
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(const Context& context, std::span<const StoredStep> steps);
+  CudaGraph(const Context& context, Shares& shares, std::span<const StoredStep> steps);
 
   /// Captures what `queue` puts on its stream.
-  CudaGraph(const Context& context, CaptureStreams& streams, const std::function<void(Stream)>& queue);
+  CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
+            const std::function<void(Stream)>& queue);
 
   void update(std::size_t step, const Work& work) override;
+  bool has_large_copy() const { return has_large_copy_; }
   CUgraphExec executable() const { return executable_.get(); }
 
  private:
-  CUgraphNode add_node(const Work& work, std::span<const CUgraphNode> after);
+  CUgraphNode add_node(const Work& work, Share share, std::span<const CUgraphNode> after);
   void refuse_allocations() const;
   void instantiate();
 
   const Context& context_;
+  Shares& shares_;
+  bool has_large_copy_ = false;
   std::shared_ptr<CUstream_st> captured_on_;
   Handle<CUgraph, &Driver::cuGraphDestroy> graph_;
   Handle<CUgraphExec, &Driver::cuGraphExecDestroy> executable_;
-  std::vector<CUgraphNode> nodes_;  // by step
+  std::vector<std::pair<CUgraphNode, Share>> nodes_;  // by step
   KernelLaunch launch_;
 };
 

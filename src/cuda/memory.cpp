@@ -2,58 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 
 namespace abreast::detail::cuda {
-namespace {
 
-constexpr std::size_t chunk_bytes = std::size_t{4} << 20;
-
-}  // namespace
-
-// A stream and two pinned chunks, so that the host fills or empties one while the other is on its way.
-class DeviceMemory::Shuttle {
- public:
-  Shuttle(DeviceMemory& memory, std::size_t bytes) : memory_(memory), current_(memory.context_) {
-    for (Buffer& chunk : chunks_) chunk = memory.pinned_.allocate(std::min(bytes, chunk_bytes));
-    const std::lock_guard lock(memory.mutex_);
-    if (memory.spare_streams_.empty()) memory.spare_streams_.push_back(make_stream(memory.context_));
-    stream_ = std::move(memory.spare_streams_.back());
-    memory.spare_streams_.pop_back();
-  }
-
-  ~Shuttle() {
-    // After an error, a copy may still be using a chunk.
-    memory_.context_.driver.cuStreamSynchronize(stream_.get());
-    const std::lock_guard lock(memory_.mutex_);
-    memory_.spare_streams_.push_back(std::move(stream_));
-  }
-  Shuttle(const Shuttle&) = delete;
-  Shuttle& operator=(const Shuttle&) = delete;
-
-  void* chunk_for(std::size_t offset) const { return chunks_[offset / chunk_bytes % 2].get(); }
-
-  void start(void* to, const void* from, std::size_t bytes) const {
-    const Context& context = memory_.context_;
-    context.check(context.driver.cuMemcpyAsync(address_of(to), address_of(from), std::min(bytes, chunk_bytes),
-                                               stream_.get()),
-                  "copying");
-  }
-
-  void finish() const {
-    memory_.context_.check(memory_.context_.driver.cuStreamSynchronize(stream_.get()), "copying");
-  }
-
- private:
-  DeviceMemory& memory_;
-  Context::Current current_;
-  std::array<Buffer, 2> chunks_;
-  OwnedStream stream_;
-};
-
-DeviceMemory::DeviceMemory(const Context& context) : context_(context), pinned_(context) {
+DeviceMemory::DeviceMemory(const Context& context, PinnedPool& pinned) : context_(context), pinned_(pinned) {
   if (context.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return;
   const Context::Current current(context);
   CUmemPoolProps properties{};
@@ -127,27 +80,6 @@ std::optional<Allocation> DeviceMemory::allocation_at(const void* address) const
   const Memory memory = type == CU_MEMORYTYPE_HOST ? Memory::pinned : Memory::device;
   const bool known = start <= address_of(address) && address_of(address) - start < size;
   return Allocation{known ? Range{start, start + size} : all_memory, memory};
-}
-
-void DeviceMemory::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const Shuttle shuttle(*this, bytes);
-  for (std::size_t offset = 0; offset < bytes; offset += chunk_bytes) {
-    std::memcpy(shuttle.chunk_for(offset), from + offset, std::min(bytes - offset, chunk_bytes));
-    if (offset != 0) shuttle.finish();
-    shuttle.start(to + offset, shuttle.chunk_for(offset), bytes - offset);
-  }
-  shuttle.finish();
-}
-
-void DeviceMemory::download(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const Shuttle shuttle(*this, bytes);
-  shuttle.start(shuttle.chunk_for(0), from, bytes);
-  for (std::size_t offset = 0; offset < bytes; offset += chunk_bytes) {
-    shuttle.finish();
-    const std::size_t next = offset + chunk_bytes;
-    if (next < bytes) shuttle.start(shuttle.chunk_for(next), from + next, bytes - next);
-    std::memcpy(to + offset, shuttle.chunk_for(offset), std::min(bytes - offset, chunk_bytes));
-  }
 }
 
 }  // namespace abreast::detail::cuda

@@ -13,23 +13,44 @@ namespace {
 // Creating a stream takes as long as 25 launches, so it is not left for the middle of a window.
 constexpr std::size_t lanes_at_start = 32;
 
+bool has_large_copy(const Work& work) {
+  if (const auto* copy = std::get_if<Copy>(&work)) return copy->bytes > CopyKernel::max_bytes;
+  const auto* replay = std::get_if<Replay>(&work);
+  return replay != nullptr && static_cast<CudaGraph*>(replay->graph)->has_large_copy();
+}
+
 }  // namespace
 
-Streams::Streams(const Context& context) : context_(context) {
+Streams::Streams(const Context& context, Shares& shares, const Transfers& transfers)
+    : context_(context), shares_(shares), transfers_(transfers), copy_kernel_(context) {
   const Context::Current current(context);
-  open_lanes(lanes_at_start);
+  while (spare_streams_.size() < lanes_at_start) spare_streams_.push_back(make_stream(context));
   link_ = make_event(context);
 }
 
-void Streams::open_lanes(std::size_t count) {
-  while (lanes_.size() < count) lanes_.push_back({make_stream(context_)});
+OwnedStream Streams::stream_for(LaneKind kind) {
+  if (kind != LaneKind{} || spare_streams_.empty()) return shares_.make_stream(kind);
+  OwnedStream stream = std::move(spare_streams_.back());
+  spare_streams_.pop_back();
+  return stream;
+}
+
+// Otherwise a copy engine is better: a kernel needs room on an SM.
+bool Streams::passes_large_copies(const LaneState& lane, const Work& work) {
+  const auto* copy = std::get_if<Copy>(&work);
+  if (lane.kind.priority == Priority::ordinary || copy == nullptr || !copy_kernel_.can_do(*copy))
+    return false;
+  return transfers_.has_large_copy() || std::ranges::any_of(lanes_, [&](LaneState& other) {
+           if (other.last_large_copy > other.reached) find_progress(other);
+           return other.last_large_copy > other.reached;
+         });
 }
 
 void Streams::issue(const Step& step) {
   const Driver& driver = context_.driver;
   const Context::Current current(context_);
-  open_lanes(step.at.lane + 1);
   LaneState& lane = lanes_[step.at.lane];
+  if (!lane.stream) lane.stream = stream_for(lane.kind);
   CUstream stream = lane.stream.get();
   if (spare_events_.empty()) spare_events_.emplace_back(make_event(context_));
   if (lane.events.full()) lane.events.set_capacity(std::max<std::size_t>(16, 2 * lane.events.capacity()));
@@ -42,6 +63,8 @@ void Streams::issue(const Step& step) {
   std::optional<Timing> timing;
   if (step.timed) {
     timing = queue_timed(step, stream);
+  } else if (passes_large_copies(lane, step.work)) {
+    copy_kernel_.launch(std::get<Copy>(step.work), stream);
   } else {
     queue(step.work, stream);
   }
@@ -49,6 +72,7 @@ void Streams::issue(const Step& step) {
   context_.check(driver.cuEventRecord(spare_events_.back().get(), stream), "marking a step's end");
   lane.events.push_back(std::move(spare_events_.back()));
   spare_events_.pop_back();
+  if (has_large_copy(step.work)) lane.last_large_copy = step.at.count;
   if (timing) lane.timings.push_back(std::move(*timing));
 }
 

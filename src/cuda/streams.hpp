@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "cuda/context.hpp"
+#include "cuda/copy_kernel.hpp"
 #include "cuda/kernel_launch.hpp"
+#include "cuda/shares.hpp"
+#include "cuda/transfers.hpp"
 #include "device/device.hpp"
 
 namespace abreast::detail::cuda {
@@ -15,8 +18,9 @@ namespace abreast::detail::cuda {
 /// alone. Called under the runtime's lock; see Device.
 class Streams {
  public:
-  explicit Streams(const Context& context);
+  Streams(const Context& context, Shares& shares, const Transfers& transfers);
 
+  void open(LaneKind kind) { lanes_.push_back({kind}); }
   void issue(const Step& step);
   std::uint64_t poll(Lane lane, std::vector<Sample>& samples);
   void wait(Mark mark, Device::Lock& lock, Deadline deadline);
@@ -34,14 +38,17 @@ class Streams {
     float launching_us = 0;  // an idle GPU counts this too, and a kernel's first launch takes 30 µs
   };
   struct LaneState {
-    OwnedStream stream;
+    LaneKind kind;
+    OwnedStream stream{};  // from its first step on
+    std::uint64_t last_large_copy = 0;
     std::uint64_t retired = 0;  // steps whose events have been given back
     std::uint64_t reached = 0;
     boost::circular_buffer<Event> events{};
     std::vector<Timing> timings{};
   };
 
-  void open_lanes(std::size_t count);
+  OwnedStream stream_for(LaneKind kind);
+  bool passes_large_copies(const LaneState& lane, const Work& work);
   void follow(CUstream stream, std::span<const Mark> marks) const;
   void queue(const Work& work, CUstream stream);
   Timing queue_timed(const Step& step, CUstream stream);
@@ -49,6 +56,10 @@ class Streams {
   void find_progress(LaneState& lane) const;
 
   const Context& context_;
+  Shares& shares_;
+  const Transfers& transfers_;
+  CopyKernel copy_kernel_;
+  std::vector<OwnedStream> spare_streams_;
   std::deque<LaneState> lanes_;
   std::vector<Event> spare_events_;
   OwnedEvent link_;  // from another library's stream; a wait keeps the record that it saw

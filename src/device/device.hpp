@@ -47,6 +47,14 @@ struct Allocation {
   Memory memory = Memory::device;
 };
 
+/// A device's SMs in two shares.
+struct Split {
+  Share first = 0;
+  Share rest = 0;
+  std::uint32_t first_sms = 0;
+  std::uint32_t rest_sms = 0;
+};
+
 /// Runs steps, and makes no scheduling decision. Calls throw DeviceFault once the context is dead, and
 /// another Error where only that call failed.
 class Device {
@@ -68,12 +76,18 @@ class Device {
   /// The steps' lanes are the graph's own.
   virtual std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) = 0;
   /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
-  virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue) = 0;
+  virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
+  /// Gives the first share at least `sms`. Shares last for good, and making new ones waits for the work in
+  /// flight. Throws DeviceError where the device cannot, and ArgumentError where no SM would be left. With
+  /// `keeps_clusters`, the sizes are rounded so that large clusters fit.
+  virtual Split split(std::uint32_t sms, bool keeps_clusters) = 0;
   /// Calls `queue` with this device current, as other libraries expect.
   virtual void call(const std::function<void(Stream)>& queue, Stream stream) = 0;
 
   // These are called under one lock. Those that are given it let go of it while they block.
-  /// A step that throws was not added to its lane. A lane exists from its first step.
+  /// Lanes are opened in the order of their numbers.
+  virtual void open(Lane lane, LaneKind kind) = 0;
+  /// A step that throws was not added to its lane.
   virtual void issue(const Step& step) = 0;
   /// The count that the lane has reached.
   virtual std::uint64_t poll(Lane lane, std::vector<Sample>& samples) = 0;

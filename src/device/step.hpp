@@ -56,6 +56,7 @@ struct Step {
   std::span<const Mark> after{};            // on other lanes, already pruned
   std::span<const Stream> after_streams{};  // other libraries' streams, as far as they are queued now
   bool timed = false;
+  Share share = 0;  // in a graph; else the lane says
 };
 
 template <class... Cases>

@@ -5,7 +5,7 @@
 namespace abreast::detail {
 
 StoredStep::StoredStep(const Step& step)
-    : work_(step.work), at_(step.at), after_(step.after.begin(), step.after.end()) {
+    : work_(step.work), at_(step.at), share_(step.share), after_(step.after.begin(), step.after.end()) {
   const Launch* only = nullptr;
   const auto given = launches_of(step.work, only);
   if (given.empty()) return;
@@ -21,7 +21,7 @@ StoredStep::StoredStep(const Step& step)
 }
 
 Step StoredStep::view() const {
-  Step step{.work = work_, .at = at_, .after = after_};
+  Step step{.work = work_, .at = at_, .after = after_, .share = share_};
   if (std::holds_alternative<Launch>(work_)) step.work = launches_.front();
   if (std::holds_alternative<Batch>(work_)) step.work = Batch{members_};
   return step;

@@ -24,6 +24,7 @@ class StoredStep {
  private:
   Work work_;
   Mark at_;
+  Share share_;
   std::vector<Mark> after_;
   std::vector<Launch> launches_;
   std::vector<const Launch*> members_;

@@ -10,6 +10,7 @@ namespace abreast::detail {
 namespace {
 
 constexpr int oldest_version = 12040;
+constexpr int oldest_to_split = 12050;
 
 std::unique_ptr<SharedLibrary> open_library() {
   try {
@@ -39,10 +40,13 @@ Driver open_driver() {
   auto library = open_library();
   check_version(*library);
   const auto look_up = reinterpret_cast<decltype(&cuGetProcAddress)>(library->find("cuGetProcAddress_v2"));
-  const auto find = [&](const char* name) {
+  const auto find_if_there = [&](const char* name, int version) {
     void* address = nullptr;
-    if (look_up != nullptr)
-      look_up(name, &address, oldest_version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    if (look_up != nullptr) look_up(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    return address;
+  };
+  const auto find = [&](const char* name) {
+    void* const address = find_if_there(name, oldest_version);
     if (address == nullptr)
       throw DeviceError(fmt::format("NVIDIA's driver has no function {}. Install it again.", name));
     return address;
@@ -52,6 +56,10 @@ Driver open_driver() {
 #define ABREAST_DRIVER_FIND(function) \
   driver.function = reinterpret_cast<decltype(driver.function)>(find(#function));
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIND)
+#undef ABREAST_DRIVER_FIND
+#define ABREAST_DRIVER_FIND(function) \
+  driver.function = reinterpret_cast<decltype(driver.function)>(find_if_there(#function, oldest_to_split));
+  ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIND)
 #undef ABREAST_DRIVER_FIND
   // Never closed: arrays may be freed after main has returned.
   static const SharedLibrary* const kept = library.release();

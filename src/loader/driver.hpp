@@ -25,7 +25,13 @@
   X(cuGraphAddEmptyNode) X(cuGraphAddKernelNode) X(cuGraphKernelNodeSetAttribute) X(cuGraphAddMemcpyNode) \
   X(cuGraphAddMemsetNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
-  X(cuFuncGetModule) X(cuGraphKernelNodeGetParams)
+  X(cuFuncGetModule) X(cuGraphKernelNodeGetParams) X(cuCtxGetStreamPriorityRange) \
+  X(cuStreamCreateWithPriority)
+
+// Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
+#define ABREAST_SPLITTING_FUNCTIONS(X) \
+  X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate) \
+  X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx) X(cuGreenCtxStreamCreate)
 // clang-format on
 
 namespace abreast::detail {
@@ -35,6 +41,7 @@ struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator
 #define ABREAST_DRIVER_FIELD(function) decltype(&::function) function = nullptr;
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIELD)
+  ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIELD)
 #undef ABREAST_DRIVER_FIELD
 };
 

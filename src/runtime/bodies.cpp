@@ -19,8 +19,10 @@ void BodyCall::capture(const Scope& scope, std::string_view name, std::span<cons
   const RunningTask running{.kind = RunningTask::Kind::capture,
                             .name = name,
                             .declared = {declared.accesses.data(), declared.accesses.size()}};
+  const Share share =
+      share_for(scope.urgent ? Priority::urgent : Priority::ordinary, whole_gpu, core->conditions().reserved);
   const ScopeChange inside({.thread = scope.thread, .running = &running});
-  captured = core->device().capture(*body);
+  captured = core->device().capture(*body, share);
 }
 
 void BodyCall::operator()(std::span<const Operand> operands, Request& request) const {
@@ -40,6 +42,7 @@ void BodyCall::operator()(std::span<const Operand> operands, Request& request) c
   request.runner = runner;
   extras.body = body;
   extras.queue = queue;
+  extras.whole_gpu = whole_gpu;
   extras.outcome = outcome;
   extras.declared.assign(request.accesses.begin(), request.accesses.end());
 }

@@ -34,9 +34,9 @@ Core::Lock Core::enter() {
   return Lock(mutex_);
 }
 
-bool Core::has_failures() {
+Core::Conditions Core::conditions() {
   const Lock lock = enter();
-  return graph_.failures.any();
+  return {graph_.failures.any(), issuer_.pools.reserved()};
 }
 
 Counters Core::counters() {
@@ -64,6 +64,7 @@ void Core::throw_if_faulted() {
 }
 
 TaskId Core::submit(const Scope& scope, Request& request) {
+  if (!request.streams.empty()) warn_if_in_turn(scope, request);
   Lock lock = enter();
   check_submission(scope, request);
   const TaskId id = add(scope, request, scope.hold != nullptr);
@@ -121,11 +122,12 @@ void Core::check_submission(const Scope& scope, const Request& request) {
 }
 
 TaskId Core::add(const Scope& scope, Request& request, bool hold) {
+  if (scope.urgent) request.priority = Priority::urgent;
   HostQueue* queue = request.extras ? request.extras->queue.get() : nullptr;
   if (queue != nullptr) request.extras->after.push_back(queue->last);
   if ((request.runner == Runner::host || request.runner == Runner::caller) && !request.streams.empty()) {
     // The host cannot wait on a stream, so a task on a lane does that for it.
-    Request follower{.streams = request.streams};
+    Request follower{.priority = request.priority, .streams = request.streams};
     request.extras->after.push_back(add(scope, follower, false));
   }
   const TaskId id = graph_.add(request, scope.thread, hold).id;

@@ -41,8 +41,17 @@ class Core {
   Counters counters();
   void check_alive();
 
-  /// Whether an error is waiting to be raised.
-  bool has_failures();
+  /// What decides how a plan runs now.
+  struct Conditions {
+    bool has_failures = false;  // that are waiting to be raised
+    Split reserved{};
+  };
+  Conditions conditions();
+
+  /// Keeps ordinary tasks off some SMs from now on. Where it cannot, it gives a Split of zeros, and says so
+  /// once.
+  Split reserve(const Scope& scope, std::int64_t sms);
+  void end_reservation() noexcept;
 
   /// Called in the child of a fork, which has none of the runtime's threads. Every later call throws
   /// StateError.
@@ -90,6 +99,9 @@ class Core {
 
   /// It never blocks. `first`, if given, is a task to submit before, which the release then follows.
   void release(Release what, Request* first = nullptr) noexcept;
+
+  /// Waits for a task as far as that needs only the device.
+  void wait_on_device(const Scope& scope, TaskId task);
 
   /// Gives back other libraries' memory that finished tasks hold, and waits if the rest is too much.
   void limit_borrowed(const Scope& scope);
@@ -158,6 +170,10 @@ class Core {
   void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock);
   void raise(const Scope& scope, const std::shared_ptr<Failure>& failure, Lock& lock);
 
+  // core_urgency.cpp
+  void warn_if_in_turn(const Scope& scope, const Request& request);
+  void set_reservation(std::optional<Split> split);
+
   // core_lifetimes.cpp
   void await_holders(const Scope& scope, TaskId keeper, Lock& lock);
   void await_in_flight(const Scope& scope, Lock& lock);
@@ -189,6 +205,9 @@ class Core {
   std::shared_ptr<HostQueue> notifier_;
   std::uint64_t nested_submissions_ = 0;
   bool fault_raised_ = false;
+  std::atomic<bool> has_reservation_ = false;
+  std::atomic<bool> said_cannot_reserve_ = false;
+  std::atomic<bool> said_urgent_in_turn_ = false;
   bool shut_down_ = false;
   bool forked_ = false;
 

@@ -84,6 +84,11 @@ void Core::limit_borrowed(const Scope& scope) {
   leave(scope, lock);
 }
 
+void Core::wait_on_device(const Scope& scope, TaskId task) {
+  Lock lock = enter();
+  await_holders(scope, task, lock);
+}
+
 // Waits as far as that needs only the device: a host task might be waiting for this thread.
 void Core::await_holders(const Scope& scope, TaskId keeper, Lock& lock) {
   while (const TaskRecord* task = graph_.tasks.find(keeper)) {

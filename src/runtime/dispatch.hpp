@@ -23,7 +23,7 @@ template <class Build>
 TaskId dispatch(Core& core, const Scope& scope, std::string_view name, std::span<const Operand> operands,
                 const Build& build) {
   if (scope.recording != nullptr) {
-    scope.recording->add(core, name, operands, build);
+    scope.recording->add(core, name, operands, build, scope.urgent);
     return 0;
   }
   if (std::ranges::any_of(operands, param_of))

@@ -28,7 +28,8 @@ void HostQueue::start_thread() {
 }
 
 void HostQueue::post(TaskRecord& task) {
-  ready_.push_back(&task);
+  // On a user's queue only one task is ready at a time.
+  task.priority == Priority::ordinary ? ready_.push_back(&task) : ready_.push_front(&task);
   if (caller_ != 0) return;
   if (ready_.size() > idle_ && threads_ < max_threads_) add_thread();
   wake_.notify_one();

@@ -14,7 +14,8 @@ constexpr float launch_us = 4;
 }  // namespace
 
 Issuer::Issuer(Device& device, TaskGraph& graph, const Settings& settings)
-    : device_(device),
+    : pools(device.info().hardware_queues),
+      device_(device),
       graph_(graph),
       settings_(settings),
       scheduler_(graph.tasks, device.info()),
@@ -36,11 +37,12 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
   wave_.clear();
   wave_.swap(tasks);
   followed_.clear();
-  if (wave_.size() > 1) poll_all();
+  if (wave_.size() > 1 && wave_.back()->priority != Priority::urgent) poll_all();
 
   // A task may have been held behind one that has stalled since.
   wave_has_blocked_ = stalled_groups_ != 0;
-  const BatchPolicy on_lanes{settings_.batching, launch_us, lane_limit};
+  pools.note(wave_);
+  const BatchPolicy on_lanes{settings_.batching, launch_us, pools.pool_for(Priority::ordinary, false).limit};
   auto groups = scheduler_.group(wave_, on_lanes);
   if (is_window && wave_.size() > 1) {
     // A graph's launches are cheap, so there long kernels need not wait for each other in a batch.
@@ -62,11 +64,11 @@ bool Issuer::batches_long_kernels(std::span<const Group> groups) const {
 
 bool Issuer::issue_as_graph(std::span<const Group> groups) {
   if (fault || graph_.failures.any() || stalled_groups_ != 0) return false;
-  WindowGraphs::Entry* entry = window_graphs_.find(wave_, groups);
+  WindowGraphs::Entry* entry = window_graphs_.find(wave_, groups, pools.reserved().rest);
   if (entry == nullptr) return false;
 
   const Needs& needs = scheduler_.needs(wave_);
-  const Lane lane = lanes_.choose(needs, 0).lane;
+  const Lane lane = open(lanes_.choose(needs, 0, pools.pool_for(Priority::ordinary, false)).lane);
   if (lanes_.backlog(lane) >= max_backlog) return false;
   Step step = place(wave_, lane, needs);
   step.timed =
@@ -104,7 +106,12 @@ void Issuer::issue_group(Members members, Verdict verdict) {
   Step step = place(members, lane, *needs);
   const TaskRecord& first = *members.front();
   step.work = scheduler_.work(members);
-  if (first.kernel != nullptr && !first.skipped) time(step, members);
+  // Timing adds to an urgent task's latency, and a few reserved SMs would misstate the kernel's duration.
+  if (first.kernel != nullptr && !first.skipped && first.priority != Priority::urgent) time(step, members);
+  if (first.extras && first.extras->stopwatch && !first.skipped) {
+    step.timed = true;
+    states_[lane].timings.push_back({step.at.count, first.extras->stopwatch.get()});
+  }
   send(step, members, first.extras && !first.skipped ? first.extras->graph : nullptr);
   if (settings_.print_schedules) std::fputs(scheduler_.describe(step, members, verdict).c_str(), stderr);
   enqueue(members, step.at);
@@ -118,22 +125,36 @@ Members Issuer::without_blocked(Members members) {
   return unblocked_;
 }
 
+// Tells the device of a lane that has just been chosen for the first time.
+Lane Issuer::open(Lane lane) {
+  if (lane < states_.size()) return lane;
+  states_.emplace_back();
+  device_.open(lane, lanes_.kind(lane));
+  return lane;
+}
+
 // Lanes are polled only when what is known of them leads to a poor choice.
 Lane Issuer::choose_lane(Members members, const Needs*& needs) {
   const float duration_us = members.front()->duration_us;
   needs = &scheduler_.needs(members);
-  Lanes::Choice choice = lanes_.choose(*needs, duration_us);
-  if (choice.shared && steps_until_poll_-- == 0) {
+  const Lanes::Pool pool = pools.pool_for(*members.front());
+  Lanes::Choice choice = lanes_.choose(*needs, duration_us, pool);
+  if (choice.shared && pool.kind.priority != Priority::ordinary) {
+    for (Lane lane = 0; lane < lanes_.size(); ++lane) {
+      if (lanes_.kind(lane) == pool.kind) poll(lane);
+    }
+    choice = lanes_.choose(*needs, duration_us, pool);
+  } else if (choice.shared && steps_until_poll_-- == 0) {
     poll_all();
-    choice = lanes_.choose(*needs, duration_us);
-    steps_until_poll_ = choice.shared ? lane_limit : 0;
+    choice = lanes_.choose(*needs, duration_us, pool);
+    steps_until_poll_ = choice.shared ? pool.limit : 0;
   }
+  open(choice.lane);
   if (lanes_.backlog(choice.lane) >= max_backlog) poll(choice.lane);
   return choice.lane;
 }
 
 Step Issuer::place(Members members, Lane lane, const Needs& needs) {
-  if (states_.size() < lanes_.size()) states_.resize(lanes_.size());
   after_streams_.clear();
   for (const TaskRecord* task : members) {
     for (const Stream stream : task->streams()) {
@@ -201,6 +222,7 @@ Issuer::Loan Issuer::lend(TaskRecord& task, Device::Lock& lock) {
   TaskRecord* const only = &task;
   const Members members(&only, 1);
   const Needs* needs = nullptr;
+  pools.note(members);
   Loan loan{.lane = choose_lane(members, needs)};
   followed_.clear();
   Step step = place(members, loan.lane, *needs);

@@ -10,6 +10,7 @@
 #include "abreast/counters.hpp"
 #include "abreast/error.hpp"
 #include "device/device.hpp"
+#include "runtime/lane_pools.hpp"
 #include "runtime/scheduler.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/task_graph.hpp"
@@ -21,8 +22,6 @@ namespace abreast::detail {
 /// lock. It throws nothing: an error fails a task, and a fault is kept in `fault`.
 class Issuer {
  public:
-  static constexpr std::uint32_t lane_limit = 32;
-
   /// The driver blocks a launch when a hardware queue is full, which here would be under the lock. So steps
   /// past this many on a lane wait on the host.
   static constexpr std::uint64_t max_backlog = 128;
@@ -57,6 +56,7 @@ class Issuer {
   void abandon(const DeviceError& cause);
 
   Counters counters;
+  LanePools pools;
   std::optional<DeviceFault> fault;
 
  private:
@@ -78,6 +78,7 @@ class Issuer {
   bool issue_as_graph(std::span<const Group> groups);
   void issue_group(Members members, Verdict verdict);
   Members without_blocked(Members members);
+  Lane open(Lane lane);
   Lane choose_lane(Members members, const Needs*& needs);
   Step place(Members members, Lane lane, const Needs& needs);
   void send(Step& step, Members members, StoredGraph* graph);
@@ -104,7 +105,7 @@ class Issuer {
   const Settings& settings_;
   Scheduler scheduler_;
   WindowGraphs window_graphs_;
-  Lanes lanes_{lane_limit};
+  Lanes lanes_;
   std::deque<LaneState> states_;
   std::uint32_t watched_lanes_ = 0;
   std::size_t stalled_groups_ = 0;

@@ -9,9 +9,13 @@
 #include "runtime/core.hpp"
 #include "runtime/storage.hpp"
 #include "schedule/segments.hpp"
+#include "schedule/sides.hpp"
 
 namespace abreast::detail {
 namespace {
+
+// A shorter kernel is not worth a split: the last wave on each side would undo the gain.
+constexpr float heavy_us = 100;
 
 std::string graph_name(Members tasks) {
   constexpr std::size_t max_names = 4;
@@ -27,25 +31,40 @@ std::string graph_name(Members tasks) {
 // Schedules the tasks as one window of a runtime of their own, in which nothing ever runs.
 class Planner {
  public:
-  Planner(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings)
-      : core_(core), tasks_(tasks), scheduler_(graph_.tasks, core.info()) {
+  Planner(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings,
+          const LayoutChoice& choice)
+      : core_(core), tasks_(tasks), choice_(choice), scheduler_(graph_.tasks, core.info()) {
+    if (choice.schedule.first_sms != 0) split_ = core.device().split(choice.schedule.first_sms, false);
     requests_.reserve(tasks.size());
     for (const RecordedTask& task : tasks) {
       Request& request = requests_.emplace_back(task.request(bindings));
       request.extras.reset();
+      request.priority = Priority::ordinary;
       const Runner runner = std::exchange(request.runner, Runner::device);
+      // Hints belong to the runtime's own graph, and may be touched only under its lock.
+      const auto accesses = request.accesses;
+      for (Access& access : request.accesses) access.hint = nullptr;
       numbers_[&graph_.add(request, 0, true)] = static_cast<std::uint32_t>(requests_.size() - 1);
+      request.accesses = accesses;
       request.runner = runner;
     }
   }
 
   PlanLayout lay_out() {
-    for (const std::vector<std::uint32_t>& positions : split_into_segments(nodes())) {
-      std::vector<TaskRecord*> wave;
-      wave.reserve(positions.size());
-      for (const std::uint32_t position : positions) wave.push_back(graph_.window[position]);
-      cuts(*wave.front()) ? add_cut(*wave.front()) : add_graph(wave);
-      for (TaskRecord* task : wave) graph_.finish(*task);
+    std::vector<SegmentNode> all = nodes();
+    lend_urgency(all);
+    for (const std::vector<std::uint32_t>& between_cuts : split_into_segments(all)) {
+      for (const std::vector<std::uint32_t>& positions : split_by_priority(all, between_cuts)) {
+        std::vector<TaskRecord*> wave;
+        wave.reserve(positions.size());
+        for (const std::uint32_t position : positions) {
+          wave.push_back(graph_.window[position]);
+          wave.back()->priority = all[position].priority;
+        }
+        cuts(*wave.front()) ? add_cut(*wave.front()) : add_graph(wave);
+        layout_.segments.back().priority = wave.front()->priority;
+        for (TaskRecord* task : wave) graph_.finish(*task);
+      }
     }
     layout_.text.insert(0, fmt::format("A plan of {} tasks on {}\n", tasks_.size(), core_.info().id));
     return std::move(layout_);
@@ -68,6 +87,8 @@ class Planner {
     for (TaskRecord* task : graph_.window) {
       task->position = static_cast<std::uint32_t>(all.size());
       SegmentNode& node = all.emplace_back(SegmentNode{.cuts = cuts(*task), .follows = {}});
+      const std::uint32_t* number = number_of(*task);
+      if (choice_.urgent || (number != nullptr && tasks_[*number].urgent)) node.priority = Priority::urgent;
       for (const Dependency& dependency : task->dependencies)
         node.follows.push_back(graph_.tasks.find(dependency.task)->position);
     }
@@ -82,12 +103,49 @@ class Planner {
     layout_.text += fmt::format("{}: {}\n", on_host ? "on the host" : "stream callback", task.name());
   }
 
+  // Call it once the wave has been grouped, which numbers its tasks and gives them their durations.
+  std::vector<Side> sides_of(Members wave) {
+    std::vector<SideNode> all(wave.size());
+    for (const TaskRecord* task : wave) {
+      const auto* launch = std::get_if<Launch>(&task->work);
+      const bool can_move =
+          launch != nullptr && task->priority == Priority::ordinary && !task->needs_whole_gpu();
+      layout_.has_untimed = layout_.has_untimed || (can_move && task->duration_us == unmeasured);
+      SideNode& node = all[task->position];
+      if (can_move && launch->grid.count() >= core_.info().sms && task->duration_us >= heavy_us)
+        node.heavy_kernel = task->kernel;
+      for (const Dependency& dependency : task->dependencies) {
+        if (const TaskRecord* earlier = graph_.tasks.find(dependency.task))
+          node.follows.push_back(earlier->position);
+      }
+    }
+    std::vector<Side> sides = choose_sides(all);
+    const auto first = std::ranges::find(sides, Side::first);
+    if (first != sides.end() && layout_.first_side.empty())
+      layout_.first_side = wave[static_cast<std::size_t>(first - sides.begin())]->name();
+    return sides;
+  }
+
+  std::string where(Priority priority) const {
+    if (choice_.reserved.first == 0) return "";
+    return priority == Priority::urgent ? fmt::format(", on the {} reserved SMs", choice_.reserved.first_sms)
+                                        : fmt::format(", on {} SMs", choice_.reserved.rest_sms);
+  }
+
   void add_graph(Members wave) {
-    const auto groups = scheduler_.group(wave, Scheduler::in_a_graph(core_.settings().batching));
-    layout_.text += fmt::format("graph of {} tasks in {} steps\n", wave.size(), groups.size());
+    const auto groups = scheduler_.group(wave, Scheduler::in_a_graph(choice_.schedule.batching));
+    const std::vector<Side> sides = sides_of(wave);
+    const auto share_of = [&](const TaskRecord& task) {
+      const Side side = split_.first != 0 ? sides[task.position] : Side::both;
+      if (side != Side::both) return side == Side::first ? split_.first : split_.rest;
+      return share_for(task.priority, task.needs_whole_gpu(), choice_.reserved);
+    };
+    layout_.steps += groups.size();
+    layout_.text += fmt::format("graph of {} tasks in {} steps{}\n", wave.size(), groups.size(),
+                                where(wave.front()->priority));
     Segment& segment = layout_.segments.emplace_back();
     segment.name = graph_name(wave);
-    segment.steps = scheduler_.lay_out(groups, &layout_.text);
+    segment.steps = scheduler_.lay_out(groups, share_of, &layout_.text);
 
     std::map<Range, Access> accesses;
     for (std::uint32_t step = 0; step < groups.size(); ++step) {
@@ -132,6 +190,8 @@ class Planner {
 
   Core& core_;
   std::span<const RecordedTask> tasks_;
+  const LayoutChoice& choice_;
+  Split split_;
   std::vector<Request> requests_;
   TaskGraph graph_;
   Scheduler scheduler_;
@@ -141,8 +201,9 @@ class Planner {
 
 }  // namespace
 
-PlanLayout lay_out_plan(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings) {
-  return Planner(core, tasks, bindings).lay_out();
+PlanLayout lay_out_plan(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings,
+                        const LayoutChoice& choice) {
+  return Planner(core, tasks, bindings, choice).lay_out();
 }
 
 }  // namespace abreast::detail

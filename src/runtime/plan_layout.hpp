@@ -7,6 +7,7 @@
 
 #include "runtime/recording.hpp"
 #include "runtime/stored_graph.hpp"
+#include "schedule/tuner.hpp"
 
 namespace abreast::detail {
 
@@ -20,6 +21,7 @@ struct Segment {
   };
 
   bool is_graph = true;
+  Priority priority = Priority::ordinary;
   std::uint32_t task = 0;  // where it is not a graph
 
   std::string name;               // for errors
@@ -39,8 +41,24 @@ struct PlanLayout {
   std::vector<Segment> segments;
   std::string text;
   bool guessed = false;  // batching was decided for a kernel that had not been timed
+  bool has_untimed = false;
+  std::size_t steps = 0;
+  std::string first_side;  // the kernel that a split would set apart; empty where there is nothing to split
 };
 
-PlanLayout lay_out_plan(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings);
+/// All that a layout depends on, but for the parameters.
+struct LayoutChoice {
+  Schedule schedule{};
+  Split reserved{};
+  bool urgent = false;  // the whole run is
+
+  bool operator==(const LayoutChoice& other) const {
+    return schedule == other.schedule && reserved.first == other.reserved.first && urgent == other.urgent;
+  }
+};
+
+/// Throws DeviceError where the schedule has a split that the device cannot make.
+PlanLayout lay_out_plan(Core& core, std::span<const RecordedTask> tasks, const Bindings& bindings,
+                        const LayoutChoice& choice);
 
 }  // namespace abreast::detail

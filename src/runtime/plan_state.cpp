@@ -19,68 +19,137 @@ Access token(std::uintptr_t address) { return {.range = {address, address + 1}, 
 
 }  // namespace
 
-PlanState::PlanState(Recording recording)
-    : recording_(std::move(recording)), first_token_(next_token.fetch_add(recording_.tasks.size())) {
+PlanState::PlanState(Recording recording, bool tunes)
+    : recording_(std::move(recording)),
+      tunes_(tunes),
+      first_token_(next_token.fetch_add(recording_.tasks.size())) {
   const Bindings bindings(recording_.params);
   find_fixed_memory(bindings);
   if (core().settings().serial) return;
-  const auto layout = layout_for(bindings);
-  if (!layout->guessed) build_graphs(*layout);
+  const auto layout = layout_for(bindings, {{core().settings().batching}, core().conditions().reserved});
+  if (!needs_timing(*layout)) build_graphs(*layout);
+}
+
+bool PlanState::needs_timing(const PlanLayout& layout) const {
+  return layout.guessed || (tunes_ && layout.has_untimed);
 }
 
 TaskId PlanState::run(const Scope& scope) {
   if (scope.recording != nullptr) {
-    scope.recording->append(recording_);
+    scope.recording->append(recording_, scope.urgent);
     return 0;
   }
-  // A graph is skipped as a whole, so while an error is pending the tasks go singly.
-  const bool singly = core().has_failures() || core().settings().serial;
+  const Core::Conditions now = core().conditions();
   const auto bindings = std::make_shared<const Bindings>(recording_.params);
-  if (singly) return run_task_by_task(scope, bindings);
+  // A graph is skipped as a whole, so while an error is pending the tasks go singly.
+  if (now.has_failures || core().settings().serial) return run_task_by_task(scope, bindings);
 
-  use_timings();
-  std::unique_lock lock(mutex_);
-  const auto layout = layout_for(*bindings);
+  // Without its last trial's time, a loop of runs would be queued before tuning had begun.
+  use_timings(tunes_ && scope.running == nullptr ? &scope : nullptr);
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) {
+    scope.will_block();  // another thread may be splitting the SMs
+    lock.lock();
+  }
+  const LayoutChoice usual{{core().settings().batching}, now.reserved, scope.urgent};
   // A graph cannot be timed kernel by kernel, so a plan that had to guess runs once on lanes.
-  if (layout->guessed && timing_ == Timing::not_started) {
+  if (timing_ == Timing::not_started && tunings_.empty() && needs_timing(*layout_for(*bindings, usual))) {
     timing_ = Timing::running;
     lock.unlock();
     const TaskId whole = run_task_by_task(scope, bindings);
     lock.lock();
     return timing_run_ = whole;
   }
+
+  PlanTuning* const tuning = tuning_for(*bindings, usual);
+  if (tuning == nullptr) return run_layout(scope, layout_for(*bindings, usual), bindings, nullptr, lock);
+  if (!tuning->settled()) scope.will_block();
+  const PlanTuning::Pick pick = tuning->pick(laying_out(*bindings, usual));
+  if (!pick.is_trial) return run_layout(scope, pick.layout, bindings, nullptr, lock);
+  try {
+    const TaskId whole = run_layout(scope, pick.layout, bindings, tuning, lock);
+    lock.lock();
+    tuning->started(whole);
+    return whole;
+  } catch (...) {
+    if (!lock) lock.lock();
+    tuning->cancel_trial();
+    throw;
+  }
+}
+
+// Lets go of the lock.
+TaskId PlanState::run_layout(const Scope& scope, const std::shared_ptr<PlanLayout>& layout,
+                             const SharedBindings& bindings, PlanTuning* trial,
+                             std::unique_lock<std::mutex>& lock) {
   build_graphs(*layout);
+  std::vector<std::shared_ptr<Durations>> stopwatches;
+  for (const Segment& segment : layout->segments) {
+    if (trial != nullptr) stopwatches.push_back(segment.is_graph ? trial->add_stopwatch() : nullptr);
+  }
   lock.unlock();
 
   boost::container::small_vector<Request, 1> requests;
   for (const Segment& segment : layout->segments) {
-    requests.push_back(segment.is_graph ? graph_request(layout, segment, bindings)
-                                        : task_request(segment.task, bindings));
-    scope.read_current_streams(core(), requests.back());
+    Request& request = requests.emplace_back(segment.is_graph ? graph_request(layout, segment, bindings)
+                                                              : task_request(segment.task, bindings));
+    request.priority = segment.priority;
+    if (trial != nullptr) request.more().stopwatch = stopwatches[requests.size() - 1];
+    scope.read_current_streams(core(), request);
   }
   return core().submit_together(scope, {requests.data(), requests.size()}, false);
 }
 
-std::string PlanState::describe() {
-  if (core().forked()) throw_forked();
-  use_timings();
-  const Bindings bindings(recording_.params);
-  const std::lock_guard lock(mutex_);
-  const auto layout = layout_for(bindings);
-  const bool provisional = layout->guessed && timing_ != Timing::used;
-  return layout->text +
-         (provisional ? "Its first run will time the kernels, and the batches may then change.\n" : "");
+PlanTuning::LayOut PlanState::laying_out(const Bindings& bindings, const LayoutChoice& usual) {
+  return [&](Schedule schedule) { return layout_for(bindings, {schedule, usual.reserved, usual.urgent}); };
 }
 
-void PlanState::use_timings() {
-  std::unique_lock lock(mutex_);
-  const TaskId timing_run = timing_run_;
-  if (timing_ != Timing::running || timing_run == 0) return;
-  lock.unlock();
-  if (!core().has_finished(timing_run)) return;
-  lock.lock();
-  timing_ = Timing::used;
-  variants_.clear();
+// Null unless the plan tunes and knows its kernels' durations.
+PlanTuning* PlanState::tuning_for(const Bindings& bindings, const LayoutChoice& usual) {
+  if (!tunes_ || timing_ == Timing::running) return nullptr;
+  const auto found = std::ranges::find(tunings_, usual, &PlanTuning::usual);
+  return found != tunings_.end() ? &*found
+                                 : &tunings_.emplace_back(core(), usual, laying_out(bindings, usual));
+}
+
+std::string PlanState::describe() {
+  const LayoutChoice usual{{core().settings().batching}, core().conditions().reserved};
+  use_timings(nullptr);
+  const Bindings bindings(recording_.params);
+  const std::lock_guard lock(mutex_);
+  const auto layout = layout_for(bindings, usual);
+  if (timing_ != Timing::used && tunings_.empty() && needs_timing(*layout)) {
+    return layout->text + (tunes_
+                               ? "Its first run will time the kernels, and the next will try schedules.\n"
+                               : "Its first run will time the kernels, and the batches may then change.\n");
+  }
+  // What it did under other conditions says more than that it has not run under these.
+  const bool ran_otherwise =
+      !tunings_.empty() && std::ranges::count(tunings_, usual, &PlanTuning::usual) == 0;
+  const PlanTuning* tuning = ran_otherwise ? &tunings_.back() : tuning_for(bindings, usual);
+  if (tuning == nullptr) return layout->text;
+  return laying_out(bindings, tuning->usual())(tuning->best())->text + tuning->describe();
+}
+
+void PlanState::use_timings(const Scope* waiter) {
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  const auto has_ended = [&](const auto& current_run) {
+    const TaskId run = current_run();
+    if (run == 0) return false;
+    lock.unlock();
+    if (waiter != nullptr) core().wait_on_device(*waiter, run);
+    const bool finished = core().has_finished(run);
+    lock.lock();
+    return finished && run == current_run();
+  };
+  if (has_ended([&] { return timing_ == Timing::running ? timing_run_ : 0; })) {
+    timing_ = Timing::used;
+    variants_.clear();
+  }
+  for (PlanTuning& tuning : tunings_) {
+    if (has_ended([&] { return tuning.trial_run(); })) tuning.finish_trial();
+  }
 }
 
 void PlanState::find_fixed_memory(const Bindings& bindings) {
@@ -152,14 +221,16 @@ PlanState::Overlaps PlanState::overlaps_of(const Bindings& bindings) const {
   return overlaps;
 }
 
-std::shared_ptr<PlanLayout> PlanState::layout_for(const Bindings& bindings) {
+std::shared_ptr<PlanLayout> PlanState::layout_for(const Bindings& bindings, const LayoutChoice& choice) {
   Overlaps overlaps = overlaps_of(bindings);
-  const auto found = std::ranges::find(variants_, overlaps, &Variant::overlaps);
+  const auto found = std::ranges::find_if(
+      variants_, [&](const Variant& each) { return each.choice == choice && each.overlaps == overlaps; });
   if (found != variants_.end()) {
     variants_.splice(variants_.begin(), variants_, found);
   } else {
-    variants_.push_front({std::move(overlaps),
-                          std::make_shared<PlanLayout>(lay_out_plan(core(), recording_.tasks, bindings))});
+    variants_.push_front(
+        {std::move(overlaps), choice,
+         std::make_shared<PlanLayout>(lay_out_plan(core(), recording_.tasks, bindings, choice))});
     if (variants_.size() > max_variants) variants_.pop_back();
   }
   return variants_.front().layout;

@@ -17,19 +17,20 @@ Request RecordedTask::request(const Bindings& bindings) const {
                         ? operand
                         : bound(operand, bindings.values[static_cast<std::size_t>(params[index])]));
   }
-  Request built{.name = name};
+  Request built{.name = name, .priority = urgent ? Priority::urgent : Priority::ordinary};
   build({given.data(), given.size()}, built);
   return built;
 }
 
 void Recording::add(Core& task_core, std::string_view name, std::span<const Operand> operands,
-                    BuildRequest build) {
+                    BuildRequest build, bool urgent) {
   if (core != nullptr && core != &task_core) {
     throw ArgumentError(
         fmt::format("This plan is for {}, but a task in it is for {}. Record a plan for each device.",
                     core->info().id, task_core.info().id));
   }
-  RecordedTask task{.name = std::string(name), .operands = {}, .params = {}, .build = std::move(build)};
+  RecordedTask task{
+      .name = std::string(name), .operands = {}, .params = {}, .urgent = urgent, .build = std::move(build)};
   std::vector<const ParamState*> own_params;
   for (const Operand& operand : operands) {
     task.operands.emplace_back(operand);
@@ -52,12 +53,12 @@ void Recording::add(Core& task_core, std::string_view name, std::span<const Oper
   tasks.push_back(std::move(task));
 }
 
-void Recording::append(const Recording& other) {
+void Recording::append(const Recording& other, bool urgent) {
   for (const RecordedTask& task : other.tasks) {
     std::vector<Operand> operands;
     operands.reserve(task.operands.size());
     for (const OwnedOperand& operand : task.operands) operands.push_back(operand.get());
-    add(*other.core, task.name, operands, task.build);
+    add(*other.core, task.name, operands, task.build, urgent || task.urgent);
   }
 }
 

@@ -21,6 +21,7 @@ struct RecordedTask {
   std::vector<OwnedOperand> operands;
   std::vector<std::int32_t> params;  // for each operand, its place in the Bindings, or -1
   bool has_params = false;
+  bool urgent = false;
   BuildRequest build;
 
   Request request(const Bindings& bindings) const;
@@ -33,9 +34,10 @@ struct RecordedTask {
 class Recording {
  public:
   /// Throws, and keeps nothing, if the call is wrong with its parameters' present values.
-  void add(Core& core, std::string_view name, std::span<const Operand> operands, BuildRequest build);
+  void add(Core& core, std::string_view name, std::span<const Operand> operands, BuildRequest build,
+           bool urgent);
 
-  void append(const Recording& other);
+  void append(const Recording& other, bool urgent);
 
   /// Throws StateError if the host could make this access only after a recorded task has run.
   void check_host_access(const Access& access) const;

@@ -12,6 +12,7 @@
 #include "device/step.hpp"
 #include "runtime/failures.hpp"
 #include "schedule/access.hpp"
+#include "schedule/durations.hpp"
 
 namespace abreast::detail {
 
@@ -48,7 +49,9 @@ struct Extras {
   std::shared_ptr<const void> owned{};          // dropped on a user's thread when the task has finished
   std::shared_ptr<const void> streams_owner{};  // keeps other libraries' streams from being destroyed
   std::vector<TaskId> after{};                  // beyond what its accesses give
-  bool any_thread_may_drop = false;             // nothing in it is the user's
+  std::shared_ptr<Durations> stopwatch{};       // gets the time that its graph took
+  bool whole_gpu = false;
+  bool any_thread_may_drop = false;  // nothing in it is the user's
 };
 
 /// Something to drop once the tasks on `range`, and the task `after`, have finished.
@@ -78,7 +81,8 @@ struct Request {
   Work work{};  // a Launch's arguments are below
   LoadedKernel* kernel = nullptr;
   std::string_view name{};  // empty for a launch named after its kernel
-  bool barrier = false;     // it may reach any memory
+  Priority priority = Priority::ordinary;
+  bool barrier = false;  // it may reach any memory
   boost::container::small_vector<std::byte, 256> arguments{};
   boost::container::small_vector<Access, 12> accesses{};
   boost::container::small_vector<Stream, 2> streams{};  // of the other libraries whose memory it uses

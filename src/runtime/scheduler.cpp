@@ -41,6 +41,7 @@ std::string cause(Via via) {
 std::span<const Group> Scheduler::group(Members wave, const BatchPolicy& policy) {
   if (wave.size() == 1) {
     static constexpr Group only{.size = 1};
+    wave.front()->position = 0;
     estimate_duration(*wave.front());
     order_.assign(1, wave.front());
     return {&only, 1};
@@ -91,6 +92,7 @@ Candidate Scheduler::candidate(const TaskRecord& task) const {
           .blocks = blocks,
           .capacity = kernel.batch_capacity,
           .narrow = blocks <= device_.sms,
+          .priority = task.priority,
           .duration_us = task.duration_us};
 }
 
@@ -120,8 +122,10 @@ Work Scheduler::work(Members members) {
   return Batch{launches_};
 }
 
-std::vector<StoredStep> Scheduler::lay_out(std::span<const Group> groups, std::string* text) {
-  Lanes lanes(graph_lanes);
+std::vector<StoredStep> Scheduler::lay_out(std::span<const Group> groups,
+                                           const std::function<Share(const TaskRecord&)>& share_of,
+                                           std::string* text) {
+  Lanes lanes;
   std::vector<Mark> after;
   std::vector<StoredStep> steps;
   steps.reserve(groups.size());
@@ -129,9 +133,10 @@ std::vector<StoredStep> Scheduler::lay_out(std::span<const Group> groups, std::s
     const Members tasks = members(group);
     needs(tasks, Stage::held);
     const float duration_us = tasks.front()->duration_us;
-    const Mark at = lanes.place(lanes.choose(needs_, duration_us).lane, needs_, duration_us, after);
+    const Mark at =
+        lanes.place(lanes.choose(needs_, duration_us, {{}, graph_lanes}).lane, needs_, duration_us, after);
     for (TaskRecord* task : tasks) task->at = at;
-    const Step step{.work = work(tasks), .at = at, .after = after};
+    const Step step{.work = work(tasks), .at = at, .after = after, .share = share_of(*tasks.front())};
     steps.emplace_back(step);
     if (text != nullptr) *text += describe(step, tasks, group.verdict);
   }
@@ -151,6 +156,8 @@ std::string Scheduler::describe(const Step& step, Members members, Verdict verdi
   } else if (first.skipped) {
     line += ", skipped";
   }
+  if (first.priority != Priority::ordinary)
+    line += first.priority == Priority::urgent ? "; urgent" : "; needed by urgent work";
   for (const auto& need : needs_.all()) {
     if (std::ranges::find(step.after, need.mark) == step.after.end()) continue;
     line += fmt::format("; waits on lane {} step {}{}", need.mark.lane, need.mark.count, cause(need.via));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,7 +37,8 @@ class Scheduler {
   Work work(Members members);
 
   /// Schedules the groups on a graph's own lanes, ignoring what they need outside the wave.
-  std::vector<StoredStep> lay_out(std::span<const Group> groups, std::string* text);
+  std::vector<StoredStep> lay_out(std::span<const Group> groups,
+                                  const std::function<Share(const TaskRecord&)>& share_of, std::string* text);
 
   /// A line of a printed schedule. Call `needs` for these members first.
   std::string describe(const Step& step, Members members, Verdict verdict) const;

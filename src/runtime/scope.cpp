@@ -45,6 +45,10 @@ void RunningTask::note_submission(const Request& request) const {
   }
 }
 
+void Scope::warn(const std::string& message) const {
+  language != nullptr ? language->warn(message) : fmt::print(stderr, "abreast: {}\n", message);
+}
+
 void Scope::read_current_streams(Core& core, Request& request) const {
   const CurrentStreams use = std::exchange(request.current_streams, CurrentStreams::ignored);
   if (use == CurrentStreams::ignored) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -53,6 +54,8 @@ class Language {
   /// Adds the streams that the language's GPU libraries have current on this thread.
   virtual void add_current_streams(Core& core, Request& request) = 0;
 
+  virtual void warn(const std::string& message) = 0;
+
   Deadline ask_at = Deadline::max();
 
  protected:
@@ -69,9 +72,12 @@ struct Scope {
   Recording* recording = nullptr;
   const RunningTask* running = nullptr;
   Language* language = nullptr;
+  bool urgent = false;
 
   /// For a task that is neither held nor recorded.
-  Scope at_once() const { return {.thread = thread, .running = running, .language = language}; }
+  Scope at_once() const {
+    return {.thread = thread, .running = running, .language = language, .urgent = urgent};
+  }
 
   /// Throws StateError inside a task's function, where a wait could be for that task itself.
   void check_may_wait(std::string_view what) const;
@@ -79,6 +85,9 @@ struct Scope {
   void will_block() const {
     if (language != nullptr) language->will_block();
   }
+
+  /// Called outside any lock. A language may throw.
+  void warn(const std::string& message) const;
 
   /// Turns the request's `current_streams` into streams. Called outside any lock.
   void read_current_streams(Core& core, Request& request) const;

@@ -1,6 +1,7 @@
 #include "runtime/task_graph.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace abreast::detail {
@@ -12,6 +13,7 @@ bool runs_on_a_lane(const TaskRecord& task) {
 
 void copy_request(TaskRecord& task, Request& request) {
   task.kernel = request.kernel;
+  task.priority = request.priority;
   task.work = request.work;
   if (auto* launch = std::get_if<Launch>(&task.work)) {
     task.arguments.assign(request.arguments.data(), request.arguments.data() + request.arguments.size());
@@ -48,7 +50,9 @@ TaskRecord& TaskGraph::add(Request& request, ThreadKey thread, bool hold) {
     for (const TaskId earlier : task.extras->after) found_.push_back({earlier, via});
   }
   set_dependencies(task, found_);
-  admit(task, hold);
+  const bool urgent = task.priority == Priority::urgent;
+  if (urgent) expedite_dependencies(task);
+  admit(task, hold && !urgent);
   return task;
 }
 
@@ -75,7 +79,8 @@ TaskRecord& TaskGraph::create(Runner runner, ThreadKey thread) {
   task.runner = runner;
   task.thread = thread;
   task.stage = Stage::blocked;
-  task.skipped = task.has_label = false;
+  task.priority = Priority::ordinary;
+  task.skipped = task.has_label = task.expedited = false;
   task.kernel = nullptr;
   task.duration_us = 0;
   return task;
@@ -102,6 +107,27 @@ void TaskGraph::set_dependencies(TaskRecord& task, std::span<const Dependency> f
   }
 }
 
+// Lends urgency to all that the task needs and that has not been issued, and releases those that are held.
+void TaskGraph::expedite_dependencies(const TaskRecord& urgent) {
+  bool any_held = false;
+  needing_.assign(1, &urgent);
+  while (!needing_.empty()) {
+    const TaskRecord& task = *needing_.back();
+    needing_.pop_back();
+    for (const Dependency& dependency : task.dependencies) {
+      TaskRecord* earlier = tasks.find(dependency.task);
+      if (earlier == nullptr || earlier->expedited || earlier->stage == Stage::issued) continue;
+      earlier->expedited = true;
+      earlier->priority = std::max(earlier->priority, Priority::lent);
+      any_held = any_held || earlier->stage == Stage::held;
+      needing_.push_back(earlier);
+    }
+  }
+  if (!any_held) return;
+  std::ranges::copy_if(window, std::back_inserter(released), &TaskRecord::expedited);
+  std::erase_if(window, [](const TaskRecord* task) { return task->expedited; });
+}
+
 void TaskGraph::admit(TaskRecord& task, bool hold) {
   if (failures.any()) inherit_failure(task);
   if (task.runner != Runner::device) {
@@ -115,7 +141,7 @@ void TaskGraph::admit(TaskRecord& task, bool hold) {
     const TaskRecord* earlier = tasks.find(dependency.task);
     if (earlier == nullptr || earlier->stage == Stage::issued) continue;
     if (earlier->stage != Stage::held) return block(task);
-    behind_held = true;
+    behind_held = behind_held || !earlier->expedited;
   }
   task.stage = Stage::held;
   (hold || behind_held ? window : released).push_back(&task);
@@ -143,7 +169,7 @@ void TaskGraph::block(TaskRecord& task) {
     earlier->dependents.push_back({&task, needs_finish, dependency.via.kind != Via::Kind::order});
     ++task.blockers;
     if (patient) continue;
-    if (earlier->stage == Stage::held) window_is_needed = true;
+    if (earlier->stage == Stage::held && !earlier->expedited) window_is_needed = true;
     if (earlier->stage == Stage::issued) watched.push_back(earlier->at);
   }
 }

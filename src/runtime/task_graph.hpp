@@ -18,7 +18,8 @@ namespace abreast::detail {
 /// skipped still takes its turn, doing nothing, since later tasks are ordered through it.
 class TaskGraph final : Hazards::Book {
  public:
-  /// With `hold`, or behind a held task, a device task joins the window. Else it is released.
+  /// With `hold`, or behind a held task, a device task joins the window. Else it is released. An urgent
+  /// one always is, with the held tasks that it needs.
   TaskRecord& add(Request& request, ThreadKey thread, bool hold);
 
   /// Returns the task that keeps it until its time has come, or 0.
@@ -65,6 +66,7 @@ class TaskGraph final : Hazards::Book {
 
   TaskRecord& create(Runner runner, ThreadKey thread);
   void set_dependencies(TaskRecord& task, std::span<const Dependency> found);
+  void expedite_dependencies(const TaskRecord& urgent);
   void admit(TaskRecord& task, bool hold);
   void block(TaskRecord& task);
   void unblock(TaskRecord& task);
@@ -72,6 +74,7 @@ class TaskGraph final : Hazards::Book {
   void skip(TaskRecord& task, const std::shared_ptr<Failure>& failure);
 
   std::vector<Dependency> found_;
+  std::vector<const TaskRecord*> needing_;
   ThreadKey adding_for_ = 0;
   bool adding_held_ = false;
 };

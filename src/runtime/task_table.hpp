@@ -33,6 +33,8 @@ struct TaskRecord {
   TaskId id = 0;
   Runner runner = Runner::device;
   Stage stage = Stage::blocked;
+  Priority priority = Priority::ordinary;
+  bool expedited = false;  // taken out of the window, ahead of the rest
   bool skipped = false;
   bool has_label = false;  // `label` has a name or streams
   std::uint32_t blockers = 0;
@@ -55,6 +57,12 @@ struct TaskRecord {
   };
   std::unique_ptr<Label> label;
 
+  /// Part of a GPU may be too small for a cooperative launch, or unable to hold a cluster.
+  bool needs_whole_gpu() const {
+    const auto* launch = std::get_if<Launch>(&work);
+    if (launch == nullptr) return extras && extras->whole_gpu;
+    return launch->cooperative || launch->kernel->cluster != Dim3{};
+  }
   std::string_view name() const {
     if (has_label && !label->name.empty()) return label->name;
     return kernel != nullptr ? std::string_view(kernel->name()) : "join";

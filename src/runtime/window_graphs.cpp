@@ -17,13 +17,15 @@ bool is_ready(const std::future<std::unique_ptr<StoredGraph>>& building) {
 
 }  // namespace
 
-WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> groups) {
-  Entry* entry = suits(wave, groups) ? look_up(groups) : nullptr;
+WindowGraphs::Entry* WindowGraphs::find(Members wave, std::span<const Group> groups, Share share) {
+  Entry* entry = suits(wave, groups) ? look_up(groups, share) : nullptr;
   if (entry == nullptr) return nullptr;
   try {
     if (++entry->sightings == build_at_sighting) {
       entry->building = std::async(
-          std::launch::async, [&device = device_, steps = scheduler_.lay_out(groups, nullptr)]() mutable {
+          std::launch::async,
+          [&device = device_, steps = scheduler_.lay_out(
+                                  groups, [share](const TaskRecord&) { return share; }, nullptr)]() mutable {
             return std::make_unique<StoredGraph>(device, steps);
           });
       return nullptr;
@@ -51,8 +53,8 @@ bool WindowGraphs::suits(Members wave, std::span<const Group> groups) {
 
   float slowest_us = 0;
   for (const TaskRecord* task : wave) {
-    const auto* launch = std::get_if<Launch>(&task->work);
-    const bool plain = launch != nullptr ? !launch->cooperative : std::holds_alternative<Join>(task->work);
+    const bool plain =
+        task->kernel != nullptr ? !task->needs_whole_gpu() : std::holds_alternative<Join>(task->work);
     if (!plain || task->skipped || task->duration_us == unmeasured || task->thread != wave.front()->thread)
       return false;
     slowest_us = std::max(slowest_us, task->duration_us);
@@ -114,9 +116,9 @@ bool WindowGraphs::starts_as_a_whole(Members wave, const Entry& entry) const {
   return !(any_waits && any_could_start) && (replaying == nullptr || follows_replay);
 }
 
-// The shape is all that a graph cannot change: kernels, batches and dependencies.
-WindowGraphs::Entry* WindowGraphs::look_up(std::span<const Group> groups) {
-  shape_.clear();
+// The shape is all that a graph cannot change: its SMs, kernels, batches and dependencies.
+WindowGraphs::Entry* WindowGraphs::look_up(std::span<const Group> groups, Share share) {
+  shape_.assign(1, share);
   for (const Group& group : groups) {
     shape_.push_back(group.size);
     for (const TaskRecord* task : scheduler_.members(group)) {

@@ -32,7 +32,7 @@ class WindowGraphs {
       : device_(device), tasks_(tasks), scheduler_(scheduler) {}
 
   /// A graph that holds these groups' launches, or null where they are to go on lanes.
-  Entry* find(Members wave, std::span<const Group> groups);
+  Entry* find(Members wave, std::span<const Group> groups, Share share);
 
  private:
   static constexpr std::size_t max_entries = 8;
@@ -45,7 +45,7 @@ class WindowGraphs {
   bool has_slowed(Entry& entry, Members wave, std::span<const Group> groups);
   bool is_even(Members wave);
   bool starts_as_a_whole(Members wave, const Entry& entry) const;
-  Entry* look_up(std::span<const Group> groups);
+  Entry* look_up(std::span<const Group> groups, Share share);
 
   Device& device_;
   const TaskTable& tasks_;

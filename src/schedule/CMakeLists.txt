@@ -1,1 +1,3 @@
-abreast_room(schedule SOURCES batcher.cpp durations.cpp hazards.cpp lanes.cpp segments.cpp LIBRARIES abreast_boost)
+abreast_room(schedule
+  SOURCES batcher.cpp durations.cpp hazards.cpp lanes.cpp segments.cpp sides.cpp tuner.cpp
+  LIBRARIES abreast_boost)

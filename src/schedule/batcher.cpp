@@ -52,7 +52,8 @@ void Batcher::add(const Candidate& candidate, std::span<const std::uint32_t> fol
 std::uint32_t Batcher::family_of(const Candidate& candidate, float start_us) {
   if (candidate.kernel == nullptr) return no_family;
   const auto start = std::bit_width(static_cast<std::uint64_t>(start_us / start_resolution_us));
-  const Kind kind{candidate.kernel, candidate.block, candidate.narrow, static_cast<std::uint8_t>(start)};
+  const Kind kind{candidate.kernel, candidate.block, candidate.narrow, candidate.priority,
+                  static_cast<std::uint8_t>(start)};
   if (kind == last_kind_) return last_family_;
 
   const auto [position, added] = kinds_.try_emplace(kind, static_cast<std::uint32_t>(families_.size()));

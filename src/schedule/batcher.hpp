@@ -8,6 +8,7 @@
 
 #include "abreast/dim3.hpp"
 #include "schedule/durations.hpp"
+#include "schedule/mark.hpp"
 
 namespace abreast::detail {
 
@@ -26,6 +27,7 @@ struct Candidate {
   std::uint64_t blocks = 0;
   std::uint32_t capacity = 0;  // the most launches that one batch of this kernel takes
   bool narrow = false;         // at most one block for each SM
+  Priority priority = Priority::ordinary;
   float duration_us = unmeasured;
   float delay_us = 0;  // the longest of the unfinished tasks that it follows outside this window
 };
@@ -73,6 +75,7 @@ class Batcher {
     const void* kernel = nullptr;
     Dim3 block;
     bool narrow = false;
+    Priority priority = Priority::ordinary;
     std::uint8_t start = 0;  // the rough time at which it can start, so that no member holds up the rest
 
     friend bool operator==(const Kind&, const Kind&) = default;

@@ -1,6 +1,7 @@
 #include "schedule/lanes.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace abreast::detail {
 namespace {
@@ -10,21 +11,43 @@ constexpr float least_step_us = 5;
 
 }  // namespace
 
-Lanes::Choice Lanes::choose(const Needs& needs, float duration_us) {
+Lanes::Choice Lanes::choose(const Needs& needs, float duration_us, Pool pool) {
   for (const auto& need : needs.all()) {
     const State& state = lanes_[need.mark.lane];
-    if (state.placed == need.mark.count && !state.lent) return {need.mark.lane};
+    if (state.placed == need.mark.count && state.is_in(pool)) return {need.mark.lane};
   }
-  // Low lanes first: neighbouring streams sit in different hardware queues.
+  std::uint32_t of_its_kind = 0;
+  std::optional<Lane> lightest;
+  std::optional<Lane> past_the_limit;
   for (Lane lane = 0; lane < size(); ++lane) {
-    if (free_for(lane, needs)) return {lane};
+    const State& state = lanes_[lane];
+    if (state.kind != pool.kind) continue;
+    ++of_its_kind;
+    if (state.is_in(pool)) {
+      if (free_for(lane, needs)) return {lane};
+      if (!lightest || state.load_us < lanes_[*lightest].load_us) lightest = lane;
+    } else if (!state.lent && !past_the_limit) {
+      past_the_limit = lane;
+    }
   }
-  if (size() >= limit_ && !std::ranges::all_of(lanes_, &State::lent)) {
-    return {least_loaded(needs, duration_us), true};
+  if (of_its_kind < pool.limit || (!lightest && !past_the_limit)) return {open(pool.kind, of_its_kind)};
+  if (!lightest) return {*past_the_limit, true};
+
+  // Staying with a dependency saves a wait, which is worth one step of imbalance.
+  const float tolerated_us = lanes_[*lightest].load_us + std::max(duration_us, least_step_us);
+  for (const auto& need : needs.all()) {
+    const State& state = lanes_[need.mark.lane];
+    if (state.is_in(pool) && state.load_us <= tolerated_us) return {need.mark.lane, true};
   }
-  lanes_.emplace_back();
+  return {*lightest, true};
+}
+
+Lane Lanes::open(LaneKind kind, std::uint32_t rank) {
+  State& added = lanes_.emplace_back();
+  added.kind = kind;
+  added.rank = rank;
   for (State& state : lanes_) state.known.resize(lanes_.size());
-  return {size() - 1};
+  return size() - 1;
 }
 
 Mark Lanes::place(Lane lane, const Needs& needs, float duration_us, std::vector<Mark>& after) {
@@ -68,21 +91,7 @@ std::uint64_t Lanes::implied(Mark mark, Lane lane) const {
 bool Lanes::free_for(Lane lane, const Needs& needs) const {
   const State& state = lanes_[lane];
   const auto drains_it = [&](const Needs::Need& need) { return implied(need.mark, lane) >= state.placed; };
-  return !state.lent && (state.reached == state.placed || std::ranges::any_of(needs.all(), drains_it));
-}
-
-Lane Lanes::least_loaded(const Needs& needs, float duration_us) const {
-  const auto lighter = [](const State& a, const State& b) {
-    return a.lent != b.lent ? b.lent : a.load_us < b.load_us;
-  };
-  const auto lightest = std::ranges::min_element(lanes_, lighter);
-  // Staying with a dependency saves a wait, which is worth one step of imbalance.
-  const float tolerated_us = lightest->load_us + std::max(duration_us, least_step_us);
-  for (const auto& need : needs.all()) {
-    const State& state = lanes_[need.mark.lane];
-    if (!state.lent && state.load_us <= tolerated_us) return need.mark.lane;
-  }
-  return static_cast<Lane>(lightest - lanes_.begin());
+  return state.reached == state.placed || std::ranges::any_of(needs.all(), drains_it);
 }
 
 }  // namespace abreast::detail

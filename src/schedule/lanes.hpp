@@ -37,15 +37,19 @@ class Needs {
 /// Gives each step a lane, and the fewest waits that it can prove enough.
 class Lanes {
  public:
-  explicit Lanes(std::uint32_t limit) : limit_(limit) {}
+  /// The first `limit` lanes of one kind.
+  struct Pool {
+    LaneKind kind{};
+    std::uint32_t limit = 1;
+  };
 
   struct Choice {
     Lane lane = 0;
     bool shared = false;  // the step would queue behind work that it does not need
   };
 
-  /// May open a lane. The limit is passed only when every lane is lent.
-  Choice choose(const Needs& needs, float duration_us);
+  /// May open a lane. The limit is passed only when every lane of the pool is lent.
+  Choice choose(const Needs& needs, float duration_us, Pool pool);
 
   /// Appends a step to `lane`, and fills `after` with the marks on other lanes that it must wait for.
   Mark place(Lane lane, const Needs& needs, float duration_us, std::vector<Mark>& after);
@@ -56,11 +60,16 @@ class Lanes {
   void set_lent(Lane lane, bool lent) { lanes_[lane].lent = lent; }
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(lanes_.size()); }
+  LaneKind kind(Lane lane) const { return lanes_[lane].kind; }
   std::uint64_t reached(Lane lane) const { return lanes_[lane].reached; }
   std::uint64_t backlog(Lane lane) const { return lanes_[lane].placed - lanes_[lane].reached; }
 
  private:
   struct State {
+    bool is_in(Pool pool) const { return kind == pool.kind && rank < pool.limit && !lent; }
+
+    LaneKind kind;
+    std::uint32_t rank = 0;  // among the lanes of its kind
     std::uint64_t placed = 0;
     std::uint64_t reached = 0;
     std::uint64_t last_wait = 0;       // the step that last added to `known`
@@ -71,9 +80,8 @@ class Lanes {
 
   std::uint64_t implied(Mark mark, Lane lane) const;
   bool free_for(Lane lane, const Needs& needs) const;
-  Lane least_loaded(const Needs& needs, float duration_us) const;
+  Lane open(LaneKind kind, std::uint32_t rank);
 
-  std::uint32_t limit_;
   std::vector<State> lanes_;
 };
 

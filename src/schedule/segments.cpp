@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <unordered_map>
 #include <utility>
 
 namespace abreast::detail {
@@ -31,6 +33,35 @@ std::vector<std::vector<std::uint32_t>> split_into_segments(std::span<const Segm
   segments.reserve(by_key.size());
   for (auto& [key, members] : by_key) segments.push_back(std::move(members));
   return segments;
+}
+
+void lend_urgency(std::span<SegmentNode> nodes) {
+  for (const SegmentNode& node : nodes | std::views::reverse) {
+    if (node.priority == Priority::ordinary) continue;
+    for (const std::uint32_t earlier : node.follows)
+      nodes[earlier].priority = std::max(nodes[earlier].priority, Priority::lent);
+  }
+}
+
+std::vector<std::vector<std::uint32_t>> split_by_priority(std::span<const SegmentNode> nodes,
+                                                          std::span<const std::uint32_t> segment) {
+  std::unordered_map<std::uint32_t, int> changes;  // of priority, on the way to a node
+  std::map<std::pair<int, int>, std::vector<std::uint32_t>> parts;
+  for (const std::uint32_t number : segment) {
+    const SegmentNode& node = nodes[number];
+    int most = 0;
+    for (const std::uint32_t earlier : node.follows) {
+      const auto found = changes.find(earlier);
+      if (found != changes.end())
+        most = std::max(most, found->second + (nodes[earlier].priority != node.priority ? 1 : 0));
+    }
+    changes[number] = most;
+    parts[{most, -static_cast<int>(node.priority)}].push_back(number);
+  }
+  std::vector<std::vector<std::uint32_t>> ordered;
+  ordered.reserve(parts.size());
+  for (auto& [place, part] : parts) ordered.push_back(std::move(part));
+  return ordered;
 }
 
 }  // namespace abreast::detail

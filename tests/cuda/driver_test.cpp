@@ -1,9 +1,12 @@
 // The CUDA device over a fake driver: which calls it makes, and what it does when each of them fails.
 
+#include <numeric>
+#include <sstream>
 #include <thread>
 
 #include "api/handles.hpp"
 #include "cuda/cuda_device.hpp"
+#include "cuda/transfers.hpp"
 #include "runtime/core.hpp"
 #include "support/fake_gpu.hpp"
 #include "support/test_runtime.hpp"
@@ -146,6 +149,104 @@ TEST_P(FakeDriver, AHostTaskFreesTheArraysThatItDrops) {
   EXPECT_EQ(runtime().host_task(twice).result(), 2 * most);
 }
 
+// The priority and the SMs of each stream that has had a launch since the last call.
+std::multiset<std::pair<int, unsigned>> streams_used(FakeGpu& gpu) {
+  const std::lock_guard lock(gpu.mutex);
+  std::multiset<std::pair<int, unsigned>> used;
+  for (FakeGpu::Queue* queue : gpu.queues) {
+    if (std::exchange(queue->launches, 0) != 0) used.emplace(queue->priority, queue->sms);
+  }
+  return used;
+}
+
+TEST_P(FakeDriver, UnderAReservationBusyLanesStayFewerThanTheQueues) {
+  using Stream = std::pair<int, unsigned>;
+  restart({.batching = detail::Batching::never});
+  const Kernel add = kernel("add");
+  const auto data = zeroed(40);
+  const auto submit = [&] {
+    fake().set_stopped(true);
+    {
+      const Concurrent scope;
+      for (const auto& array : data) add[{1, 4}](array, 1);
+      const Urgent urgent;
+      for (std::size_t first = 0; first < 3; ++first) add[{1, 4}](data[first], 1);
+    }
+    fake().set_stopped(false);
+    runtime().wait();
+    return streams_used(fake());
+  };
+  {
+    const Reservation reservation = runtime().reserve(2);
+    const Stream ordinary{0, 14};
+    EXPECT_THAT(submit(), ElementsAre(Stream{-5, 2}, Stream{-5, 2}, Stream{-2, 14}, ordinary, ordinary,
+                                      ordinary, ordinary));
+  }
+  const Stream ordinary{0, 0};
+  EXPECT_THAT(submit(), ElementsAre(Stream{-5, 0}, Stream{-5, 0}, Stream{-2, 0}, ordinary, ordinary, ordinary,
+                                    ordinary));
+}
+
+TEST_P(FakeDriver, ADriverThatCannotSplitLeavesPriority) {
+  fake().fail_next("cuGreenCtxCreate", CUDA_ERROR_NOT_SUPPORTED);
+  ::testing::internal::CaptureStderr();
+  const Reservation reservation = runtime().reserve(2);
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+              HasSubstr("only its priority: cuda:0 failed while splitting"));
+  EXPECT_EQ(reservation.sms(), 0);
+  const Urgent urgent;
+  kernel("add")[{1, 4}](runtime().empty<int>(4), 1).wait();
+  EXPECT_THAT(streams_used(fake()), ElementsAre(std::pair(-5, 0U)));
+}
+
+TEST_P(FakeDriver, AnUrgentCopyIsAKernelOnlyBesideALargeOne) {
+  const auto large = runtime().empty<int>(1 << 20);
+  const auto staging = runtime().pinned<int>(1 << 20);
+  const auto small = runtime().array({1, 2, 3});
+  const auto out = runtime().pinned<int>(3);
+  for (const std::size_t kernels : {0, 1}) {
+    zero(out);
+    runtime().wait();
+    fake().set_stopped(true);
+    if (kernels != 0) copy(staging, large);
+    const Urgent urgent;
+    copy(out, small);
+    EXPECT_EQ(fake().count("cuLaunchKernel"), kernels);
+    fake().set_stopped(false);
+    EXPECT_THAT(out.host(), ElementsAre(1, 2, 3));
+  }
+}
+
+TEST_P(FakeDriver, LargeCopiesFromManyThreadsShareABoundedPool) {
+  std::vector<int> values(7'000'001);
+  std::iota(values.begin(), values.end(), 0);
+  std::vector<std::jthread> threads;
+  while (threads.size() < 4)
+    threads.emplace_back([&] { EXPECT_TRUE(runtime().array(values).to_vector() == values); });
+  threads.clear();
+  EXPECT_GE(fake().count("cuMemHostAlloc"), 2);
+  EXPECT_LE(fake().count("cuMemHostAlloc"), 2 * detail::cuda::Transfers::max_threads_in_all);
+}
+
+TEST_P(FakeDriver, TuningTriesSplitsForHeavyTasksAndKeepsOneThatGains) {
+  fake().kernel_milliseconds = 10'000;  // so that the host's own time, which is taken off, decides nothing
+  const Kernel add = kernel("add");
+  const auto data = zeroed(2, 17);
+  const Plan plan = record(
+      [&] {
+        for (const auto& array : data) add[{17, 1}](array, 1);
+      },
+      {.tune = true});
+  for (int run = 0; run < 12; ++run) {
+    plan.run();
+    // From the first split on, each trial is faster than the last.
+    if (fake().count("cuGreenCtxCreate") != 0) fake().kernel_milliseconds *= 0.9F;
+    runtime().wait();
+  }
+  EXPECT_THAT(text_of(plan), HasSubstr("It chose 4 SMs for add, 12 for the others."));
+  EXPECT_THAT(data[1].to_vector(), Each(12));
+}
+
 TEST_P(FakeDriver, EachGpuHasItsOwnRuntime) {
   detail::Core second(detail::cuda::open_device(FakeGpu::driver(), 1), {});
   const Runtime other = detail::Handles::runtime(second);
@@ -192,7 +293,11 @@ bool tour(detail::Core& core) {
   });
   plan.run();
   amount.set(100);
-  plan.run();
+  {
+    const Reservation reservation = runtime.reserve(2);
+    const Urgent urgent;
+    plan.run();
+  }
   runtime.task(clear_first, {.writes = {data[1]}});
   const bool right = out.host()[1] == 122 && data[0].to_vector() == std::vector{21, 21};
   runtime.wait();

@@ -1,6 +1,7 @@
 """Random programs over overlapping slices give what NumPy gives, one statement at a time."""
 
 import contextlib
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -72,9 +73,22 @@ def submit(mix, memory, operation, salt):
         )
 
 
-blocks = st.tuples(
-    st.sampled_from(["plain", "scope", "plan"]), st.booleans(), st.lists(operations(), min_size=1, max_size=12)
-)
+@contextlib.contextmanager
+def reserved_scope():
+    with warnings.catch_warnings(), ab.concurrent():
+        warnings.simplefilter("ignore")  # on the CPU device
+        with ab.reserve(2):
+            yield
+
+
+STYLES = {
+    "plain": contextlib.nullcontext,
+    "scope": ab.concurrent,
+    "reserved": reserved_scope,
+    "plan": ab.record,
+    "tuned": lambda: ab.record(tune=True),
+}
+blocks = st.tuples(st.sampled_from(list(STYLES)), st.booleans(), st.lists(operations(), min_size=1, max_size=12))
 
 
 def test_they_match_numpy(k, ran):
@@ -82,12 +96,14 @@ def test_they_match_numpy(k, ran):
 
     def run(memory, model, style, program):
         salt = ab.param(0)
-        with {"plain": contextlib.nullcontext, "scope": ab.concurrent, "plan": ab.record}[style]() as plan:
+        with STYLES[style]() as plan:
             for operation in program:
                 if plan is None:
                     salt.value = operation[-1]
                     apply(model, operation, salt.value)
-                submit(mix, memory, operation, salt)
+                is_urgent = operation[-1] % 5 == 1 and style != "plain"
+                with ab.urgent() if is_urgent else contextlib.nullcontext():
+                    submit(mix, memory, operation, salt)
         for salt.value in range(3 if plan else 0):
             plan.run()
             for operation in program:

@@ -1,12 +1,9 @@
 #include <latch>
-#include <sstream>
 
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
 namespace {
-
-std::string text_of(const Plan& plan) { return (std::ostringstream() << plan).str(); }
 
 TEST_P(RuntimeTest, APlanRunsNothingUntilItIsRunAndThenReplaysAGraph) {
   restart({.batching = detail::Batching::always});

@@ -7,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "support/fake_gpu.hpp"
 #include "support/property.hpp"
 #include "support/test_runtime.hpp"
 
@@ -16,6 +17,8 @@ namespace {
 constexpr std::size_t array_size = 96;
 constexpr std::size_t array_count = 3;  // the last is pinned
 constexpr std::size_t thread_count = 3;
+
+constexpr unsigned filling_grid = 4;  // stands for more blocks than the device has SMs
 
 using Values = std::vector<unsigned>;
 using Fill = std::function<void(Stream, void*, int, std::size_t)>;
@@ -52,6 +55,7 @@ struct Operation {
   int rounds = 0;
   unsigned grid = 1;
   unsigned block = 1;
+  bool urgent = false;
 };
 
 void choose_slices(Operation& operation, std::size_t size, std::mt19937_64& random) {
@@ -73,7 +77,8 @@ Operation random_operation(std::mt19937_64& random) {
                       .salt = static_cast<unsigned>(random()),
                       .rounds = random() % 8 == 0 ? 300 : 0,
                       .grid = static_cast<unsigned>(1 + random() % 3),
-                      .block = random() % 4 == 0 ? 8U : 32U};
+                      .block = random() % 4 == 0 ? 8U : 32U,
+                      .urgent = random() % 8 == 0};
   choose_slices(operation, std::array<std::size_t, 6>{4, 4, 4, 8, 31, array_size}[random() % 6], random);
   return operation;
 }
@@ -116,7 +121,10 @@ class Model {
 // Runs a program on a runtime and on the model. Its threads take turns, which gives the tasks one order.
 class Player {
  public:
-  Player(Runtime runtime, Fill fill) : runtime_(runtime), fill_(std::move(fill)) {
+  /// With `controls`, the programs use urgency, reservations and tuning. A kernel is heavy with
+  /// `heavy_rounds`.
+  Player(Runtime runtime, Fill fill, bool controls, int heavy_rounds = 0)
+      : runtime_(runtime), fill_(std::move(fill)), controls_(controls), heavy_rounds_(heavy_rounds) {
     for (std::size_t array = 0; array < array_count; ++array) {
       arrays_.push_back(array + 1 < array_count ? runtime.empty<unsigned>(array_size)
                                                 : runtime.pinned<unsigned>(array_size));
@@ -132,6 +140,12 @@ class Player {
     }
     for (std::size_t array = 0; array < array_count; ++array) compare({array, 0, array_size});
     return agrees_;
+  }
+
+  std::ptrdiff_t plans_that_tried_splits() const {
+    return std::ranges::count_if(plans_, [](const Recorded& recorded) {
+      return text_of(*recorded.plan).find(" SMs for ") != std::string::npos;
+    });
   }
 
  private:
@@ -176,7 +190,17 @@ class Player {
   Task step(std::mt19937_64& random) {
     const auto choice = random() % 16;
     if (choice == 0) compare(random_operation(random).out);
-    if (choice == 1) record_plan(random);
+    if (choice == 1) record_plan(random, false);
+    if (choice == 7 && controls_) {
+      // Tuning moves on only when a run has ended, and tries splits only for heavy kernels.
+      reservation_.reset();
+      record_plan(random, true);
+      for (int run = 0; run < 8; ++run) run_plan(plans_.back(), random).wait();
+    }
+    if (choice == 6 && controls_) {
+      reservation_.reset();
+      if (random() % 3 != 0) reservation_ = runtime_.reserve(2);
+    }
     if (choice <= 4 && !plans_.empty()) return run_plan(plans_[random() % plans_.size()], random);
 
     // Now and then, enough single elements for the runtime to join their tasks.
@@ -195,20 +219,27 @@ class Player {
     return last;
   }
 
-  void record_plan(std::mt19937_64& random) {
+  void record_plan(std::mt19937_64& random, bool heavy) {
     Recorded& recorded = plans_.emplace_back();
-    recorded.plan = record([&] {
-      for (auto count = 1 + random() % 10; count != 0; --count) {
-        const Operation& operation = recorded.operations.emplace_back(random_operation(random));
-        const bool takes_params = operation.kind == Kind::launch || operation.kind >= Kind::copy;
-        if (recorded.slots.size() + 1 == recorded.operations.size() && takes_params && random() % 4 != 0) {
-          const auto& [out, in] = recorded.slots.emplace_back(at(operation.out), at(operation.in));
-          submit(operation, out, in, recorded.salt);
-        } else {
-          submit(operation, at(operation.out), at(operation.in), recorded.salt);
-        }
-      }
-    });
+    recorded.plan = record(
+        [&] {
+          for (auto count = (heavy ? 3 : 1) + random() % 10; count != 0; --count) {
+            Operation& operation = recorded.operations.emplace_back(random_operation(random));
+            if (heavy && operation.out.size == 4) {
+              operation.grid = filling_grid;
+              operation.rounds = heavy_rounds_;
+            }
+            const bool takes_params = operation.kind == Kind::launch || operation.kind >= Kind::copy;
+            if (recorded.slots.size() + 1 == recorded.operations.size() && takes_params &&
+                random() % 4 != 0) {
+              const auto& [out, in] = recorded.slots.emplace_back(at(operation.out), at(operation.in));
+              submit(operation, out, in, recorded.salt);
+            } else {
+              submit(operation, at(operation.out), at(operation.in), recorded.salt);
+            }
+          }
+        },
+        {.tune = heavy || (controls_ && random() % 2 == 0)});
   }
 
   Task run_plan(Recorded& recorded, std::mt19937_64& random) {
@@ -223,6 +254,8 @@ class Player {
       }
       model_.apply(operation);
     }
+    std::optional<Urgent> urgent;
+    if (controls_ && random() % 8 == 0) urgent.emplace();
     return recorded.plan->run();
   }
 
@@ -231,9 +264,12 @@ class Player {
 
   template <class Memory>
   Task submit(const Operation& operation, const Memory& out, const Memory& in, const Param<unsigned>& salt) {
+    std::optional<Urgent> urgent;
+    if (operation.urgent && controls_) urgent.emplace();
     const int size = static_cast<int>(operation.out.size);
     const Spans spans{now(out).data(), now(in).data(), size, size};
-    const LaunchOptions shape{operation.grid, operation.block};
+    const LaunchOptions shape{
+        operation.grid == filling_grid ? runtime_.device_info().sms + 1 : operation.grid, operation.block};
     const auto on_host = [out, in, salt, rounds = operation.rounds] {
       Values values = now(out).to_vector();
       mix_values(values, now(in).to_vector(), salt.value(), rounds);
@@ -270,6 +306,9 @@ class Player {
 
   Runtime runtime_;
   Fill fill_;
+  bool controls_;
+  int heavy_rounds_;
+  std::optional<Reservation> reservation_;
   Kernel mix_ = runtime_.kernel(suite_source(), "mix");
   Kernel mix_spans_ = runtime_.kernel(suite_source(), "mix_spans");
   Queue queue_ = runtime_.queue();
@@ -284,7 +323,7 @@ class Player {
 
 TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
   const Fill fill = [this](auto... arguments) { fill_on(arguments...); };
-  const auto plays_right = [&](const Seeds& seeds) { return Player(runtime(), fill).play(seeds); };
+  const auto plays_right = [&](const Seeds& seeds) { return Player(runtime(), fill, false).play(seeds); };
   for (const auto batching :
        {detail::Batching::automatic, detail::Batching::always, detail::Batching::never}) {
     restart({.batching = batching});
@@ -298,6 +337,20 @@ TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
   }
   restart({.serial = true});
   check_property(10, 30, plays_right);
+}
+
+TEST_P(RuntimeTest, RandomProgramsKeepThePromiseWithUrgencyReservationsAndTuning) {
+  const Fill fill = [this](auto... arguments) { fill_on(arguments...); };
+  if (GetParam() == "fake") fake().kernel_milliseconds = 1;  // so that tuning splits its SMs
+  std::ptrdiff_t splitting = 0;
+  check_property(100, 100, [&](const Seeds& seeds) {
+    Player player(runtime(), fill, true, GetParam() == "cuda" ? 30'000 : 0);
+    const bool agrees = player.play(seeds);
+    splitting += player.plans_that_tried_splits();
+    return agrees;
+  });
+  EXPECT_GT(ran().replays, 100);
+  EXPECT_EQ(splitting > 5, GetParam() != "cpu") << splitting;
 }
 
 }  // namespace

@@ -15,10 +15,11 @@ class LanesTest : public testing::Test {
   Mark step(std::initializer_list<Mark> marks, float duration_us = 0) {
     Needs needs;
     for (const Mark mark : marks) needs.add(mark, {});
-    return lanes.place(lanes.choose(needs, duration_us).lane, needs, duration_us, after);
+    return lanes.place(lanes.choose(needs, duration_us, pool).lane, needs, duration_us, after);
   }
 
-  Lanes lanes{3};
+  Lanes lanes;
+  Lanes::Pool pool{.limit = 3};
   std::vector<Mark> after;
 };
 
@@ -54,6 +55,18 @@ TEST_F(LanesTest, WithNoFreeLaneTheLightestIsShared) {
   step({}, 10);
   step({}, 500);
   EXPECT_EQ(step({}).lane, 1);
+}
+
+TEST_F(LanesTest, AStepKeepsToItsKindAndToALimitThatHasShrunk) {
+  step({});
+  step({});
+  const Mark third = step({});
+  pool.kind.priority = Priority::urgent;
+  EXPECT_EQ(step({third}).lane, 3);
+  EXPECT_THAT(after, ElementsAre(third));
+  pool = {.limit = 2};
+  EXPECT_LT(step({third}).lane, 2);
+  EXPECT_THAT(after, ElementsAre(third));
 }
 
 TEST_F(LanesTest, ALentLaneIsNeverChosen) {

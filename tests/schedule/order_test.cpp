@@ -55,9 +55,9 @@ bool conflict(const Program::Node& a, const Program::Node& b) {
 
 // Schedules a program window by window, and keeps for each task how far every lane must have got before it
 // starts.
-class Schedule {
+class Scheduling {
  public:
-  explicit Schedule(std::uint32_t lane_limit) : lanes_(lane_limit) {}
+  explicit Scheduling(std::uint32_t lane_limit) : pool_{.limit = lane_limit} {}
 
   void add_window(std::span<const Program::Node> window, std::mt19937_64& random) {
     static constexpr std::array<int, 2> kernels{};
@@ -98,7 +98,7 @@ class Schedule {
       for (const TaskId earlier : window[member].follows) needs.add(marks_.at(earlier), {});
     }
     std::vector<Mark> after;
-    const Mark at = lanes_.place(lanes_.choose(needs, 0).lane, needs, 0, after);
+    const Mark at = lanes_.place(lanes_.choose(needs, 0, pool_).lane, needs, 0, after);
 
     Clock clock = finished_;
     after.push_back({at.lane, at.count - 1});
@@ -117,6 +117,7 @@ class Schedule {
     lanes_.reach(mark);
   }
 
+  Lanes::Pool pool_;
   Lanes lanes_;
   Clock finished_{};
   std::vector<Mark> placed_;
@@ -134,7 +135,7 @@ TEST(Order, EveryHazardIsOrdered) {
     for (const std::uint64_t seed : seeds) add_random_tasks(program, seed, hints);
 
     std::mt19937_64 random(seeds.size());
-    Schedule schedule(1 + random() % 8);
+    Scheduling schedule(1 + random() % 8);
     for (std::span<const Program::Node> rest = program.nodes; !rest.empty();) {
       const std::size_t size = std::min<std::size_t>(rest.size(), 1 + random() % 40);
       schedule.add_window(rest.first(size), random);
@@ -162,18 +163,26 @@ TEST(Order, SegmentsFollowTheirDependenciesAndCutsStandAlone) {
     std::vector<SegmentNode> nodes;
     for (const std::uint64_t seed : seeds) {
       std::mt19937_64 random(seed);
-      SegmentNode node{random() % 5 == 0, {}};
+      SegmentNode node{random() % 5 == 0, {}, random() % 7 == 0 ? Priority::urgent : Priority::ordinary};
       for (auto count = nodes.empty() ? 0 : random() % 3; count != 0; --count)
         node.follows.push_back(random() % nodes.size());
       nodes.push_back(node);
     }
     std::vector<bool> placed(nodes.size());
-    for (const auto& segment : split_into_segments(nodes)) {
-      for (const std::uint32_t node : segment) {
-        const bool too_early = !std::ranges::all_of(
-            nodes[node].follows, [&](std::uint32_t earlier) { return bool{placed[earlier]}; });
-        if (too_early || (nodes[node].cuts && segment.size() != 1)) return false;
-        placed[node] = true;
+    lend_urgency(nodes);
+    for (const auto& between_cuts : split_into_segments(nodes)) {
+      for (const auto& segment : split_by_priority(nodes, between_cuts)) {
+        for (const std::uint32_t number : segment) {
+          const SegmentNode& node = nodes[number];
+          const auto may_follow = [&](std::uint32_t earlier) {
+            return placed[earlier] &&
+                   (node.priority == Priority::ordinary || nodes[earlier].priority != Priority::ordinary);
+          };
+          if (!std::ranges::all_of(node.follows, may_follow) || (node.cuts && segment.size() != 1))
+            return false;
+          if (node.priority != nodes[segment.front()].priority) return false;
+          placed[number] = true;
+        }
       }
     }
     return std::ranges::count(placed, false) == 0;

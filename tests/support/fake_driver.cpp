@@ -86,12 +86,45 @@ CUresult drain(CUstream stream) {
   return wait_until([&] { return gpu().queue(stream).operations.empty(); });
 }
 
-void define_streams(Driver& table) {
-  FAKE(cuStreamCreate, [](CUstream* stream, unsigned flags) {
-    if (flags != CU_STREAM_NON_BLOCKING) gpu().misuses.emplace_back("a blocking stream");
-    create<FakeGpu::Queue>(stream, "stream");
-    gpu().queues.insert(&gpu().queue(*stream));
+void create_stream(CUstream* stream, unsigned flags, int priority, unsigned sms) {
+  if (flags != CU_STREAM_NON_BLOCKING) gpu().misuses.emplace_back("a blocking stream");
+  create<FakeGpu::Queue>(stream, "stream");
+  FakeGpu::Queue& queue = gpu().queue(*stream);
+  queue.priority = priority;
+  queue.sms = sms;
+  gpu().queues.insert(&queue);
+}
+
+// A description is its number of SMs.
+void define_shares(Driver& table) {
+  FAKE(cuDeviceGetDevResource, [](auto, CUdevResource* all, auto) { all->sm.smCount = 16; });
+  FAKE(cuDevSmResourceSplitByCount,
+       [](CUdevResource* first, auto, const CUdevResource* all, CUdevResource* rest, auto, unsigned sms) {
+         first->sm.smCount = sms + sms % 2;
+         rest->sm.smCount = all->sm.smCount - first->sm.smCount;
+         rest->type = CU_DEV_RESOURCE_TYPE_SM;
+       });
+  FAKE(cuDevResourceGenerateDesc, [](CUdevResourceDesc* description, CUdevResource* sms, auto) {
+    *description = reinterpret_cast<CUdevResourceDesc>(std::uintptr_t{sms->sm.smCount});
   });
+  FAKE(cuGreenCtxCreate, [](CUgreenCtx* green, CUdevResourceDesc description, auto...) {
+    create<FakeGpu::Green>(green, "green context");
+    gpu().get<FakeGpu::Green>(*green).sms =
+        static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(description));
+  });
+  FAKE(cuGreenCtxDestroy, [](CUgreenCtx green) { gpu().destroy(green); });
+  FAKE(cuCtxFromGreenCtx,
+       [](CUcontext* context, CUgreenCtx green) { *context = reinterpret_cast<CUcontext>(green); });
+  FAKE(cuGreenCtxStreamCreate, [](CUstream* stream, CUgreenCtx green, unsigned flags, int priority) {
+    create_stream(stream, flags, priority, gpu().get<FakeGpu::Green>(green).sms);
+  });
+}
+
+void define_streams(Driver& table) {
+  FAKE(cuCtxGetStreamPriorityRange, [](int* lowest, int* highest) { *lowest = 0, *highest = -5; });
+  FAKE(cuStreamCreate, [](CUstream* stream, unsigned flags) { create_stream(stream, flags, 0, 0); });
+  FAKE(cuStreamCreateWithPriority,
+       [](CUstream* stream, unsigned flags, int priority) { create_stream(stream, flags, priority, 0); });
   FAKE(cuStreamDestroy, [](CUstream stream) {
     drain(stream);
     gpu().queues.erase(&gpu().queue(stream));
@@ -166,8 +199,8 @@ void define_kernels(Driver& table) {
   FAKE(cuModuleUnload, [](CUmodule module) { gpu().destroy(module); });
   FAKE(cuModuleGetFunction, [](CUfunction* function, CUmodule module, const char* symbol) {
     auto& image = gpu().get<FakeGpu::Image>(module);
-    *function = reinterpret_cast<CUfunction>(
-        &image.functions.emplace_back(FakeGpu::Function{&gpu().host_kernel(symbol), image.twin}));
+    *function = reinterpret_cast<CUfunction>(&image.functions.emplace_back(FakeGpu::Function{
+        symbol == std::string_view("abreast_copy") ? nullptr : &gpu().host_kernel(symbol), image.twin}));
   });
   FAKE(cuFuncLoad, [](CUfunction function) { function_at(function).loaded = true; });
   FAKE(cuFuncGetAttribute, [](int* value, CUfunction_attribute which, CUfunction function) {
@@ -179,6 +212,7 @@ void define_kernels(Driver& table) {
   FAKE(cuLaunchKernel,
        [](CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
           unsigned shared, CUstream stream, void** parameters, auto) {
+         ++gpu().queue(stream).launches;
          gpu().enqueue(stream, {gpu().launch({function, gx, gy, gz, bx, by, bz, shared, parameters, nullptr,
                                               nullptr, nullptr})});
        });
@@ -227,6 +261,7 @@ void define_graphs(Driver& table) {
          gpu().get<Nodes>(executable).at(number_of(node)).action = gpu().launch(*launch);
        });
   FAKE(cuGraphLaunch, [](CUgraphExec executable, CUstream stream) {
+    ++gpu().queue(stream).launches;
     gpu().enqueue(stream, {gpu().replay(gpu().get<Nodes>(executable))});
   });
   FAKE(cuStreamBeginCapture, [](CUstream stream, auto) { gpu().queue(stream).capture.emplace(); });
@@ -241,7 +276,8 @@ void define_graphs(Driver& table) {
 const Driver& FakeGpu::driver() {
   static const Driver table = [] {
     Driver made;
-    for (const auto part : {define_context, define_streams, define_memory, define_kernels, define_graphs})
+    for (const auto part :
+         {define_context, define_shares, define_streams, define_memory, define_kernels, define_graphs})
       part(made);
     return made;
   }();

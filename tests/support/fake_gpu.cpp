@@ -160,6 +160,10 @@ FakeGpu::Action FakeGpu::replay(const Nodes& nodes) {
 FakeGpu::Action FakeGpu::launch(const CUDA_KERNEL_NODE_PARAMS& parameters) {
   const Function& function = *reinterpret_cast<Function*>(parameters.func);
   if (!function.loaded) misuses.emplace_back("a launch that would load its kernel");
+  if (function.host == nullptr) {
+    const auto word = [&](int index) { return *static_cast<CUdeviceptr*>(parameters.kernelParams[index]); };
+    return copy(word(0), word(1), word(2));
+  }
   const Signature& signature = function.host->description.signature;
   std::vector<std::pair<Dim3, std::vector<std::byte>>> members;
   if (function.twin) {

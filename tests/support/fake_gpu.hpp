@@ -65,12 +65,18 @@ class FakeGpu {
   struct Queue {
     std::deque<Operation> operations;
     std::optional<Nodes> capture;
+    int priority = 0;
+    unsigned sms = 0;  // of its green context
+    std::size_t launches = 0;
+  };
+  struct Green {
+    unsigned sms = 0;
   };
   struct Event {
     std::shared_ptr<bool> happened;  // of its last record
   };
   struct Function {
-    const detail::cpu::HostKernel* host = nullptr;
+    const detail::cpu::HostKernel* host = nullptr;  // null for the runtime's copying kernel
     std::optional<detail::BatchLayout> twin;
     bool loaded = false;
   };

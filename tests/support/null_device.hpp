@@ -29,7 +29,11 @@ class NullDevice final : public detail::Device {
   std::unique_ptr<detail::Graph> prepare(std::span<const detail::StoredStep>) override {
     return std::make_unique<NoGraph>();
   }
-  std::unique_ptr<detail::Graph> capture(const std::function<void(Stream)>&) override { return nullptr; }
+  std::unique_ptr<detail::Graph> capture(const std::function<void(Stream)>&, detail::Share) override {
+    return nullptr;
+  }
+  detail::Split split(std::uint32_t, bool) override { return {}; }
+  void open(detail::Lane, detail::LaneKind) override {}
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
 
   void issue(const detail::Step& step) override { issued_.at(step.at.lane) = step.at.count; }

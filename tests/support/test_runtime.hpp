@@ -6,6 +6,7 @@
 #include <abreast/abreast.hpp>
 #include <memory>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,8 @@ const std::string& why_no_gpu();
 
 /// Skips the test where there is no GPU, or fails it under ABREAST_REQUIRE_GPU=1. For SetUp.
 void require_gpu();
+
+inline std::string text_of(const Plan& plan) { return (std::ostringstream() << plan).str(); }
 
 /// The message of the Exception that `call` throws.
 template <class Exception, class Call>

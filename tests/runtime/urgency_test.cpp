@@ -1,0 +1,128 @@
+#include <list>
+
+#include "support/test_runtime.hpp"
+
+namespace abreast::testing {
+namespace {
+
+TEST_P(RuntimeTest, AnUrgentTaskLeavesTheWindowWithWhatItNeedsAndNothingElse) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(3);
+  ran();
+  const Concurrent scope;
+  add[{1, 4}](data[0], 1);
+  add[{1, 4}](data[1], 2);
+  add[{1, 4}](data[1], 3);
+  {
+    const Urgent urgent;
+    kernel("add_from")[{1, 4}](data[2], data[1]);
+    EXPECT_EQ(ran().launches, 3);
+    runtime().task([](Stream) {}, {.reads = {data[2]}});
+    EXPECT_THAT(data[2].to_vector(), Each(5));
+  }
+  EXPECT_EQ(ran().launches, 0);
+  EXPECT_THAT(data[0].to_vector(), Each(1));
+}
+
+TEST_P(RealDeviceTest, UrgentWorkPassesLanesThatAreAllBlocked) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(41);
+  const auto small = [&] { return add[{1, 4}](data[40], 1); };
+  const Plan ordinary = record(small);
+  const Plan urgent_plan = record([&] {
+    const Urgent urgent;
+    small();
+  });
+  urgent_plan.run().wait();
+
+  std::list<Gate> gates;
+  for (std::size_t chain = 0; chain < 40; ++chain) gates.emplace_back(runtime(), data[chain]);
+  for (std::size_t chain = 0; chain < 40; ++chain) add[{1, 4}](data[chain], 1);
+  urgent_plan.run().wait();
+  const Urgent urgent;
+  small().wait();
+  ordinary.run().wait();
+  runtime()
+      .task([&](Stream stream) { fill_on(stream, data[40].data(), 0, sizeof(int)); }, {.writes = {data[40]}})
+      .wait();
+  EXPECT_THAT(data[40].to_vector(), ElementsAre(0, 4, 4, 4));
+  EXPECT_FALSE(gates.front().task.done());
+}
+
+TEST_P(RuntimeTest, APlansUrgentPartIsAGraphOfItsOwn) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(2);
+  const Plan plan = record([&] {
+    add[{1, 4}](data[0], 1);
+    add[{.grid = 1, .block = 4, .name = "before"}](data[1], 1);
+    const Urgent urgent;
+    add[{.grid = 1, .block = 4, .name = "pack"}](data[1], 1);
+  });
+  EXPECT_THAT(text_of(plan),
+              AllOf(HasSubstr("before[1, 4]; needed by urgent work"), HasSubstr("pack[1, 4]; urgent")));
+  plan.run();
+  EXPECT_EQ(ran().replays, 3);
+  EXPECT_THAT(data[1].to_vector(), Each(2));
+}
+
+TEST_P(RuntimeTest, AReservationSaysWhatItGotAndRefusesNoneAllOrASecond) {
+  const std::uint32_t sms = runtime().device_info().sms;
+  for (const std::int64_t asked : {std::int64_t{0}, std::int64_t{-1}, std::int64_t{sms}}) {
+    EXPECT_THAT(message_of<ArgumentError>([&] { static_cast<void>(runtime().reserve(asked)); }),
+                HasSubstr("Ask for 1 to"));
+  }
+  if (GetParam() != "cpu") {
+    EXPECT_THAT(message_of<ArgumentError>([&] { static_cast<void>(runtime().reserve(sms - 1)); }),
+                HasSubstr("leaves none"));
+  }
+  ::testing::internal::CaptureStderr();
+  for (int round = 0; round < 2; ++round) {
+    const Reservation reservation = runtime().reserve(1);
+    EXPECT_EQ(reservation.sms(), GetParam() == "cpu" ? 0 : 2);
+    EXPECT_EQ(reservation.sms() + reservation.other_sms(), sms);
+    EXPECT_THAT(message_of<StateError>([&] { static_cast<void>(runtime().reserve(2)); }),
+                HasSubstr("has a reservation already"));
+  }
+  const std::string note =
+      "abreast: No SMs are reserved, and urgent work has only its priority: the CPU device has no SMs to "
+      "split.\n";
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), GetParam() == "cpu" ? note : "");
+}
+
+TEST_P(RuntimeTest, AnUrgentTaskThatMustWaitForAnotherLibraryWarnsOnce) {
+  const auto data = zeroed(1).front();
+  const Urgent urgent;
+  ::testing::internal::CaptureStderr();
+  {
+    const Concurrent scope;
+    kernel("add")[{1, 4}](data.data(), 1);
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+  for (const bool first : {true, false}) {
+    ::testing::internal::CaptureStderr();
+    kernel("add")[{1, 4}](data.data(), 1);
+    EXPECT_EQ(
+        ::testing::internal::GetCapturedStderr().find("outside a concurrent scope") != std::string::npos,
+        first);
+  }
+}
+
+TEST_P(RuntimeTest, TuningRunsNoTaskAnExtraTimeAndSettlesWithinTwelveRuns) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(8);
+  int calls = 0;
+  const auto submit = [&] {
+    for (const auto& array : data) add[{1, 4}](array, 1);
+    runtime().task([&](Stream) { ++calls; }, {.reads = Regions(data.begin(), data.end())});
+  };
+  const Plan plan = record(submit, {.tune = true});
+  for (int run = 0; run < 12; ++run) plan.run();
+  runtime().wait();
+  EXPECT_THAT(text_of(plan),
+              AllOf(HasSubstr("Tuning tried:"), HasSubstr("the usual schedule"), HasSubstr("It chose")));
+  EXPECT_EQ(calls, 12);
+  for (const auto& array : data) EXPECT_THAT(array.to_vector(), Each(12));
+}
+
+}  // namespace
+}  // namespace abreast::testing
