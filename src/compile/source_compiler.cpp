@@ -86,7 +86,7 @@ SourceCompiler::SourceCompiler(const Source& source, const Options& options, Tar
       cache_(cache),
       target_(target),
       library_(find_nvrtc(usable_cuda_version(target))),
-      cuda_folders_(include_folders_beside(library_)),
+      cuda_folders_(include_folders_for(library_)),
       included_(find_included_files(source, options, cuda_folders_)),
       headers_(source.headers),
       arguments_(options.nvrtc) {

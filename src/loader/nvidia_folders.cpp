@@ -49,13 +49,34 @@ std::optional<fs::path> ask_dynamic_linker(const std::string& file) {
   return path;
 }
 
+std::optional<fs::path> find_file_in(const fs::path& folder, const std::string& file) {
+  for (const fs::path& path : {folder / "lib64" / file, folder / "lib" / file, folder / file}) {
+    if (is_there(path)) return path;
+  }
+  return std::nullopt;
+}
+
 std::optional<fs::path> find_file(const std::string& file) {
   for (const fs::path& folder : nvidia_folders()) {
-    for (const fs::path& path : {folder / "lib64" / file, folder / "lib" / file, folder / file}) {
-      if (is_there(path)) return path;
-    }
+    if (auto path = find_file_in(folder, file)) return path;
   }
   return setting("ABREAST_CUDA_ROOT") ? std::nullopt : ask_dynamic_linker(file);
+}
+
+bool has_cccl(const fs::path& folder) { return is_there(folder / "cub/version.cuh"); }
+
+std::vector<fs::path> include_folders_beside(const fs::path& library) {
+  std::error_code gone;
+  const fs::path root = fs::weakly_canonical(library, gone).parent_path().parent_path();
+  const fs::path above = root.parent_path();
+  std::vector<fs::path> folders;
+  // A toolkit or CUDA 13's wheels; CUDA 12's wheels, which have a folder each; Debian's lib/<triplet>/.
+  for (const fs::path& folder : {root / "include", root / "include/cccl", above / "cuda_runtime/include",
+                                 above / "cuda_cccl/include", above / "include", above / "include/cccl"}) {
+    if (is_there(folder / "cuda_fp16.h") || has_cccl(folder)) folders.push_back(folder);
+    if (!folders.empty() && folder == root / "include/cccl") break;
+  }
+  return folders;
 }
 
 int newest_major(int driver_version) {
@@ -117,15 +138,17 @@ NvidiaLibrary require_nvidia_library(std::string_view name, std::string_view whe
       wheel, major == 12 ? "-cu12" : "~=13.0"));
 }
 
-std::vector<fs::path> include_folders_beside(const NvidiaLibrary& library) {
-  const fs::path root = library.path.parent_path().parent_path();
-  const fs::path above = root.parent_path();
-  std::vector<fs::path> folders;
-  // A toolkit or CUDA 13's wheels; CUDA 12's wheels, which have a folder each; Debian's lib/<triplet>/.
-  for (const fs::path& folder : {root / "include", root / "include/cccl", above / "cuda_runtime/include",
-                                 above / "cuda_cccl/include", above / "include", above / "include/cccl"}) {
-    if (is_there(folder / "cuda_fp16.h") || is_there(folder / "cub/version.cuh")) folders.push_back(folder);
-    if (!folders.empty() && folder == root / "include/cccl") break;
+// PyTorch's wheels bring NVRTC without CCCL, which cooperative groups need too.
+std::vector<fs::path> include_folders_for(const NvidiaLibrary& library) {
+  std::vector<fs::path> folders = include_folders_beside(library.path);
+  const std::string file = fmt::format("libnvrtc.so.{}", library.major_version);
+  for (const fs::path& root : nvidia_folders()) {
+    if (std::ranges::any_of(folders, has_cccl)) break;
+    const std::optional<fs::path> other = find_file_in(root, file);
+    if (!other) continue;
+    for (fs::path& folder : include_folders_beside(*other)) {
+      if (std::ranges::find(folders, folder) == folders.end()) folders.push_back(std::move(folder));
+    }
   }
   return folders;
 }

@@ -28,8 +28,9 @@ std::optional<NvidiaLibrary> find_nvidia_library(std::string_view name, int driv
 /// The same, but throws a DeviceError that says how to install `wheel`.
 NvidiaLibrary require_nvidia_library(std::string_view name, std::string_view wheel, int driver_version);
 
-/// The folders of CUDA's and CCCL's headers that were installed with a library. May be empty.
-std::vector<std::filesystem::path> include_folders_beside(const NvidiaLibrary& library);
+/// The folders of CUDA's and CCCL's headers that were installed with NVRTC. If CCCL is not among them, those
+/// of another installation of the same CUDA follow. May be empty.
+std::vector<std::filesystem::path> include_folders_for(const NvidiaLibrary& library);
 
 /// A file's real path, size and time of change.
 std::string file_identity(const std::filesystem::path& path);

@@ -14,9 +14,6 @@
 namespace abreast::detail {
 namespace {
 
-// A shorter kernel is not worth a split: the last wave on each side would undo the gain.
-constexpr float heavy_us = 100;
-
 std::string graph_name(Members tasks) {
   constexpr std::size_t max_names = 4;
   std::vector<std::string_view> names;
@@ -112,14 +109,19 @@ class Planner {
           launch != nullptr && task->priority == Priority::ordinary && !task->needs_whole_gpu();
       layout_.has_untimed = layout_.has_untimed || (can_move && task->duration_us == unmeasured);
       SideNode& node = all[task->position];
-      if (can_move && launch->grid.count() >= core_.info().sms && task->duration_us >= heavy_us)
-        node.heavy_kernel = task->kernel;
+      if (can_move && launch->grid.count() >= core_.info().sms) node.heavy_kernel = task->kernel;
       for (const Dependency& dependency : task->dependencies) {
         if (const TaskRecord* earlier = graph_.tasks.find(dependency.task))
           node.follows.push_back(earlier->position);
       }
     }
-    std::vector<Side> sides = choose_sides(all);
+    // A kernel's duration may come from its other uses, so it only decides which pair is preferred.
+    std::vector<SideNode> known_long = all;
+    for (const TaskRecord* task : wave) {
+      if (task->duration_us < Tuner::heavy_us) known_long[task->position].heavy_kernel = nullptr;
+    }
+    std::vector<Side> sides = choose_sides(known_long);
+    if (std::ranges::count(sides, Side::first) == 0) sides = choose_sides(all);
     const auto first = std::ranges::find(sides, Side::first);
     if (first != sides.end() && layout_.first_side.empty())
       layout_.first_side = wave[static_cast<std::size_t>(first - sides.begin())]->name();

@@ -6,18 +6,22 @@
 namespace abreast::detail {
 namespace {
 
+constexpr std::size_t usual_runs = 2;
 constexpr std::size_t max_splits = 7;
 constexpr float least_gain = 1.03F;
 constexpr float golden_part = 0.382F;
 
 }  // namespace
 
-// A graph's first replay is slower. That is lost in a run long enough to split, so then most get only one.
 Tuner::Tuner(Batching usual, std::span<const Batching> others, std::uint32_t sms)
-    : steps_(std::max(sms / step_sms, 1U) - 1), usual_(usual) {
-  if (others.empty() && steps_ == 0) return;
-  planned_.assign(2, {usual});
-  for (const Batching other : others) planned_.insert(planned_.end(), steps_ == 0 ? 2 : 1, {other});
+    : others_(others.begin(), others.end()), steps_(std::max(sms / step_sms, 1U) - 1), usual_(usual) {
+  if (!others.empty() || steps_ != 0) planned_.assign(usual_runs, {usual});
+}
+
+// A graph's first replay is slower. That is lost in a run long enough to split, so then the others get one.
+void Tuner::plan_the_rest() {
+  if (trials_.front().microseconds < 2 * heavy_us) steps_ = 0;
+  for (const Batching other : others_) planned_.insert(planned_.end(), steps_ == 0 ? 2 : 1, {other});
 }
 
 std::optional<Schedule> Tuner::next() const {
@@ -52,6 +56,7 @@ void Tuner::report(Schedule schedule, float microseconds) {
   if (trial == trials_.end()) trial = trials_.insert(trial, {schedule, microseconds});
   trial->microseconds = std::min(trial->microseconds, microseconds);
   ++trial->runs;
+  if (runs_ == usual_runs) plan_the_rest();
 }
 
 Schedule Tuner::best() const { return best_of(true); }

@@ -23,13 +23,17 @@ class Tuner {
   /// Splits come in multiples of this. Seven runs can search 33 of them.
   static constexpr std::uint32_t step_sms = 4;
 
+  /// A shorter kernel is not worth a split: the last wave on each side would undo the gain.
+  static constexpr float heavy_us = 100;
+
   struct Trial {
     Schedule schedule;
     float microseconds = 0;  // the least of its runs
     int runs = 0;
   };
 
-  /// `others` are the ways of batching that give other steps. With `sms` of 0, no split is tried.
+  /// `others` are the ways of batching that give other steps. With `sms` of 0, or a short run, no split is
+  /// tried.
   Tuner(Batching usual, std::span<const Batching> others, std::uint32_t sms);
 
   /// Nothing once it has settled.
@@ -42,9 +46,11 @@ class Tuner {
   std::span<const Trial> trials() const { return trials_; }
 
  private:
+  void plan_the_rest();
   Schedule best_of(bool with_splits) const;
   std::optional<Schedule> next_split() const;
 
+  std::vector<Batching> others_;
   std::vector<Schedule> planned_;  // the runs that come before any split
   std::uint32_t steps_;
   std::size_t runs_ = 0;

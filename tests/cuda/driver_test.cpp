@@ -229,9 +229,11 @@ TEST_P(FakeDriver, LargeCopiesFromManyThreadsShareABoundedPool) {
 }
 
 TEST_P(FakeDriver, TuningTriesSplitsForHeavyTasksAndKeepsOneThatGains) {
-  fake().kernel_milliseconds = 10'000;  // so that the host's own time, which is taken off, decides nothing
   const Kernel add = kernel("add");
   const auto data = zeroed(2, 17);
+  // Its other uses are short, which must not rule a split out.
+  for (int use = 0; use < 3; ++use) add[{1, 1}](data[0], 0).wait();
+  fake().kernel_milliseconds = 10'000;  // so that the host's own time, which is taken off, decides nothing
   const Plan plan = record(
       [&] {
         for (const auto& array : data) add[{17, 1}](array, 1);

@@ -47,10 +47,10 @@ TEST_F(OnlyFolder, NamesALibraryThatIsBroken) {
 
 TEST_F(OnlyFolder, FindsHeadersBesideALibrary) {
   root.write("lib/libnvrtc.so.13", "");
-  EXPECT_THAT(include_folders_beside(find_nvrtc(0)), ElementsAre());
+  EXPECT_THAT(include_folders_for(find_nvrtc(0)), ElementsAre());
   root.write("include/cuda_fp16.h", "");
   root.write("include/cccl/cub/version.cuh", "");
-  EXPECT_THAT(include_folders_beside(find_nvrtc(0)),
+  EXPECT_THAT(include_folders_for(find_nvrtc(0)),
               ElementsAre(root.path() / "include", root.path() / "include/cccl"));
 }
 
@@ -61,7 +61,14 @@ TEST(NvidiaFolders, AnAddedWheelComesFirstAndBringsItsSiblingsHeaders) {
   const auto runtime = wheels.write("cuda_runtime/include/cuda_fp16.h", "");
   add_nvidia_folder(wheels.path() / "cuda_nvrtc");
   EXPECT_EQ(find_nvrtc(12000).path, library);
-  EXPECT_THAT(include_folders_beside(find_nvrtc(12000)), ElementsAre(runtime.parent_path()));
+  EXPECT_THAT(include_folders_for(find_nvrtc(12000)), ElementsAre(runtime.parent_path()));
+
+  const scratch::Folder toolkit;
+  toolkit.write("lib64/libnvrtc.so.12", "");
+  toolkit.write("include/cub/version.cuh", "");
+  add_nvidia_folder(toolkit.path());
+  EXPECT_THAT(include_folders_for(find_nvrtc(12000)),
+              ElementsAre(runtime.parent_path(), toolkit.path() / "include"));
 }
 
 TEST(NvidiaFolders, TheRealLibrariesOpenOnce) {

@@ -23,9 +23,9 @@ TEST(Tuner, FindsTheBestSplitWhereverItIs) {
     Tuner tuner(Batching::automatic, others, 132);
     const auto time = [&](Schedule schedule) {
       const auto sms = static_cast<float>(schedule.first_sms);
-      return sms == 0
-                 ? 1.5F
-                 : std::max(static_cast<float>(best) / sms, static_cast<float>(132 - best) / (132 - sms));
+      return sms == 0 ? 1500
+                      : 1000 * std::max(static_cast<float>(best) / sms,
+                                        static_cast<float>(132 - best) / (132 - sms));
     };
     EXPECT_LE(runs_to_settle(tuner, time), 11);
     EXPECT_EQ(tuner.best(), (Schedule{Batching::automatic, best}));
@@ -41,6 +41,12 @@ TEST(Tuner, KeepsTheUsualScheduleUnlessAnotherIsClearlyFaster) {
     EXPECT_EQ(tuner.best().batching, unbatched < 0.95F ? Batching::never : Batching::automatic);
   }
   EXPECT_FALSE(Tuner(Batching::automatic, {}, 0).next());
+}
+
+TEST(Tuner, TriesNoSplitOfAShortRun) {
+  Tuner tuner(Batching::automatic, std::array{Batching::never}, 132);
+  EXPECT_EQ(runs_to_settle(tuner, [](Schedule) { return 150.0F; }), 4);
+  EXPECT_EQ(tuner.trials().back().schedule, Schedule{Batching::never});
 }
 
 TEST(Sides, OnlyIndependentHeavyTasksAreSetApart) {
