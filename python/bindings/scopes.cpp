@@ -134,7 +134,7 @@ Task run(const Recorded& recorded, nb::handle functions) {
 void apply_open_scopes(Scope& scope) {
   scope.hold = nullptr;
   scope.recording = nullptr;
-  scope.urgent = false;
+  scope.urgent = scope.running != nullptr && scope.running->urgent;
   find_block(scope, [&](const Block& block) {
     if (scope.hold == nullptr) scope.hold = block.hold.get();
     if (scope.recording == nullptr) scope.recording = block.recording.get();

@@ -75,6 +75,9 @@ TaskId Core::submit(const Scope& scope, Request& request) {
 }
 
 TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bool as_one_window) {
+  for (const Request& request : requests) {
+    if (!request.streams.empty() && !as_one_window) warn_if_in_turn(scope, request);
+  }
   Lock lock = enter();
   for (const Request& request : requests) check_submission(scope, request);
   const bool hold = as_one_window || scope.hold != nullptr;
@@ -93,12 +96,21 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
     settle();
   }
 
-  // Callbacks first: a task that owes a stream may be held behind one.
-  for (const bool callbacks : {true, false}) {
+  // Callbacks first, since a task that owes a stream may be held behind one, and of those the urgent ones.
+  enum Turn : std::uint8_t { urgent_callback, callback, other };
+  boost::container::small_vector<Turn, 8> turns;
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    if (requests[index].runner != Runner::stream) {
+      turns.push_back(other);
+    } else {
+      turns.push_back(graph_.tasks.find(ids[index])->priority == Priority::ordinary ? callback
+                                                                                    : urgent_callback);
+    }
+  }
+  for (const Turn turn : {urgent_callback, callback, other}) {
     for (std::size_t index = 0; index < ids.size(); ++index) {
-      const Request& request = requests[index];
-      if ((request.runner == Runner::stream) == callbacks)
-        complete_submission(scope, request, ids[index], lock, Signals::ignored);
+      if (turns[index] == turn)
+        complete_submission(scope, requests[index], ids[index], lock, Signals::ignored);
     }
   }
   limit_unfinished(scope, lock);
@@ -132,6 +144,10 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   }
   const TaskId id = graph_.add(request, scope.thread, hold).id;
   if (queue != nullptr) queue->last = id;
+  if (std::exchange(graph_.lent_to_waiting, false)) {
+    issuer_.release_lent();
+    if (pool_) pool_->put_urgent_first();
+  }
   for (const Borrowed& memory : request.borrowed) borrowed_.note(memory.range, id);
 
   ++issuer_.counters.tasks;

@@ -61,6 +61,7 @@ void Core::reclaim(const Scope& scope) {
 // A library reuses a dropped array's memory at once, in stream order. We keep it, so a loop over large
 // temporaries must not run far ahead of the device.
 void Core::limit_borrowed(const Scope& scope) {
+  if (scope.urgent) return;  // the next ordinary call waits instead
   constexpr std::size_t least_step = std::size_t{16} << 20;
   const std::size_t limit = info_.memory_bytes / 4;
   Lock lock = enter();

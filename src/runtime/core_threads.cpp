@@ -74,11 +74,12 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
       .id = task.id,
       .declared = extras.declared,
       .bindings = extras.bindings.get(),
+      .urgent = task.priority == Priority::urgent,
   };
   std::exception_ptr error;
   lock.unlock();
   {
-    const ScopeChange inside({.thread = task.thread, .running = &running});
+    const ScopeChange inside({.thread = task.thread, .running = &running, .urgent = running.urgent});
     try {
       if (runs) task.runner == Runner::stream ? device_->call(*extras.body, stream) : (*extras.body)(stream);
     } catch (...) {

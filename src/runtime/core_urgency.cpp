@@ -8,7 +8,8 @@ namespace abreast::detail {
 
 Split Core::reserve(const Scope& scope, std::int64_t sms) {
   check_alive();
-  if (sms < 1 || sms >= info_.sms) {
+  // What suits a GPU must also run on a laptop's few cores.
+  if (sms < 1 || (info_.is_gpu && sms >= info_.sms)) {
     throw ArgumentError(
         fmt::format("reserve: {} SMs cannot be reserved. Ask for 1 to {}, which leaves some of {}'s {} for "
                     "ordinary work.",
@@ -56,13 +57,15 @@ void Core::set_reservation(std::optional<Split> split) {
 }
 
 void Core::warn_if_in_turn(const Scope& scope, const Request& request) {
-  const bool in_turn = scope.urgent && scope.hold == nullptr && request.owes_streams &&
-                       (request.kernel != nullptr || request.runner == Runner::stream);
+  const bool in_turn = (scope.urgent || request.priority == Priority::urgent) && scope.hold == nullptr &&
+                       request.owes_streams &&
+                       (request.kernel != nullptr || request.runner == Runner::stream ||
+                        std::holds_alternative<Replay>(request.work));
   if (!in_turn || said_urgent_in_turn_.exchange(true)) return;
   scope.warn(
-      "An urgent task uses another library's memory outside a concurrent scope, so it waits for all that is "
-      "on that "
-      "library's stream. Put it in one scope with the work that it is to pass, or use abreast::asarray.");
+      "An urgent task uses another library's memory outside a concurrent scope, so it waits for all that "
+      "is on that library's stream. Put it in one scope with the work that it is to pass, or use "
+      "abreast::asarray.");
 }
 
 }  // namespace abreast::detail

@@ -1,5 +1,6 @@
 #include "runtime/host_queue.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <thread>
 #include <utility>
@@ -7,6 +8,13 @@
 #include "runtime/core.hpp"
 
 namespace abreast::detail {
+namespace {
+
+constexpr std::size_t threads_for_urgent_tasks = 2;
+
+bool goes_first(const TaskRecord* task) { return task->priority != Priority::ordinary; }
+
+}  // namespace
 
 HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller)
     : core(owner), mutex_(mutex), run_(std::move(run)), max_threads_(max_threads), caller_(caller) {
@@ -29,9 +37,22 @@ void HostQueue::start_thread() {
 
 void HostQueue::post(TaskRecord& task) {
   // On a user's queue only one task is ready at a time.
-  task.priority == Priority::ordinary ? ready_.push_back(&task) : ready_.push_front(&task);
-  if (caller_ != 0) return;
-  if (ready_.size() > idle_ && threads_ < max_threads_) add_thread();
+  ready_.insert(goes_first(&task) ? std::ranges::partition_point(ready_, goes_first) : ready_.end(), &task);
+  if (caller_ == 0) call_a_thread();
+}
+
+void HostQueue::put_urgent_first() {
+  std::ranges::stable_partition(ready_, goes_first);
+  if (!ready_.empty()) call_a_thread();
+}
+
+std::size_t HostQueue::thread_limit() const {
+  return max_threads_ + (max_threads_ > 1 && goes_first(ready_.front()) ? threads_for_urgent_tasks : 0);
+}
+
+void HostQueue::call_a_thread() {
+  if ((ready_.size() > idle_ && threads_ < max_threads_) || (idle_ == 0 && threads_ < thread_limit()))
+    add_thread();
   wake_.notify_one();
 }
 
@@ -59,8 +80,12 @@ void HostQueue::add_thread() noexcept {
 void HostQueue::work() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (TaskRecord* task = take()) {
-      run_(*task, lock);
+    if (!ready_.empty() && running_ < thread_limit()) {
+      TaskRecord& task = *take();
+      ++running_;
+      if (!ready_.empty() && goes_first(ready_.front())) call_a_thread();
+      run_(task, lock);
+      --running_;
     } else {
       ++idle_;
       wake_.wait(lock);

@@ -23,6 +23,8 @@ class HostQueue {
   HostQueue& operator=(const HostQueue&) = delete;
 
   void post(TaskRecord& task);
+  /// For when ready tasks may have been lent urgency.
+  void put_urgent_first();
   TaskRecord* take();
   bool has_ready() const { return !ready_.empty(); }
 
@@ -34,6 +36,8 @@ class HostQueue {
 
  private:
   void work();
+  std::size_t thread_limit() const;
+  void call_a_thread();
   void start_thread();
   void add_thread() noexcept;
 
@@ -46,6 +50,7 @@ class HostQueue {
   std::condition_variable stopped_;
   std::size_t threads_ = 0;
   std::size_t idle_ = 0;
+  std::size_t running_ = 0;
   bool stopping_ = false;
 };
 

@@ -52,6 +52,9 @@ class Issuer {
   Loan lend(TaskRecord& task, Device::Lock& lock);
   void take_back(TaskRecord& task, Lane lane);
 
+  /// Takes the tasks that have been lent urgency out of the queues for full ordinary lanes.
+  void release_lent();
+
   /// Ends every task in flight. Later steps finish at once, without running.
   void abandon(const DeviceError& cause);
 
@@ -86,6 +89,7 @@ class Issuer {
   void enqueue(Members members, Mark at);
   void reach(Mark mark);
   void resume_stalled();
+  void release(std::span<TaskRecord* const> stalled_group);
   std::string tasks_in_flight() const;
 
   // For calls that the lanes cannot go on without: any error in one is a fault.

@@ -81,16 +81,31 @@ void Issuer::reach(Mark mark) {
   }
 }
 
+void Issuer::release(std::span<TaskRecord* const> stalled_group) {
+  for (TaskRecord* task : stalled_group) {
+    task->stage = Stage::held;
+    graph_.released.push_back(task);
+  }
+  --stalled_groups_;
+}
+
+void Issuer::release_lent() {
+  for (Lane lane = 0; lane < states_.size(); ++lane) {
+    if (lanes_.kind(lane).priority != Priority::ordinary) continue;
+    std::erase_if(states_[lane].stalled, [&](const std::vector<TaskRecord*>& group) {
+      const bool is_needed = std::ranges::any_of(group, &TaskRecord::expedited);
+      if (is_needed) release(group);
+      return is_needed;
+    });
+  }
+}
+
 void Issuer::resume_stalled() {
   for (Lane lane = 0; lane < states_.size(); ++lane) {
     auto& stalled = states_[lane].stalled;
     for (std::uint64_t backlog = lanes_.backlog(lane); backlog < max_backlog && !stalled.empty(); ++backlog) {
-      for (TaskRecord* task : stalled.front()) {
-        task->stage = Stage::held;
-        graph_.released.push_back(task);
-      }
+      release(stalled.front());
       stalled.pop_front();
-      --stalled_groups_;
     }
     if (!stalled.empty())
       watch({lane, lanes_.reached(lane) + std::min<std::uint64_t>(lanes_.backlog(lane), 1)});

@@ -45,7 +45,7 @@ TaskId PlanState::run(const Scope& scope) {
   if (now.has_failures || core().settings().serial) return run_task_by_task(scope, bindings);
 
   // Without its last trial's time, a loop of runs would be queued before tuning had begun.
-  use_timings(tunes_ && scope.running == nullptr ? &scope : nullptr);
+  use_timings(tunes_ && scope.running == nullptr && !scope.urgent ? &scope : nullptr);
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) {
     scope.will_block();  // another thread may be splitting the SMs

@@ -34,6 +34,7 @@ class RunningTask {
   TaskId id = 0;
   std::span<const Access> declared{};
   const Bindings* bindings = nullptr;
+  bool urgent = false;  // and so is what it submits
   // For each declared access, how tasks submitted from here use it.
   struct Use {
     bool read = false;

@@ -120,6 +120,7 @@ void TaskGraph::expedite_dependencies(const TaskRecord& urgent) {
       earlier->expedited = true;
       earlier->priority = std::max(earlier->priority, Priority::lent);
       any_held = any_held || earlier->stage == Stage::held;
+      lent_to_waiting = lent_to_waiting || earlier->stage != Stage::held;
       needing_.push_back(earlier);
     }
   }

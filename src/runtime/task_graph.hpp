@@ -55,6 +55,7 @@ class TaskGraph final : Hazards::Book {
   std::vector<std::shared_ptr<const void>> owners;  // likewise
   std::vector<std::unique_ptr<Extras>> spent;       // to drop outside the lock
   bool window_is_needed = false;
+  bool lent_to_waiting = false;  // to a task that may be queued on the host behind ordinary ones
 
   bool needs_attention() const {
     return window_is_needed || !released.empty() || !ready.empty() || !watched.empty();

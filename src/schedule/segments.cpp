@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -41,12 +42,30 @@ void lend_urgency(std::span<SegmentNode> nodes) {
     for (const std::uint32_t earlier : node.follows)
       nodes[earlier].priority = std::max(nodes[earlier].priority, Priority::lent);
   }
+
+  constexpr int last_bit = 7;  // shared by the rest, which bounds the number of graphs
+  int next_bit = 0;
+  for (SegmentNode& node : nodes) {
+    if (node.priority != Priority::urgent) continue;
+    const auto own = static_cast<std::uint8_t>(1U << next_bit);
+    for (const std::uint32_t earlier : node.follows) {
+      if (nodes[earlier].priority == Priority::lent) nodes[earlier].loans |= own;
+      node.loans |= nodes[earlier].priority == Priority::lent ? own : nodes[earlier].loans;
+    }
+    if ((node.loans & own) != 0) next_bit = std::min(next_bit + 1, last_bit);
+  }
+  for (const SegmentNode& node : nodes | std::views::reverse) {
+    for (const std::uint32_t earlier : node.follows) {
+      if (node.priority == Priority::lent && nodes[earlier].priority == Priority::lent)
+        nodes[earlier].loans |= node.loans;
+    }
+  }
 }
 
 std::vector<std::vector<std::uint32_t>> split_by_priority(std::span<const SegmentNode> nodes,
                                                           std::span<const std::uint32_t> segment) {
   std::unordered_map<std::uint32_t, int> changes;  // of priority, on the way to a node
-  std::map<std::pair<int, int>, std::vector<std::uint32_t>> parts;
+  std::map<std::tuple<int, int, int>, std::vector<std::uint32_t>> parts;
   for (const std::uint32_t number : segment) {
     const SegmentNode& node = nodes[number];
     int most = 0;
@@ -56,7 +75,9 @@ std::vector<std::vector<std::uint32_t>> split_by_priority(std::span<const Segmen
         most = std::max(most, found->second + (nodes[earlier].priority != node.priority ? 1 : 0));
     }
     changes[number] = most;
-    parts[{most, -static_cast<int>(node.priority)}].push_back(number);
+    // Along a dependency, urgent nodes only gain loans and lent ones only lose them.
+    const int loans = node.priority == Priority::urgent ? node.loans : -node.loans;
+    parts[{most, -static_cast<int>(node.priority), loans}].push_back(number);
   }
   std::vector<std::vector<std::uint32_t>> ordered;
   ordered.reserve(parts.size());

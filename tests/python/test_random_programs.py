@@ -91,6 +91,7 @@ STYLES = {
 blocks = st.tuples(st.sampled_from(list(STYLES)), st.booleans(), st.lists(operations(), min_size=1, max_size=12))
 
 
+@pytest.mark.filterwarnings("ignore:An urgent task uses")
 def test_they_match_numpy(k, ran):
     mix = k.mix
 

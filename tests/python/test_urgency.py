@@ -32,7 +32,7 @@ def test_urgency_is_recorded(k):
 @pytest.mark.filterwarnings("ignore:No SMs are reserved")
 def test_reserve_refuses_none_all_and_a_second():
     sms = ab.device_info().sms
-    for asked in (0, sms, 1.5, 1 << 70):
+    for asked in (0, sms if ab.device_info().is_gpu else -1, 1.5, 1 << 70):
         with pytest.raises(ab.ArgumentError, match="reserve: "), ab.reserve(asked):
             pass
     with ab.reserve(2) as got, pytest.raises(ab.StateError, match="already"), ab.reserve(2):

@@ -1,4 +1,6 @@
+#include <future>
 #include <list>
+#include <thread>
 
 #include "support/test_runtime.hpp"
 
@@ -49,6 +51,66 @@ TEST_P(RealDeviceTest, UrgentWorkPassesLanesThatAreAllBlocked) {
   EXPECT_FALSE(gates.front().task.done());
 }
 
+TEST_P(RealDeviceTest, UrgencyIsLentToATaskThatWaitsForRoomOnALane) {
+  restart({.batching = detail::Batching::never});
+  const Kernel add = kernel("add");
+  const Kernel add_from = kernel("add_from");
+  const auto data = zeroed(42);
+  runtime().wait();
+  std::list<Gate> gates;
+  for (std::size_t chain = 0; chain < 40; ++chain) gates.emplace_back(runtime(), data[chain]);
+  for (std::size_t step = 0; step < std::size_t{40} * 140; ++step) add[{1, 4}](data[step % 40], 1);
+  add[{1, 4}](data[40], 3);
+  ran();
+  const Urgent urgent;
+  add_from[{1, 4}](data[41], data[40]);
+  EXPECT_EQ(ran().launches, 2);
+  gates.clear();
+  EXPECT_THAT(data[41].to_vector(), Each(3));
+}
+
+TEST_P(RuntimeTest, UrgentHostTasksAndThoseTheyNeedPassABusyPool) {
+  const auto data = zeroed(1);
+  runtime().wait();
+  std::promise<void> opened;
+  const std::shared_future<void> gate = opened.get_future();
+  const unsigned more_than_the_pool = 20 + std::thread::hardware_concurrency();
+  for (unsigned task = 0; task < more_than_the_pool; ++task) runtime().host_task([gate] { gate.wait(); });
+  runtime().host_task([&] { copy(data[0], std::vector(4, 7)); }, {.writes = {data[0]}});
+  {
+    const Urgent urgent;
+    EXPECT_EQ(runtime().host_task([&] { return data[0].to_vector()[0]; }, {.reads = {data[0]}}).result(), 7);
+  }
+  opened.set_value();
+  runtime().wait();
+}
+
+TEST_P(RuntimeTest, APlansUrgentCallbackPassesAnOrdinaryOneThatMustWait) {
+  const auto data = zeroed(2);
+  std::promise<void> called;
+  const Plan plan = record([&] {
+    runtime().host_task([&] { called.get_future().wait(); }, {.writes = {data[0]}});
+    runtime().task([](Stream) {}, {.writes = {data[0]}});
+    const Urgent urgent;
+    runtime().task([&](Stream) { called.set_value(); }, {.writes = {data[1]}});
+  });
+  const Task run = plan.run();
+  run.wait();
+  EXPECT_TRUE(run.done());
+}
+
+TEST_P(RuntimeTest, APlansUrgentTasksDoNotWaitForWhatEachOtherNeeds) {
+  const auto data = zeroed(2);
+  const Plan plan = record([&] {
+    for (const auto& array : data) kernel("add")[{1, 4}](array, 1);
+    const Urgent urgent;
+    for (const auto& array : data) kernel("add")[{1, 4}](array, 1);
+  });
+  plan.run();
+  EXPECT_EQ(ran().replays, 4);
+  for (const auto& array : data) EXPECT_THAT(array.to_vector(), Each(2));
+}
+
 TEST_P(RuntimeTest, APlansUrgentPartIsAGraphOfItsOwn) {
   const Kernel add = kernel("add");
   const auto data = zeroed(2);
@@ -68,6 +130,7 @@ TEST_P(RuntimeTest, APlansUrgentPartIsAGraphOfItsOwn) {
 TEST_P(RuntimeTest, AReservationSaysWhatItGotAndRefusesNoneAllOrASecond) {
   const std::uint32_t sms = runtime().device_info().sms;
   for (const std::int64_t asked : {std::int64_t{0}, std::int64_t{-1}, std::int64_t{sms}}) {
+    if (asked > 0 && GetParam() == "cpu") continue;
     EXPECT_THAT(message_of<ArgumentError>([&] { static_cast<void>(runtime().reserve(asked)); }),
                 HasSubstr("Ask for 1 to"));
   }
@@ -77,7 +140,7 @@ TEST_P(RuntimeTest, AReservationSaysWhatItGotAndRefusesNoneAllOrASecond) {
   }
   ::testing::internal::CaptureStderr();
   for (int round = 0; round < 2; ++round) {
-    const Reservation reservation = runtime().reserve(1);
+    const Reservation reservation = runtime().reserve(GetParam() == "cpu" ? 512 : 1);
     EXPECT_EQ(reservation.sms(), GetParam() == "cpu" ? 0 : 2);
     EXPECT_EQ(reservation.sms() + reservation.other_sms(), sms);
     EXPECT_THAT(message_of<StateError>([&] { static_cast<void>(runtime().reserve(2)); }),
