@@ -42,6 +42,23 @@ else()
   target_link_libraries(abreast_boost INTERFACE Boost::circular_buffer Boost::container Boost::crc)
 endif()
 
+find_package(simdjson CONFIG QUIET)
+if(NOT TARGET simdjson::simdjson)
+  abreast_fetch(simdjson libsimdjson-dev https://github.com/simdjson/simdjson.git v3.10.1)
+endif()
+
+find_package(CLI11 2.1 CONFIG QUIET)
+if(NOT TARGET CLI11::CLI11)
+  abreast_fetch(cli11 libcli11-dev https://github.com/CLIUtils/CLI11.git v2.4.2)
+endif()
+
+# Every distribution has these two, and their releases are not made to be built inside another project.
+find_package(ZLIB QUIET)
+find_package(SQLite3 3.36 QUIET)
+if(NOT ZLIB_FOUND OR NOT SQLite3_FOUND)
+  message(FATAL_ERROR "zlib, or SQLite 3.36 or later, is not installed. Install them with\n  sudo apt-get install zlib1g-dev libsqlite3-dev")
+endif()
+
 if(ABREAST_BUILD_TESTS)
   find_package(GTest 1.11 CONFIG QUIET)
   if(NOT TARGET GTest::gmock)

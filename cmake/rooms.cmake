@@ -3,6 +3,8 @@ target_compile_options(abreast_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
   # GCC does not see that a small_vector's inline storage runs past its first member.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-stringop-overflow;-Wno-stringop-overread;-Wno-array-bounds>"
+  # GCC 12 finds overlapping copies in "text" + std::string (its bug 105329).
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ABREAST_WARNINGS_AS_ERRORS}>>:-Werror>")
 
 # abreast_room(<name> [SOURCES <file>...] [USES <room>...] [LIBRARIES <target>...])

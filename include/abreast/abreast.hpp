@@ -2,6 +2,7 @@
 
 #include "abreast/array.hpp"
 #include "abreast/error.hpp"
+#include "abreast/explain.hpp"
 #include "abreast/host_task.hpp"
 #include "abreast/kernel.hpp"
 #include "abreast/param.hpp"

@@ -55,6 +55,12 @@ class DeviceFault : public DeviceError {
   using DeviceError::DeviceError;
 };
 
+/// A file that cannot be read as a trace. The message names it, and says what to do.
+class TraceError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A task that failed after it was submitted. The message names it.
 class TaskError : public Error {
  public:

@@ -30,6 +30,7 @@ def test_ctrl_c_ends_a_wait_and_the_work_goes_on(run_script, holder):
         GATE
         + f"""
 import os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 go = threading.Event()
 task = {holder}
 waits = [task.wait, task.result, ab.wait, data.numpy, data[:1].numpy, lambda: ab.wait(data),

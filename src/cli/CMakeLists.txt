@@ -1,0 +1,7 @@
+abreast_room(cli SOURCES command.cpp progress_line.cpp USES explain LIBRARIES CLI11::CLI11)
+target_compile_definitions(abreast_cli PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")
+
+add_executable(abreast_command main.cpp)
+target_link_libraries(abreast_command PRIVATE abreast_cli abreast_warnings)
+set_target_properties(abreast_command PROPERTIES OUTPUT_NAME abreast RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+install(TARGETS abreast_command)

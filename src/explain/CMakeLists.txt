@@ -1,0 +1,12 @@
+set(causes allocation default_stream event_wait gpu_full host_bound host_sync launch_blocking launch_bound lazy_load
+  pageable_copy queue_aliasing same_stream separate_contexts starved)
+list(TRANSFORM causes REPLACE ".+" "causes/\\0.cpp")
+abreast_room(explain
+  SOURCES analysis.cpp blame.cpp cause.cpp constraints.cpp explain.cpp figures.cpp findings.cpp focus.cpp host_calls.cpp
+    host_waits.cpp html_report.cpp json_report.cpp json_text.cpp launch_order.cpp model.cpp notes.cpp occupancy.cpp places.cpp
+    reasons.cpp replay.cpp stream_links.cpp text_report.cpp words.cpp ${causes}
+  USES trace)
+abreast_embed_text(abreast_explain page_html page/page.html)
+abreast_embed_text(abreast_explain page_css page/page.css)
+abreast_embed_text(abreast_explain timeline_js page/timeline.js)
+abreast_embed_text(abreast_explain page_js page/page.js)

@@ -1,0 +1,105 @@
+#include "explain/analysis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "explain/figures.hpp"
+#include "explain/focus.hpp"
+#include "explain/notes.hpp"
+
+namespace abreast::detail::explain {
+namespace {
+
+constexpr std::size_t max_gpus_in_a_file = 256;
+
+template <class Item>
+void reorder(std::vector<Item>& items, const std::vector<std::size_t>& order) {
+  std::vector<Item> moved;
+  moved.reserve(items.size());
+  for (const std::size_t number : order) moved.push_back(std::move(items[number]));
+  items = std::move(moved);
+}
+
+template <class Key>
+std::vector<std::size_t> order_by(std::size_t count, const Key& key) {
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t number) { return std::pair(key(number), number); });
+  return order;
+}
+
+}  // namespace
+
+std::string label_of(const Model& model) {
+  return model.trace->rank ? fmt::format("rank {}, GPU {}", *model.trace->rank, model.device)
+                           : fmt::format("GPU {}", model.device);
+}
+
+void Analysis::note(std::string text) {
+  if (!text.empty() && std::ranges::find(notes, text) == notes.end()) notes.push_back(std::move(text));
+}
+
+bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
+  const trace::Trace& trace = traces.emplace_back(std::move(given));
+  std::map<std::int64_t, std::vector<Index>> by_device;
+  for (Index number = 0; number < trace.operations.size(); ++number)
+    by_device[trace.streams[trace.operations[number].stream].device].push_back(number);
+  if (by_device.size() > max_gpus_in_a_file)
+    throw TraceError(fmt::format(
+        "{} has {} GPUs in one file, and the limit is {}. Give a folder with a file for each rank.", title,
+        by_device.size(), max_gpus_in_a_file));
+
+  const Places places(trace);
+  const std::size_t before = models.size();
+  for (auto& [device, operations] : by_device) {
+    Model model = build_model(trace, device, std::exchange(operations, {}));
+    const Interval chosen = chosen_part(model, options);
+    if (chosen.size() == 0) continue;
+    devices.push_back(figures_of(model, chosen));
+
+    model.focus_on(chosen);
+    const bool user_chose = options.from_ms || options.to_ms || !options.range.empty();
+    if (const Index steady = user_chose ? 0 : end_of_start_up(model); steady != 0) {
+      note(describe_start_up(model, places, steady));
+      model.focus_on({steady, chosen.last});
+    }
+    Diagnosis diagnosis = diagnose(model, places, [&] { options.progress(1); });
+    for (auto& [finding, its_grounds] : diagnosis.findings) {
+      findings.push_back(std::move(finding));
+      grounds.push_back(std::move(its_grounds));
+      grounds.back().model = models.size();
+    }
+    for (std::string& text : diagnosis.notes) note(std::move(text));
+    for (std::string& text : notes_on(model, diagnosis.lacks_places)) note(std::move(text));
+    model.edges = {};
+    model.edges.shrink_to_fit();
+    models.push_back(std::move(model));
+  }
+  return models.size() != before;
+}
+
+void Analysis::finish() {
+  const auto by_rank = order_by(models.size(), [&](std::size_t number) {
+    return std::pair(devices[number].rank.value_or(-1), devices[number].id);
+  });
+  std::vector<std::size_t> new_numbers(by_rank.size());
+  for (std::size_t place = 0; place < by_rank.size(); ++place) new_numbers[by_rank[place]] = place;
+  for (Grounds& each : grounds) each.model = new_numbers[each.model];
+  reorder(models, by_rank);
+  reorder(devices, by_rank);
+
+  const auto by_gain = order_by(findings.size(), [&](std::size_t number) {
+    constexpr double head_start_on_gpu = 1.05;
+    const Cause::Rank rank = grounds[number].rank;
+    const double gain =
+        findings[number].speedup.value_or(1) * (rank == Cause::Rank::on_gpu ? head_start_on_gpu : 1);
+    return std::tuple(std::max(rank, Cause::Rank::on_host), -gain, grounds[number].model);
+  });
+  reorder(findings, by_gain);
+  reorder(grounds, by_gain);
+}
+
+}  // namespace abreast::detail::explain

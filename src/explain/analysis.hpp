@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "abreast/explain.hpp"
+#include "explain/findings.hpp"
+
+namespace abreast::detail::explain {
+
+/// All that the reports are made from.
+struct Analysis {
+  /// Explains each GPU of a trace. Returns false where the options select none of its operations.
+  bool add(trace::Trace trace, const ExplainOptions& options);
+
+  /// Puts the devices and the findings in order.
+  void finish();
+
+  /// Each note stands once, however many devices it holds for.
+  void note(std::string text);
+
+  std::string title;
+  std::deque<trace::Trace> traces;
+  std::vector<Model> models;  // one for each of `devices`
+  std::vector<DeviceFigures> devices;
+  std::vector<Finding> findings;
+  std::vector<Grounds> grounds;  // one for each finding
+  std::vector<std::string> notes;
+};
+
+/// "GPU 0", or "rank 3, GPU 0".
+std::string label_of(const Model& model);
+
+}  // namespace abreast::detail::explain

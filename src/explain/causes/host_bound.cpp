@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+
+#include "explain/cause.hpp"
+
+namespace abreast::detail::explain {
+namespace host_bound_cause {
+namespace {
+
+constexpr Us usual_gap = 3;
+constexpr Us usual_launch = 10;
+// Past this a gap is one piece of work, not a framework's overhead.
+constexpr Us long_gap = 1000;
+
+std::vector<Instance> find(const Model& model) { return idle_times_from(model, Activity::computing); }
+
+void remove(const Model& model, Scenario& scenario) {
+  scenario.limit_calls(Tie::gap,
+                       [](const HostCall& call) { return call.is_slow ? usual_gap : Scenario::as_it_was; });
+  scenario.limit_calls(Tie::cost, [](const HostCall& call) {
+    if (call.activity == Activity::computing) return usual_gap;
+    return call.activity == Activity::launching && call.kind != CallKind::graph_launch ? usual_launch
+                                                                                       : Scenario::as_it_was;
+  });
+  scenario.limit_ops(Tie::launch, [&](const Op& op) {
+    const HostCall& call = model.calls[op.call];
+    return call.kind == CallKind::launch && call.activity == Activity::launching && op.start() < call.end
+               ? 2 * usual_launch
+               : Scenario::as_it_was;
+  });
+}
+
+Telling tell(const Case& found) {
+  Us in_long_gaps = 0;
+  for (const Instance& each : found.instances) in_long_gaps += each.duration > long_gap ? each.duration : 0;
+  const bool few_and_long = in_long_gaps > found.total() / 2;
+  return {
+      .title = "The GPU idles while the CPU works",
+      .summary = fmt::format(
+          "The GPU was empty for {} while the launching thread was busy elsewhere, in {} of up to {}",
+          found.part_of_span(), counted(found.instances.size(), "gap"),
+          time_text(found.instances.front().duration)),
+      .fix = few_and_long ? "Launch the GPU's work first and do the CPU's while it runs, or move the CPU's "
+                            "to another thread or process."
+                          : "The time is spread over many launches, as a framework's overhead is. Capture "
+                            "them in a CUDA graph, or give each more work.",
+      .with_abreast = few_and_long ? "`ab.host_task(fn, reads=..., writes=...)` runs it beside the kernels."
+                                   : "`with ab.record() as plan:`, then `plan.run()`; PyTorch's work goes in "
+                                     "`ab.task(fn, capture=True)`.",
+      .assumption =
+          "The gain for host-bound is a ceiling: it takes all the CPU's work out from between the launches."};
+}
+
+}  // namespace
+}  // namespace host_bound_cause
+
+const Cause host_bound{"host-bound", Cause::Rank::on_host, host_bound_cause::find, host_bound_cause::remove,
+                       host_bound_cause::tell};
+
+}  // namespace abreast::detail::explain

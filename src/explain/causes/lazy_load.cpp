@@ -1,0 +1,42 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "explain/cause.hpp"
+
+namespace abreast::detail::explain {
+namespace lazy_load_cause {
+namespace {
+
+std::vector<Instance> find(const Model& model) { return calls_that_are(model, Activity::loading); }
+
+void remove(const Model&, Scenario& scenario) { scenario.unblock(Activity::loading); }
+
+Telling tell(const Case& found) {
+  const Model& model = found.model;
+  const auto waited = std::ranges::count_if(
+      found.instances, [&](const Instance& each) { return model.calls[each.call].waited != none; });
+  const bool is_stated = std::ranges::any_of(model.trace->overheads, [](const trace::Overhead& each) {
+    return each.kind == trace::Overhead::Kind::loading;
+  });
+  return {
+      .title = "A kernel's first launch loads its code",
+      .summary = fmt::format("{} that loaded code held the launching thread for {}{}",
+                             counted(found.instances.size(), "call"), found.part_of_span(),
+                             waited != 0 ? fmt::format("; {} of them waited for running work", waited) : ""),
+      .fix =
+          "Launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER. If the "
+          "program runs for long, this is paid only once.",
+      .with_abreast = "`ab.kernel` loads a kernel when it is made.",
+      .assumption = is_stated ? ""
+                              : "The trace has no records of loading, so a kernel's first launch counts as "
+                                "one where it took over 300 µs."};
+}
+
+}  // namespace
+}  // namespace lazy_load_cause
+
+const Cause lazy_load{"lazy-load", Cause::Rank::on_host, lazy_load_cause::find, lazy_load_cause::remove,
+                      lazy_load_cause::tell};
+
+}  // namespace abreast::detail::explain

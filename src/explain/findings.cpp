@@ -1,0 +1,147 @@
+#include "explain/findings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "explain/analysis.hpp"
+
+namespace abreast::detail::explain {
+namespace {
+
+constexpr double least_gain = 1.05;
+constexpr double tolerated_replay_error = 0.03;
+constexpr std::size_t most_evidence = 5;
+
+// Adds the place to a finding, and ends its summary.
+void locate(const Case& found, const Places& places, Finding& finding) {
+  constexpr std::size_t enough = 5000;
+  std::map<std::string, Us> times;
+  Us total = 0;
+  for (std::size_t each = 0; each < std::min(enough, found.instances.size()); ++each) {
+    total += found.instances[each].duration;
+    if (std::string place = place_of(found.model, places, found.instances[each]); !place.empty())
+      times[std::move(place)] += found.instances[each].duration;
+  }
+  const auto most = std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
+  if (most == times.end()) return static_cast<void>(finding.summary += ".");
+  finding.location = most->first;
+  finding.summary += most->second > 0.9 * total ? fmt::format(". Place: {}.", most->first)
+                                                : fmt::format(". The place with the most, {}: {}.",
+                                                              percent(most->second, total), most->first);
+}
+
+class Diagnoser {
+ public:
+  Diagnoser(const Model& model, const Places& places) : model_(model), places_(places), replay_(model) {
+    const Us recorded = model.span(model.focus);
+    const std::optional<Us> replayed = replay_.span(Scenario(model));
+    if (replayed && std::abs(*replayed - recorded) <= tolerated_replay_error * recorded) {
+      baseline_ = replayed;
+    } else {
+      result_.notes.push_back(fmt::format(
+          "On {}, the trace's times contradict each other, so no gain is predicted.", label_of(model)));
+    }
+  }
+
+  void try_cause(const Cause& cause) {
+    Case found{model_, cause.find(model_)};
+    if (found.instances.empty()) return;
+    std::ranges::sort(found.instances, {},
+                      [](const Instance& each) { return std::tuple(-each.duration, each.start, each.op); });
+    const bool takes_time = found.covered() >= (least_gain - 1) * found.span();
+    const std::optional<double> gain = cause.remove != nullptr ? gain_without({&cause}) : 1;
+    if (cause.rank <= Cause::Rank::on_host) {
+      present_.push_back(&cause);
+      if (takes_time || gain >= least_gain) notable_.push_back(cause.name);
+      best_gain_ = std::max(best_gain_, gain.value_or(1));
+    }
+    if (cause.remove == nullptr || (gain ? *gain >= least_gain : takes_time))
+      report(cause, std::move(found), gain);
+  }
+
+  // A wait that another hides gains nothing alone.
+  Diagnosis finish() && {
+    constexpr double clearly_more = 1.2;
+    const std::optional<double> gain =
+        present_.size() > 1 && !notable_.empty() ? gain_without(present_) : std::nullopt;
+    if (gain >= clearly_more * best_gain_) {
+      if (notable_.size() == 1) notable_.emplace_back("the smaller causes behind it");
+      result_.notes.push_back(fmt::format(
+          "On {}, causes hide one another. Fixing {} together gains up to {:.1f}x, if the work is "
+          "independent.",
+          label_of(model_),
+          fmt::format("{} and {}", fmt::join(notable_.begin(), notable_.end() - 1, ", "), notable_.back()),
+          *gain));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  std::optional<double> gain_without(const std::vector<const Cause*>& causes) const {
+    if (!baseline_) return std::nullopt;
+    Scenario scenario(model_);
+    for (const Cause* cause : causes) cause->remove(model_, scenario);
+    const std::optional<Us> span = replay_.span(scenario);
+    if (!span) return std::nullopt;
+    return *span > 0 ? *baseline_ / *span : 1;
+  }
+
+  void report(const Cause& cause, Case found, std::optional<double> gain) {
+    Telling telling = cause.tell(found);
+    Finding finding;
+    finding.cause = cause.name;
+    finding.device = model_.device;
+    finding.rank = model_.trace->rank;
+    if (gain) finding.speedup = std::round(*gain * 100) / 100;
+    finding.assumes_independence = telling.assumes_independence;
+    finding.title = std::move(telling.title);
+    finding.summary = std::move(telling.summary);
+    finding.fix = fmt::format("{} With abreast: {}", telling.fix, telling.with_abreast);
+    locate(found, places_, finding);
+    for (std::size_t each = 0; each < std::min(most_evidence, found.instances.size()); ++each) {
+      const Instance& instance = found.instances[each];
+      finding.evidence.push_back({found.name_of(instance), instance.start, instance.duration});
+    }
+    result_.lacks_places = result_.lacks_places || !finding.location;
+    result_.notes.push_back(std::move(telling.assumption));
+    result_.findings.emplace_back(std::move(finding),
+                                  Grounds{0, cause.rank, telling.fix.size(), std::move(found.instances)});
+  }
+
+  const Model& model_;
+  const Places& places_;
+  Replay replay_;
+  std::optional<Us> baseline_;
+  std::vector<const Cause*> present_;
+  std::vector<std::string_view> notable_;
+  double best_gain_ = 1;
+  Diagnosis result_;
+};
+
+}  // namespace
+
+std::string place_of(const Model& model, const Places& places, const Instance& instance) {
+  if (instance.call == none) return "";
+  const HostCall& call = model.calls[instance.call];
+  if (instance.subject != Instance::Subject::gap || call.previous == none) return places.of(model, call);
+  std::string during = places.at(
+      model.thread_of(call),
+      (std::max(model.calls[call.previous].end, std::min(instance.start, call.start)) + call.start) / 2);
+  if (!during.empty()) return during;
+  const std::string next = places.of(model, call);
+  return next.empty() ? next : "before " + next;
+}
+
+Diagnosis diagnose(const Model& model, const Places& places, const std::function<void()>& between) {
+  Diagnoser diagnoser(model, places);
+  for (const Cause* cause : all_causes) {
+    between();
+    diagnoser.try_cause(*cause);
+  }
+  return std::move(diagnoser).finish();
+}
+
+}  // namespace abreast::detail::explain

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "abreast/explain.hpp"
+#include "explain/cause.hpp"
+#include "explain/places.hpp"
+
+namespace abreast::detail::explain {
+
+/// What the reports need of a finding, besides its public part.
+struct Grounds {
+  std::size_t model = 0;
+  Cause::Rank rank = Cause::Rank::on_host;
+  std::size_t plain_fix_size = 0;  // the abreast call follows
+  std::vector<Instance> instances;
+};
+
+struct Diagnosis {
+  std::vector<std::pair<Finding, Grounds>> findings;
+  std::vector<std::string> notes;
+  bool lacks_places = false;
+};
+
+/// Tries each cause on the model's focus, and calls `between` now and then.
+Diagnosis diagnose(const Model& model, const Places& places, const std::function<void()>& between);
+
+/// Where in the program an instance is; empty where the trace does not say.
+std::string place_of(const Model& model, const Places& places, const Instance& instance);
+
+}  // namespace abreast::detail::explain

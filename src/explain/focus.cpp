@@ -1,0 +1,102 @@
+#include "explain/focus.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <unordered_set>
+
+#include "explain/words.hpp"
+
+namespace abreast::detail::explain {
+namespace {
+
+// A whole name is preferred, so that "step 1" does not take in "step 10".
+std::optional<std::pair<Us, Us>> times_of_range(const trace::Trace& trace, const std::string& name) {
+  for (const bool whole : {true, false}) {
+    std::vector<bool> matches(trace.names.size());
+    for (trace::Name each = 0; each < matches.size(); ++each)
+      matches[each] =
+          whole ? trace.names[each] == name : trace.names[each].find(name) != std::string_view::npos;
+    std::optional<std::pair<Us, Us>> times;
+    for (const trace::HostRange& range : trace.ranges) {
+      if (!matches[range.name] || (!whole && range.kind != trace::HostRange::Kind::annotation)) continue;
+      times = times
+                  ? std::pair(std::min(times->first, us(range.start)), std::max(times->second, us(range.end)))
+                  : std::pair(us(range.start), us(range.end));
+    }
+    if (times) return times;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Interval chosen_part(const Model& model, const ExplainOptions& options) {
+  std::optional<std::pair<Us, Us>> launched;
+  if (!options.range.empty() && !(launched = times_of_range(*model.trace, options.range))) return {};
+  Interval part{none, 0};
+  for (Index number = 0; number < model.ops.size(); ++number) {
+    const Op& op = model.ops[number];
+    if (op.start() < 1000 * options.from_ms.value_or(0) ||
+        op.start() > 1000 * options.to_ms.value_or(INFINITY))
+      continue;
+    if (launched && (op.call == none || model.calls[op.call].start < launched->first ||
+                     model.calls[op.call].start > launched->second))
+      continue;
+    part = {std::min(part.first, number), number + 1};
+  }
+  return part.last == 0 ? Interval{} : part;
+}
+
+// Start-up is stalls that do not come back: each is far longer than any later one, and comes before the last
+// new kernel. New kernels in the last quarter are taken for the program's ending.
+Index end_of_start_up(const Model& model) {
+  constexpr Index least_steady_ops = 16;
+  constexpr double far_longer = 3;
+  constexpr double least_part_of_span = 0.2;
+  const auto count = static_cast<Index>(model.ops.size());
+  const Index steady_ops = std::max(least_steady_ops, count / 4);
+  if (count <= steady_ops) return 0;
+
+  Index last_new = 0;
+  std::unordered_set<trace::Name> seen;
+  for (Index op = 0; op <= count - steady_ops; ++op) {
+    if (seen.insert(model.ops[op].recorded->name).second) last_new = op;
+  }
+  const Us span = model.span({0, count});
+  Us longest_later = 0;
+  for (Index op = count - 1; op > 0; --op) {
+    const Us idle = model.ops[op].idle;
+    if (op <= std::min(last_new + 1, count - steady_ops) && idle > far_longer * longest_later &&
+        idle > span / 100) {
+      Us stalled = 0;
+      for (Index earlier = 1; earlier <= op; ++earlier)
+        stalled += model.ops[earlier].idle > far_longer * longest_later ? model.ops[earlier].idle : 0;
+      return stalled >= least_part_of_span * span ? op : 0;
+    }
+    longest_later = std::max(longest_later, idle);
+  }
+  return 0;
+}
+
+ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options) {
+  constexpr std::size_t most_names = 10;
+  if (!options.range.empty() && !times_of_range(trace, options.range)) {
+    std::set<std::string> names;
+    for (const trace::HostRange& range : trace.ranges) {
+      if (range.kind == trace::HostRange::Kind::annotation && names.size() < most_names)
+        names.insert(clipped(trace.names[range.name], 80));
+    }
+    return ArgumentError(
+        fmt::format("The trace has no range named \"{}\". {}", trace::printable(options.range),
+                    names.empty() ? "Mark one with NVTX, or with torch.profiler.record_function."
+                                  : fmt::format("Its ranges include \"{}\".", fmt::join(names, "\", \""))));
+  }
+  return ArgumentError(fmt::format(
+      "No GPU work is in the part that was chosen. The operations start from {:.3f} to {:.3f} ms.",
+      us(trace.operations.front().start) / 1000, us(trace.operations.back().start) / 1000));
+}
+
+}  // namespace abreast::detail::explain

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "abreast/explain.hpp"
+#include "explain/model.hpp"
+
+namespace abreast::detail::explain {
+
+/// The operations that the options select. It may be empty.
+Interval chosen_part(const Model& model, const ExplainOptions& options);
+
+/// The first operation of the steady state, or 0 where the trace shows no start-up.
+Index end_of_start_up(const Model& model);
+
+/// The error for options that select nothing in a trace, with what they could have been.
+ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options);
+
+}  // namespace abreast::detail::explain

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "explain/json_text.hpp"
+#include "explain/reports.hpp"
+
+namespace abreast::detail::explain {
+namespace {
+
+std::string rank_json(std::optional<int> rank) { return rank ? std::to_string(*rank) : "null"; }
+
+std::string device_json(const DeviceFigures& device) {
+  return fmt::format(R"({{"id": {}, "rank": {}, "name": {}, "kernels": {}, "copies": {}, "memsets": {},)"
+                     "\n    "
+                     R"("span_us": {}, "busy_us": {}, "communication_overlap": {}}})",
+                     device.id, rank_json(device.rank), to_json(device.name), device.kernels, device.copies,
+                     device.memsets, to_json(device.span_us), to_json(device.busy_us),
+                     device.communication_overlap ? to_json(*device.communication_overlap, 4) : "null");
+}
+
+std::string evidence_json(const Evidence& evidence) {
+  return fmt::format(R"({{"name": {}, "start_us": {}, "duration_us": {}}})", to_json(evidence.name),
+                     to_json(evidence.start_us), to_json(evidence.duration_us));
+}
+
+std::string finding_json(const Finding& finding) {
+  return fmt::format(R"({{"cause": {}, "device": {}, "rank": {}, "speedup": {}, "assumes_independence": {},
+    "location": {},
+    "title": {},
+    "summary": {},
+    "fix": {},
+    "evidence": {}}})",
+                     to_json(finding.cause), finding.device, rank_json(finding.rank),
+                     to_json(finding.speedup), finding.assumes_independence, to_json(finding.location),
+                     to_json(finding.title), to_json(finding.summary), to_json(finding.fix),
+                     json_array(finding.evidence, evidence_json, ",\n      "));
+}
+
+}  // namespace
+
+std::string json_report(const Analysis& analysis) {
+  return fmt::format(
+      "{{\"schema\": 1,\n \"devices\": {},\n \"findings\": {},\n \"notes\": {}}}\n",
+      json_array(analysis.devices, device_json, ",\n   "),
+      json_array(analysis.findings, finding_json, ",\n   "),
+      json_array(analysis.notes, [](const std::string& note) { return to_json(note); }, ",\n   "));
+}
+
+}  // namespace abreast::detail::explain

@@ -1,0 +1,87 @@
+#include "explain/model.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "explain/blame.hpp"
+#include "explain/constraints.hpp"
+#include "explain/host_calls.hpp"
+#include "explain/host_waits.hpp"
+#include "explain/occupancy.hpp"
+
+namespace abreast::detail::explain {
+namespace {
+
+bool is_nccl(std::string_view kernel) {
+  if (kernel.starts_with("void ")) kernel.remove_prefix(5);
+  return kernel.starts_with("nccl") || kernel.starts_with("rccl");
+}
+
+void add_operations(Model& model, const std::vector<Index>& operations) {
+  std::unordered_map<Index, Index> last_on_stream;
+  Us busy_until = us(model.trace->operations[operations.front()].start);
+  model.ops.reserve(operations.size());
+  for (const Index operation : operations) {
+    Op op{.recorded = &model.trace->operations[operation]};
+    op.previous = std::exchange(last_on_stream.try_emplace(op.stream(), none).first->second,
+                                static_cast<Index>(model.ops.size()));
+    op.done = std::max(op.end(), op.previous != none ? model.ops[op.previous].done : 0);
+    op.idle = std::max(0.0, op.start() - busy_until);
+    op.fill = static_cast<float>(occupancy_of(*op.recorded, model.gpu).fill());
+    op.is_communication = op.is_kernel() && is_nccl(model.name_of(op));
+    busy_until = std::max(busy_until, op.end());
+    model.ops.push_back(op);
+  }
+}
+
+}  // namespace
+
+double Op::share() const {
+  constexpr double bytes_that_take_all_bandwidth = 4 << 20;
+  if (is_communication || is_transfer()) return 0;
+  if (is_kernel() && fill > 0) return fill;
+  return is_kernel() || recorded->size == 0
+             ? 1
+             : std::min(1.0, static_cast<double>(recorded->size) / bytes_that_take_all_bandwidth);
+}
+
+bool Model::share_a_context(const Op& one, const Op& other) const {
+  return stream_of(one).process == stream_of(other).process &&
+         stream_of(one).context == stream_of(other).context;
+}
+
+Us Model::span(Interval part) const {
+  trace::Time end = 0;
+  for (Index op = part.first; op < part.last; ++op) end = std::max(end, ops[op].recorded->end);
+  return us(end - ops[part.first].recorded->start);
+}
+
+void Model::focus_on(Interval part) {
+  focus = part;
+  focus_calls = {none, 0};
+  for (Index op = part.first; op < part.last; ++op) {
+    if (ops[op].call == none) continue;
+    focus_calls = {std::min(focus_calls.first, ops[op].call), std::max(focus_calls.last, ops[op].call + 1)};
+  }
+  if (focus_calls.last == 0) focus_calls = {};
+}
+
+Model build_model(const trace::Trace& trace, std::int64_t device, const std::vector<Index>& operations) {
+  Model model;
+  model.trace = &trace;
+  model.device = device;
+  if (const auto gpu = trace.gpus.find(device); gpu != trace.gpus.end()) model.gpu = gpu->second;
+  add_operations(model, operations);
+  measure_sharing(model);
+  add_host_calls(model);
+
+  model.edges.reserve(4 * model.ops.size() + 3 * model.calls.size());
+  const LaunchOrder launches(model);
+  add_host_waits(model, launches);
+  add_constraints(model, launches);
+  blame_the_host(model);
+  model.focus_on({0, static_cast<Index>(model.ops.size())});
+  return model;
+}
+
+}  // namespace abreast::detail::explain

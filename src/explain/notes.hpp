@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "explain/places.hpp"
+
+namespace abreast::detail::explain {
+
+/// What the trace lacks for this model's focus, how to record it, and what else its reader should know.
+std::vector<std::string> notes_on(const Model& model, bool findings_lack_places);
+
+/// What happened before the operation `steady`.
+std::string describe_start_up(const Model& model, const Places& places, Index steady);
+
+/// For a trace with no GPU work.
+std::string how_to_record_the_gpu(const trace::Trace& trace);
+
+}  // namespace abreast::detail::explain

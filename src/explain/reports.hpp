@@ -1,0 +1,22 @@
+#pragma once
+
+#include "explain/analysis.hpp"
+
+namespace abreast::detail::explain {
+
+std::string text_report(const Analysis& analysis, const TextStyle& style);
+std::string json_report(const Analysis& analysis);
+std::string html_report(const Analysis& analysis);
+
+// The words that the terminal and the page share.
+
+/// "up to 3.9x faster, if independent".
+std::string gain_text(const Finding& finding);
+/// "12 kernels in 8.5 ms; busy for 98%".
+std::string figures_text(const DeviceFigures& figures);
+/// "stream 7", with its process or context where the device has several.
+std::string stream_label(const Model& model, Index stream);
+
+inline constexpr std::string_view nothing_found = "No single cause costs 5% or more.";
+
+}  // namespace abreast::detail::explain

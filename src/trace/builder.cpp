@@ -1,0 +1,215 @@
+#include "trace/builder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace abreast::detail::trace {
+namespace {
+
+// Profilers sometimes write 0 for a time that they lost. This also keeps every sum of times exact in a
+// double.
+constexpr Time max_distance = Time{7} * 24 * 3600 * 1'000'000'000;
+
+template <class Key>
+Index number_of(std::map<Key, Index>& numbers, const Key& key) {
+  return numbers.try_emplace(key, static_cast<Index>(numbers.size())).first->second;
+}
+
+template <class Events>
+Time median_start(Events& events) {
+  const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);
+  std::nth_element(events.begin(), middle, events.end(),
+                   [](const auto& a, const auto& b) { return a.start < b.start; });
+  return middle->start;
+}
+
+}  // namespace
+
+// Correlation numbers repeat across processes.
+class Builder::CallFinder {
+ public:
+  explicit CallFinder(const Trace& trace) : trace_(trace), in_any_(trace.calls.size()) {
+    std::iota(in_any_.begin(), in_any_.end(), 0);
+    std::ranges::stable_sort(in_any_, {}, [&](Index call) { return trace.calls[call].correlation; });
+    has_several_processes =
+        !trace.threads.empty() && trace.threads.front().process != trace.threads.back().process;
+    if (!has_several_processes) return;
+    by_process_ = in_any_;
+    std::ranges::stable_sort(by_process_, {}, [&](Index call) { return key_of(call, true); });
+  }
+
+  std::int64_t process_of(Index call) const { return trace_.threads[trace_.calls[call].thread].process; }
+
+  /// The last such call that began by `time`, or else the first.
+  Index find(std::int64_t correlation, std::int64_t process, Time time = max_distance * 2) const {
+    if (correlation <= 0) return none;
+    const bool narrows = has_several_processes && process != unknown;
+    const auto found = std::ranges::equal_range(narrows ? by_process_ : in_any_,
+                                                std::pair(correlation, narrows ? process : 0), {},
+                                                [&](Index call) { return key_of(call, narrows); });
+    if (found.empty()) return none;
+    const auto later =
+        std::ranges::upper_bound(found, time, {}, [&](Index call) { return trace_.calls[call].start; });
+    const Index call = later == found.begin() ? *later : *(later - 1);
+    return process == unknown || process == process_of(call) ? call : none;
+  }
+
+  bool has_several_processes = false;
+
+ private:
+  std::pair<std::int64_t, std::int64_t> key_of(Index call, bool with_process) const {
+    return {trace_.calls[call].correlation, with_process ? process_of(call) : 0};
+  }
+
+  const Trace& trace_;
+  std::vector<Index> in_any_;
+  std::vector<Index> by_process_;
+};
+
+void Builder::add(Operation operation, const StreamKey& stream) {
+  operation.stream = number_of(streams_, stream);
+  trace.operations.push_back(operation);
+}
+
+void Builder::add(ApiCall call, HostThread thread) {
+  call.thread = number_of(threads_, thread);
+  trace.calls.push_back(call);
+}
+
+void Builder::add(HostRange range, HostThread thread) {
+  range.thread = number_of(threads_, thread);
+  trace.ranges.push_back(range);
+}
+
+void Builder::move_to_origin() {
+  const Time middle = !trace.operations.empty() ? median_start(trace.operations)
+                      : !trace.calls.empty()    ? median_start(trace.calls)
+                      : !trace.ranges.empty()   ? median_start(trace.ranges)
+                                                : 0;
+  const auto is_far = [&](Time time) { return time < middle - max_distance || time > middle + max_distance; };
+  const auto for_each_list = [&](const auto& action) {
+    action(trace.operations), action(trace.calls), action(trace.ranges), action(trace.overheads);
+  };
+  std::size_t dropped = 0;
+  Time origin = middle;
+  for_each_list([&](auto& events) {
+    dropped += std::erase_if(events, [&](const auto& event) {
+      return is_far(event.start) || is_far(event.end) || event.end < event.start;
+    });
+    for (const auto& event : events) origin = std::min(origin, event.start);
+  });
+  for_each_list([&](auto& events) {
+    for (auto& event : events) event.start -= origin, event.end -= origin;
+  });
+  if (dropped != 0)
+    trace.notes.push_back(fmt::format("Events with impossible times were left out: {}.", dropped));
+}
+
+void Builder::number_threads() {
+  std::vector<Index> renumbered(threads_.size());
+  for (const auto& [thread, number] : threads_) {
+    renumbered[number] = static_cast<Index>(trace.threads.size());
+    trace.threads.push_back(thread);
+  }
+  for (ApiCall& call : trace.calls) call.thread = renumbered[call.thread];
+  for (HostRange& range : trace.ranges) range.thread = renumbered[range.thread];
+}
+
+void Builder::link_operations(const CallFinder& calls) {
+  std::vector<StreamKey> keys(streams_.size());
+  for (const auto& [key, number] : streams_) keys[number] = key;
+
+  // A stream whose process is not stated goes with the one whose calls fit it most often.
+  std::map<std::pair<Index, std::int64_t>, std::size_t> votes;
+  for (const Operation& operation : trace.operations) {
+    if (keys[operation.stream].process != unknown) continue;
+    const Index call = calls.find(operation.correlation, unknown, operation.start);
+    if (call != none) ++votes[{operation.stream, calls.process_of(call)}];
+  }
+  std::vector<std::pair<std::size_t, std::int64_t>> winners(
+      keys.size(), {0, trace.threads.empty() ? unknown : trace.threads.front().process});
+  for (const auto& [choice, count] : votes)
+    winners[choice.first] = std::max(winners[choice.first], {count, choice.second});
+
+  streams_.clear();
+  for (Operation& operation : trace.operations) {
+    StreamKey key = keys[operation.stream];
+    const bool is_stated = key.process != unknown;
+    if (!is_stated) key.process = winners[operation.stream].second;
+    operation.call = calls.find(operation.correlation, key.process, operation.start);
+    if (operation.call == none && !is_stated)
+      operation.call = calls.find(operation.correlation, unknown, operation.start);
+    if (operation.call != none) key.process = calls.process_of(operation.call);
+    operation.stream = number_of(streams_, key);
+  }
+
+  std::vector<Index> renumbered(streams_.size());
+  for (auto& [key, number] : streams_) {
+    number = renumbered[number] = static_cast<Index>(trace.streams.size());
+    const auto facts = stream_facts.find({key.process, key.context, key.id});
+    trace.streams.push_back({key, facts != stream_facts.end() ? facts->second : StreamFacts{}});
+  }
+  for (Operation& operation : trace.operations) operation.stream = renumbered[operation.stream];
+}
+
+void Builder::link_waits(const CallFinder& calls) {
+  // A stream's number is unique in its process, and a wait may give another stream's device.
+  std::map<std::pair<std::int64_t, std::int64_t>, Index> streams;
+  for (const auto& [key, number] : streams_) streams.try_emplace({key.process, key.id}, number);
+  const auto find_stream = [&](StreamKey key) {
+    if (const auto exact = streams_.find(key); exact != streams_.end()) return exact->second;
+    const auto found = streams.find({key.process, key.id});
+    return found == streams.end() ? none : found->second;
+  };
+
+  std::map<std::tuple<std::int64_t, std::int64_t, Index>, Index> recorded;  // process, event, call: stream
+  for (const EventRecord& record : event_records) {
+    const Index call = calls.find(record.correlation, record.stream.process);
+    if (call != none) recorded[{record.stream.process, record.event, call}] = find_stream(record.stream);
+  }
+
+  for (Wait wait : waits) {
+    const Index call = calls.find(wait.correlation, wait.stream.process);
+    if (call == none) continue;
+    const std::int64_t process = wait.stream.process = calls.process_of(call);
+    WaitRecord& record = trace.waits[call];
+    record.stream = find_stream(wait.stream);
+    wait.stream.id = wait.event_stream;
+    record.event_stream = find_stream(wait.stream);
+    record.event_call = calls.find(wait.event_correlation, process);
+    auto last = recorded.lower_bound({process, wait.event, call});
+    if (last == recorded.begin()) continue;
+    const auto [its_process, its_event, its_call] = (--last)->first;
+    if (its_process != process || its_event != wait.event) continue;
+    record.event_stream = last->second;
+    record.event_call = its_call;
+  }
+}
+
+// Each order is total, so the order in the file changes nothing.
+Trace Builder::finish() && {
+  move_to_origin();
+  number_threads();
+  const Names& names = trace.names;
+  std::ranges::sort(trace.calls, {}, [&](const ApiCall& call) {
+    return std::tuple(call.start, -call.end, call.thread, call.correlation, names[call.name]);
+  });
+  std::ranges::sort(trace.ranges, {}, [&](const HostRange& range) {
+    return std::tuple(range.thread, range.start, -range.end, range.kind, names[range.name]);
+  });
+  std::ranges::sort(trace.overheads, {},
+                    [](const Overhead& each) { return std::tuple(each.start, each.end, each.kind); });
+
+  const CallFinder calls(trace);
+  link_operations(calls);
+  link_waits(calls);
+  std::ranges::sort(trace.operations, {}, [&](const Operation& operation) {
+    return std::tuple(operation.start, operation.call, operation.end, operation.stream,
+                      names[operation.name]);
+  });
+  return std::move(trace);
+}
+
+}  // namespace abreast::detail::trace

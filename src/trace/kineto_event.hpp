@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "trace/trace.hpp"
+
+namespace abreast::detail::trace {
+
+/// The fields that we use, of any kind of event. Its text lasts until the next one is parsed.
+struct KinetoEvent {
+  std::string_view phase;
+  std::string_view category;
+  std::string_view name;
+  std::string_view call_stack;
+  std::optional<Time> start;
+  std::optional<Time> duration;
+  std::int64_t pid = 0;
+  std::int64_t tid = 0;
+  std::int64_t device = unknown;
+  std::int64_t context = 0;
+  std::int64_t stream = unknown;
+  std::int64_t correlation = unknown;
+  std::int64_t bytes = 0;
+  std::int64_t registers = 0;
+  std::int64_t shared_bytes = 0;
+  std::int64_t event_stream = unknown;
+  std::int64_t event_correlation = unknown;
+  double blocks = 0;
+  double threads = 0;
+  double blocks_per_sm = 0;
+};
+
+/// Parses the values that a JsonFramer finds. It may mend their text in place.
+class KinetoParser {
+ public:
+  KinetoParser();
+  ~KinetoParser();
+  KinetoParser(const KinetoParser&) = delete;
+  KinetoParser& operator=(const KinetoParser&) = delete;
+
+  /// Nothing where it is not a JSON object.
+  std::optional<KinetoEvent> event(std::span<char> text);
+  std::map<std::int64_t, Gpu> device_properties(std::span<char> text);
+  std::optional<int> rank(std::span<char> distributed_info);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace abreast::detail::trace

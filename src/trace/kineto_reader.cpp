@@ -1,0 +1,176 @@
+#include "trace/kineto_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "abreast/error.hpp"
+#include "trace/builder.hpp"
+#include "trace/kineto_event.hpp"
+
+namespace abreast::detail::trace {
+namespace {
+
+template <class Number>
+Number clamped(double value) {
+  return value > 0 ? static_cast<Number>(
+                         std::min({value, 1e18, static_cast<double>(std::numeric_limits<Number>::max())}))
+                   : 0;
+}
+
+bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+// Kineto says this only in the label that it makes: "Memcpy HtoD (Pageable -> Device)".
+void describe_copy(std::string_view label, Operation& copy) {
+  if (has(label, "HtoD") || has(label, "HtoA")) copy.direction = Operation::Direction::upload;
+  if (has(label, "DtoH") || has(label, "AtoH")) copy.direction = Operation::Direction::download;
+  if (has(label, "Pinned")) copy.host_memory = Operation::HostMemory::pinned;
+  if (has(label, "Pageable")) copy.host_memory = Operation::HostMemory::pageable;
+}
+
+class KinetoReader {
+ public:
+  explicit KinetoReader(JsonFramer& json) : json_(json) {}
+
+  Trace read() && {
+    const bool is_whole = json_.peek() == '[' ? read_events() : read_members();
+    if (events_ == 0) {
+      throw TraceError(is_whole
+                           ? "is JSON, but has no trace events. Give the file that torch.profiler's "
+                             "export_chrome_trace writes."
+                           : "ends or is damaged before its first trace event. Record or copy it again.");
+    }
+    std::vector<std::string>& notes = builder_.trace.notes;
+    if (!is_whole) {
+      notes.push_back(
+          json_.peek() == 0
+              ? "The file is cut off, and is explained as far as it goes."
+              : fmt::format("The file is damaged at byte {}, and is explained up to there.", json_.offset()));
+    }
+    if (broken_events_ != 0)
+      notes.push_back(fmt::format("Events that could not be read were left out: {}.", broken_events_));
+    for (const auto& [device, best] : sms_by_kernels_) {
+      std::uint32_t& sms = builder_.trace.gpus[device].sms;
+      if (sms == 0) sms = best.second;
+    }
+    return std::move(builder_).finish();
+  }
+
+ private:
+  // Each returns whether it came to its closing bracket.
+  bool read_members() {
+    json_.take('{');
+    while (!json_.take('}')) {
+      if (json_.take(',')) continue;
+      const auto quoted = json_.peek() == '"' ? json_.value() : std::nullopt;
+      if (!quoted) return false;
+      const std::string key(quoted->begin() + 1, quoted->end() - 1);
+      if (!json_.take(':')) return false;
+      if (key == "traceEvents" && json_.peek() == '[') {
+        if (!read_events()) return false;
+        continue;
+      }
+      const auto value = json_.value();
+      if (!value) return false;
+      if (key == "deviceProperties" || key == "computeProperties")
+        builder_.trace.gpus = parser_.device_properties(*value);
+      if (key == "distributedInfo") builder_.trace.rank = parser_.rank(*value);
+    }
+    return true;
+  }
+
+  bool read_events() {
+    json_.take('[');
+    while (!json_.take(']')) {
+      if (json_.take(',')) continue;
+      if (json_.peek() == '}') return false;
+      const auto text = json_.value();
+      if (!text) return false;
+      const std::optional<KinetoEvent> event = parser_.event(*text);
+      if (!event || (event->phase == "X" && !(event->start && event->duration))) {
+        ++broken_events_;
+        continue;
+      }
+      if (!event->phase.empty()) ++events_;
+      if (event->phase == "X") add(*event, *event->start, *event->start + *event->duration);
+    }
+    return true;
+  }
+
+  // The names with capitals are from 2021.
+  void add(const KinetoEvent& event, Time start, Time end) {
+    const auto is = [&](auto... categories) { return ((event.category == categories) || ...); };
+    const auto name = [&] { return builder_.trace.names.add(event.name); };
+    const auto add_range = [&](HostRange::Kind kind) {
+      builder_.add(HostRange{start, end, name(), builder_.trace.names.add(event.call_stack), none, kind},
+                   {event.pid, event.tid});
+    };
+    if (is("cuda_runtime", "cuda_driver", "Runtime", "runtime")) {
+      builder_.add(ApiCall{start, end, event.correlation, name()}, {event.pid, event.tid});
+    } else if (is("cpu_op", "Operator", "operator")) {
+      add_range(event.name.starts_with("ProfilerStep#") ? HostRange::Kind::annotation
+                                                        : HostRange::Kind::operation);
+    } else if (is("python_function")) {
+      add_range(HostRange::Kind::frame);
+    } else if (is("user_annotation")) {
+      add_range(HostRange::Kind::annotation);
+    } else if (is("kernel", "Kernel")) {
+      add_operation(event, {.start = start, .end = end, .name = name(), .kind = Operation::Kind::kernel});
+    } else if (is("gpu_memcpy", "Memcpy")) {
+      add_operation(event, {.start = start, .end = end, .name = name(), .kind = Operation::Kind::copy});
+    } else if (is("gpu_memset", "Memset")) {
+      add_operation(event, {.start = start, .end = end, .name = name(), .kind = Operation::Kind::memset});
+    } else if (is("cuda_sync")) {
+      builder_.waits.push_back({event.correlation,
+                                {device_of(event), unknown, event.context, event.stream},
+                                unknown,
+                                event.event_stream,
+                                event.event_correlation});
+    } else if (is("overhead") && !has(event.name, "Command Buffer")) {
+      builder_.trace.overheads.push_back({start, end,
+                                          has(event.name, "Loading") || has(event.name, "Compiler")
+                                              ? Overhead::Kind::loading
+                                              : Overhead::Kind::profiler});
+    }
+  }
+
+  static std::int64_t device_of(const KinetoEvent& event) {
+    return event.device != unknown ? event.device : event.pid;
+  }
+
+  void add_operation(const KinetoEvent& event, Operation operation) {
+    operation.correlation = event.correlation;
+    if (operation.kind == Operation::Kind::kernel) {
+      operation.size = clamped<std::uint64_t>(event.blocks);
+      operation.threads = clamped<std::uint32_t>(event.threads);
+      operation.registers = clamped<std::uint16_t>(static_cast<double>(event.registers));
+      operation.shared_bytes = clamped<std::uint32_t>(static_cast<double>(event.shared_bytes));
+    } else {
+      operation.size = clamped<std::uint64_t>(static_cast<double>(event.bytes));
+      if (operation.kind == Operation::Kind::copy) describe_copy(event.name, operation);
+    }
+    // For a file without its devices' properties. The widest kernel's figure has the most digits.
+    if (event.blocks_per_sm > 0 && operation.size != 0) {
+      auto& best = sms_by_kernels_[device_of(event)];
+      best = std::max(
+          best, {operation.size, clamped<std::uint32_t>(std::round(event.blocks / event.blocks_per_sm))});
+    }
+    builder_.add(operation, {device_of(event), unknown, event.context,
+                             event.stream != unknown ? event.stream : event.tid});
+  }
+
+  JsonFramer& json_;
+  KinetoParser parser_;
+  Builder builder_;
+  std::size_t events_ = 0;
+  std::size_t broken_events_ = 0;
+  std::map<std::int64_t, std::pair<std::uint64_t, std::uint32_t>> sms_by_kernels_;
+};
+
+}  // namespace
+
+Trace read_kineto(JsonFramer& json) { return KinetoReader(json).read(); }
+
+}  // namespace abreast::detail::trace
