@@ -9,12 +9,15 @@ VENV := build/venv
 # The package as it is in the source tree, with the release build's bindings.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
 
-.PHONY: demo test test-gpu test-install sanitize lint format stubs bench install configure packages clean
+.PHONY: demo test test-gpu test-install sanitize fuzz lint format stubs bench bench-explain wheel install configure packages clean
 
 demo: configure
-	cmake --build --preset release -j $(JOBS) --target _core examples
+	cmake --build --preset release -j $(JOBS) --target _core examples abreast_command
 	@echo "== quick_start.py"; $(RUN_PYTHON) examples/python/quick_start.py
 	@set -e; for example in $(EXAMPLES); do echo "== $$example"; build/release/examples/$$example; done
+	@echo "== abreast explain, on a trace recorded on an H100"
+	@build/release/bin/abreast explain examples/traces/stalled_solver.json.gz --html build/stalled_solver.html
+	@echo; echo "Its timeline is in build/stalled_solver.html."
 
 test: configure
 	cmake --build --preset release -j $(JOBS)
@@ -36,6 +39,15 @@ sanitize: packages
 	  ctest --preset $$preset -j $(JOBS); \
 	done
 
+# With FUZZ=-max_total_time=600 it searches for that long.
+FUZZ ?= -seed=1 -runs=4000
+fuzz: $(VENV)/dev.stamp
+	scripts/install_packages.sh fuzz
+	cmake --preset fuzz $(CMAKE_FLAGS)
+	cmake --build --preset fuzz -j $(JOBS)
+	$(VENV)/bin/python tests/fuzz/write_seeds.py build/fuzz/corpus
+	build/fuzz/tests/fuzz/explain_fuzzer -timeout=20 -max_len=65536 -artifact_prefix=build/fuzz/ -verbosity=0 $(FUZZ) build/fuzz/corpus
+
 lint: configure
 	scripts/install_packages.sh lint
 	scripts/lint.sh $(JOBS)
@@ -55,8 +67,18 @@ bench: configure
 	build/release/bench/gpu_bench; status=$$?; [ $$status -le 1 ] && $(MAKE) $(VENV)/gpu.stamp && \
 	  $(RUN_PYTHON) bench/python/main.py && exit $$status
 
+bench-explain: configure $(VENV)/hta.stamp
+	cmake --build --preset release -j $(JOBS) --target abreast_command
+	$(VENV)/bin/python bench/explain.py build/release/bin/abreast build/hta/bin/python $(TRACE)
+
+# auditwheel puts simdjson and SQLite inside it.
+wheel: $(VENV)/dev.stamp
+	rm -rf build/wheel
+	$(VENV)/bin/python -m build --wheel --outdir build/wheel
+	PATH=$(CURDIR)/$(VENV)/bin:$$PATH auditwheel repair --wheel-dir dist build/wheel/*.whl
+
 install: configure
-	cmake --build --preset release -j $(JOBS) --target abreast
+	cmake --build --preset release -j $(JOBS) --target abreast abreast_command
 	cmake --install build/release --prefix $(PREFIX)
 
 configure: $(VENV)/dev.stamp
@@ -72,6 +94,11 @@ $(VENV)/dev.stamp: requirements-dev.txt | packages
 
 $(VENV)/gpu.stamp: requirements-gpu.txt $(VENV)/dev.stamp
 	$(VENV)/bin/pip install -r $<
+	touch $@
+
+$(VENV)/hta.stamp: $(VENV)/dev.stamp
+	$(PYTHON) -m venv build/hta
+	build/hta/bin/pip install --quiet HolisticTraceAnalysis==0.5.0
 	touch $@
 
 clean:

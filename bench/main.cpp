@@ -3,12 +3,14 @@
 // should.
 
 #include <abreast/abreast.hpp>
+#include <cstdio>
 #include <iostream>
 
 #include "table.hpp"
 
 int main(int argc, char** argv) {
   const std::string_view filter = argc > 1 ? argv[1] : "";
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // it runs for minutes
   try {
     if (filter.empty()) report_first_calls();
     std::cout << '\n' << abreast::device_info() << '\n';

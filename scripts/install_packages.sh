@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing for "build" or for "lint".
+# Installs the Debian or Ubuntu packages that are missing for one job.
 set -euo pipefail
 
 case "${1:-}" in
@@ -9,9 +9,11 @@ case "${1:-}" in
     has_python='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
     "${PYTHON:-python3}" -c "$has_python" 2>/dev/null || wanted+=(python3-dev python3-venv)
     ;;
-  lint) wanted=(clang-format-19 clang-tidy-19 git) ;;
+  lint) wanted=(clang-format-19 clang-tidy-22 git) ;;
+  fuzz) wanted=(clang-22 libclang-rt-22-dev) ;;
+  browser) wanted=(chromium) ;;
   *)
-    echo "usage: $0 build|lint" >&2
+    echo "usage: $0 build|lint|fuzz|browser" >&2
     exit 2
     ;;
 esac

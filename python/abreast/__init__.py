@@ -1,4 +1,4 @@
-"""Make GPU work overlap.
+"""Make GPU work overlap, and see why when it doesn't.
 
 Results are those of running the tasks one at a time, in the order submitted. Within that, the runtime picks the
 fastest schedule that it can. The functions here use the default device, which starts on first use.
@@ -6,7 +6,18 @@ fastest schedule that it can. The functions here use the default device, which s
 
 from ._arrays import copy, read, zero
 from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, __version__
-from ._errors import ArgumentError, CompileError, DeviceError, DeviceFault, Error, OutOfMemory, StateError, TaskError
+from ._errors import (
+    ArgumentError,
+    CompileError,
+    DeviceError,
+    DeviceFault,
+    Error,
+    OutOfMemory,
+    StateError,
+    TaskError,
+    TraceError,
+)
+from ._explain import DeviceFigures, Evidence, Finding, Report, explain
 from ._runtime import Reservation, Runtime, default_runtime
 from ._scopes import Plan, concurrent, flush, param, record, urgent, wait
 from ._streams import Stream
@@ -33,19 +44,24 @@ __all__ = [
     "Counters",
     "DeviceError",
     "DeviceFault",
+    "DeviceFigures",
     "DeviceInfo",
     "Error",
+    "Evidence",
+    "Finding",
     "Kernel",
     "OutOfMemory",
     "Param",
     "Plan",
     "Queue",
+    "Report",
     "Reservation",
     "Runtime",
     "StateError",
     "Stream",
     "Task",
     "TaskError",
+    "TraceError",
     "__version__",
     "array",
     "asarray",
@@ -54,6 +70,7 @@ __all__ = [
     "counters",
     "device_info",
     "empty",
+    "explain",
     "flush",
     "host_task",
     "kernel",

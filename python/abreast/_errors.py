@@ -39,9 +39,13 @@ class TaskError(Error, RuntimeError):
     """A task that the device refused, or that was skipped for an exception that has been raised already."""
 
 
+class TraceError(Error, ValueError):
+    """A file that cannot be read as a trace. The message names it, and says what to do."""
+
+
 def from_runtime(type_name: str, text: bytes, status: int) -> Error:
     message = text.decode(errors="replace")
-    if type_name != "CompileError":
+    if type_name not in ("CompileError", "TraceError"):
         message = message.replace("abreast::", "ab.")
     error: Error = globals()[type_name](message)
     if isinstance(error, DeviceError):

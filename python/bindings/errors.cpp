@@ -50,6 +50,8 @@ void set_python_error(const std::exception_ptr& error) {
     raise("StateError", other.what());
   } catch (const CompileError& other) {
     raise("CompileError", other.what());
+  } catch (const TraceError& other) {
+    raise("TraceError", other.what());
   } catch (const OutOfMemory& other) {
     raise("OutOfMemory", other.what());
   } catch (const DeviceFault& other) {

@@ -20,4 +20,5 @@ NB_MODULE(_core, module) {
   bind_scopes(module);
   bind_submissions(module);
   bind_transfers(module);
+  bind_explain(module);
 }

@@ -42,6 +42,41 @@ void Analysis::note(std::string text) {
   if (!text.empty() && std::ranges::find(notes, text) == notes.end()) notes.push_back(std::move(text));
 }
 
+void Analysis::note(const Model& model, Note given) {
+  given.topic.empty() ? note(std::move(given.text))
+                      : static_cast<void>(device_notes_.emplace_back(label_of(model), std::move(given)));
+}
+
+void Analysis::add_device_notes() {
+  constexpr std::size_t most_on_a_topic = 2;
+  std::map<std::string_view, std::size_t> totals;
+  std::map<std::string_view, std::size_t> shown;
+  for (const auto& [label, each] : device_notes_) ++totals[each.topic];
+  std::vector<std::string> texts;
+  for (const auto& [label, each] : device_notes_) {
+    const std::size_t place = ++shown[each.topic];
+    if (place > most_on_a_topic) continue;
+    texts.push_back(models.size() > 1 ? fmt::format("On {}: {}", label, each.text) : each.text);
+    if (place == most_on_a_topic && totals[each.topic] > place)
+      texts.back() +=
+          fmt::format(" The like holds for {}.", counted(totals[each.topic] - place, "more device"));
+  }
+  notes.insert(notes.begin(), texts.begin(), texts.end());
+}
+
+void Analysis::skip_start_up(Model& model, const Places& places) {
+  const Index steady = end_of_start_up(model);
+  const Index first = std::max(steady, end_of_profiler_start_up(model));
+  if (first == 0) return;
+  note(model, {steady > end_of_profiler_start_up(model)
+                   ? describe_start_up(model, places, steady)
+                   : fmt::format("The profiler was setting itself up at first, so the findings are for the "
+                                 "time from {:.3f} ms on.",
+                                 model.ops[first].start() / 1000),
+               "start-up"});
+  model.focus_on({first, model.focus.last});
+}
+
 bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
   const trace::Trace& trace = traces.emplace_back(std::move(given));
   std::map<std::int64_t, std::vector<Index>> by_device;
@@ -61,27 +96,23 @@ bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
     devices.push_back(figures_of(model, chosen));
 
     model.focus_on(chosen);
-    const bool user_chose = options.from_ms || options.to_ms || !options.range.empty();
-    if (const Index steady = user_chose ? 0 : end_of_start_up(model); steady != 0) {
-      note(describe_start_up(model, places, steady));
-      model.focus_on({steady, chosen.last});
-    }
+    if (!options.from_ms && !options.to_ms && options.range.empty()) skip_start_up(model, places);
     Diagnosis diagnosis = diagnose(model, places, [&] { options.progress(1); });
     for (auto& [finding, its_grounds] : diagnosis.findings) {
       findings.push_back(std::move(finding));
       grounds.push_back(std::move(its_grounds));
       grounds.back().model = models.size();
     }
-    for (std::string& text : diagnosis.notes) note(std::move(text));
-    for (std::string& text : notes_on(model, diagnosis.lacks_places)) note(std::move(text));
-    model.edges = {};
-    model.edges.shrink_to_fit();
+    for (Note& each : diagnosis.notes) note(model, std::move(each));
+    for (Note& each : notes_on(model, diagnosis.lacks_places)) note(model, std::move(each));
+    model.edges = std::vector<Edge>();
     models.push_back(std::move(model));
   }
   return models.size() != before;
 }
 
 void Analysis::finish() {
+  add_device_notes();
   const auto by_rank = order_by(models.size(), [&](std::size_t number) {
     return std::pair(devices[number].rank.value_or(-1), devices[number].id);
   });

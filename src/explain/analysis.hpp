@@ -27,6 +27,13 @@ struct Analysis {
   std::vector<Finding> findings;
   std::vector<Grounds> grounds;  // one for each finding
   std::vector<std::string> notes;
+
+ private:
+  void note(const Model& model, Note given);
+  void add_device_notes();
+  void skip_start_up(Model& model, const Places& places);
+
+  std::vector<std::pair<std::string, Note>> device_notes_;  // with their devices' labels
 };
 
 /// "GPU 0", or "rank 3, GPU 0".

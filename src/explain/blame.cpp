@@ -15,10 +15,6 @@ struct Longest {
   }
 };
 
-bool blocks(const HostCall& call) {
-  return call.activity != Activity::launching && call.activity != Activity::computing;
-}
-
 void blame_for(Model& model, Index launch) {
   Op& op = model.ops[model.calls[launch].first_op];
   const auto while_idle = [&](Us from, Us to) {
@@ -31,7 +27,7 @@ void blame_for(Model& model, Index launch) {
   Longest blocked_while_idle;
   const auto add_call = [&](Index number, Us end) {
     const HostCall& call = model.calls[number];
-    if (blocks(call)) {
+    if (call.blocks()) {
       blocked.offer(end - call.start, number);
       blocked_while_idle.offer(while_idle(call.start, end), number);
     } else if (call.kind != CallKind::graph_launch) {
@@ -40,7 +36,7 @@ void blame_for(Model& model, Index launch) {
     }
   };
 
-  if (blocks(model.calls[launch])) add_call(launch, std::min(model.calls[launch].end, op.start()));
+  if (model.calls[launch].blocks()) add_call(launch, std::min(model.calls[launch].end, op.start()));
   Index number = launch;
   while (model.calls[number].previous != none) {
     const Us from = model.calls[model.calls[number].previous].end;

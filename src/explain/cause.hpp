@@ -29,7 +29,7 @@ struct Case {
   /// The time in which at least one instance lasted.
   Us covered() const;
   Us span() const { return model.span(model.focus); }
-  /// "8.3 ms of 8.5 ms".
+  /// "8.35 ms of 8.47 ms".
   std::string part_of_span() const;
   std::string name_of(const Instance& instance) const;
   /// The name with the most time.

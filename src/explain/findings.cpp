@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-
-#include "explain/analysis.hpp"
+#include <span>
 
 namespace abreast::detail::explain {
 namespace {
@@ -15,22 +14,39 @@ constexpr double least_gain = 1.05;
 constexpr double tolerated_replay_error = 0.03;
 constexpr std::size_t most_evidence = 5;
 
-// Adds the place to a finding, and ends its summary.
+// Ranges that differ only in a last number are one place in the code.
+std::string without_range_number(std::string place) {
+  if (!place.ends_with('"')) return place;
+  const std::size_t digits = place.find_last_not_of("0123456789", place.size() - 2) + 1;
+  return digits == place.size() - 1 ? place : place.substr(0, digits) + "*\"";
+}
+
+// Adds the place with the most time to a finding, and ends its summary.
 void locate(const Case& found, const Places& places, Finding& finding) {
+  struct Place {
+    std::string name;
+    Us time = 0;
+  };
   constexpr std::size_t enough = 5000;
-  std::map<std::string, Us> times;
+  std::map<std::string, Place> grouped;
   Us total = 0;
-  for (std::size_t each = 0; each < std::min(enough, found.instances.size()); ++each) {
-    total += found.instances[each].duration;
-    if (std::string place = place_of(found.model, places, found.instances[each]); !place.empty())
-      times[std::move(place)] += found.instances[each].duration;
+  for (const Instance& instance :
+       std::span(found.instances).first(std::min(enough, found.instances.size()))) {
+    total += instance.duration;
+    const std::string name = place_of(found.model, places, instance);
+    if (name.empty()) continue;
+    auto& [group, place] = *grouped.try_emplace(without_range_number(name), Place{name}).first;
+    place = {place.name == name ? name : group, place.time + instance.duration};
   }
-  const auto most = std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
-  if (most == times.end()) return static_cast<void>(finding.summary += ".");
-  finding.location = most->first;
-  finding.summary += most->second > 0.9 * total ? fmt::format(". Place: {}.", most->first)
-                                                : fmt::format(". The place with the most, {}: {}.",
-                                                              percent(most->second, total), most->first);
+  finding.summary += '.';
+  if (grouped.empty()) return;
+  const Place& most =
+      std::ranges::max_element(grouped, {}, [](const auto& entry) { return entry.second.time; })->second;
+  finding.location = most.name;
+  finding.summary += fmt::format(" Where: {}{}.", most.name,
+                                 most.time >= 0.9 * total ? ""
+                                                          : fmt::format(" ({} of it, the most of any place)",
+                                                                        percent(most.time, total)));
 }
 
 class Diagnoser {
@@ -41,8 +57,8 @@ class Diagnoser {
     if (replayed && std::abs(*replayed - recorded) <= tolerated_replay_error * recorded) {
       baseline_ = replayed;
     } else {
-      result_.notes.push_back(fmt::format(
-          "On {}, the trace's times contradict each other, so no gain is predicted.", label_of(model)));
+      result_.notes.push_back(
+          {"The trace's times contradict each other, so no gain is predicted.", "contradiction"});
     }
   }
 
@@ -55,26 +71,34 @@ class Diagnoser {
     const std::optional<double> gain = cause.remove != nullptr ? gain_without({&cause}) : 1;
     if (cause.rank <= Cause::Rank::on_host) {
       present_.push_back(&cause);
-      if (takes_time || gain >= least_gain) notable_.push_back(cause.name);
+      if (takes_time || gain >= least_gain) {
+        notable_.push_back(&cause);
+        any_assumes_independence_ = any_assumes_independence_ || cause.tell(found).assumes_independence;
+      }
       best_gain_ = std::max(best_gain_, gain.value_or(1));
     }
     if (cause.remove == nullptr || (gain ? *gain >= least_gain : takes_time))
       report(cause, std::move(found), gain);
   }
 
-  // A wait that another hides gains nothing alone.
+  // A wait that another hides gains nothing alone, and takes no time until that one is gone.
   Diagnosis finish() && {
     constexpr double clearly_more = 1.2;
-    const std::optional<double> gain =
-        present_.size() > 1 && !notable_.empty() ? gain_without(present_) : std::nullopt;
+    const bool takes_hidden = best_gain_ < least_gain && !notable_.empty();
+    const std::vector<const Cause*>& causes = takes_hidden ? present_ : notable_;
+    const std::optional<double> gain = causes.size() > 1 ? gain_without(causes) : std::nullopt;
     if (gain >= clearly_more * best_gain_) {
-      if (notable_.size() == 1) notable_.emplace_back("the smaller causes behind it");
-      result_.notes.push_back(fmt::format(
-          "On {}, causes hide one another. Fixing {} together gains up to {:.1f}x, if the work is "
-          "independent.",
-          label_of(model_),
-          fmt::format("{} and {}", fmt::join(notable_.begin(), notable_.end() - 1, ", "), notable_.back()),
-          *gain));
+      std::string names;
+      for (const Cause* cause : causes)
+        names += fmt::format("{}{}",
+                             names.empty()            ? ""
+                             : cause == causes.back() ? " and "
+                                                      : ", ",
+                             cause->name);
+      result_.notes.push_back(
+          {fmt::format("Causes hide one another. Fixing {} together gains up to {:.1f}x{}.", names, *gain,
+                       takes_hidden || any_assumes_independence_ ? ", if independent" : ""),
+           "together"});
     }
     return std::move(result_);
   }
@@ -106,7 +130,7 @@ class Diagnoser {
       finding.evidence.push_back({found.name_of(instance), instance.start, instance.duration});
     }
     result_.lacks_places = result_.lacks_places || !finding.location;
-    result_.notes.push_back(std::move(telling.assumption));
+    result_.notes.push_back({std::move(telling.assumption)});
     result_.findings.emplace_back(std::move(finding),
                                   Grounds{0, cause.rank, telling.fix.size(), std::move(found.instances)});
   }
@@ -116,7 +140,8 @@ class Diagnoser {
   Replay replay_;
   std::optional<Us> baseline_;
   std::vector<const Cause*> present_;
-  std::vector<std::string_view> notable_;
+  std::vector<const Cause*> notable_;
+  bool any_assumes_independence_ = false;
   double best_gain_ = 1;
   Diagnosis result_;
 };

@@ -4,6 +4,7 @@
 
 #include "abreast/explain.hpp"
 #include "explain/cause.hpp"
+#include "explain/note.hpp"
 #include "explain/places.hpp"
 
 namespace abreast::detail::explain {
@@ -18,7 +19,7 @@ struct Grounds {
 
 struct Diagnosis {
   std::vector<std::pair<Finding, Grounds>> findings;
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
   bool lacks_places = false;
 };
 

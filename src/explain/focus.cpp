@@ -81,6 +81,19 @@ Index end_of_start_up(const Model& model) {
   return 0;
 }
 
+// PyTorch's profiler makes its first buffer inside the first launch, which takes a few milliseconds.
+Index end_of_profiler_start_up(const Model& model) {
+  const auto count = static_cast<Index>(model.ops.size());
+  const auto own =
+      std::ranges::find(model.trace->overheads, trace::Overhead::Kind::profiler, &trace::Overhead::kind);
+  if (own == model.trace->overheads.end() ||
+      us(own->end) - std::max(us(own->start), model.ops.front().start()) < model.span({0, count}) / 50)
+    return 0;
+  const auto after = static_cast<Index>(std::ranges::lower_bound(model.ops, us(own->end), {}, &Op::start) -
+                                        model.ops.begin());
+  return after <= 2 && after + 1 < count ? after : 0;
+}
+
 ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options) {
   constexpr std::size_t most_names = 10;
   if (!options.range.empty() && !times_of_range(trace, options.range)) {

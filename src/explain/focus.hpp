@@ -11,6 +11,9 @@ Interval chosen_part(const Model& model, const ExplainOptions& options);
 /// The first operation of the steady state, or 0 where the trace shows no start-up.
 Index end_of_start_up(const Model& model);
 
+/// The first operation after the profiler has set itself up, where that would distort the findings; else 0.
+Index end_of_profiler_start_up(const Model& model);
+
 /// The error for options that select nothing in a trace, with what they could have been.
 ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options);
 

@@ -1,6 +1,7 @@
 #include "explain/host_waits.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -23,7 +24,8 @@ class HostWaits {
       for (const Index op : launches_.launched_by(call)) {
         last_launched_[model_.thread_of(model_.calls[call])] = op;
         process_of(call).last_launch = call;
-        process_of(call).unsynchronised.insert(model_.ops[op].stream());
+        for (std::set<Index>& streams : process_of(call).unsynchronised)
+          streams.insert(model_.ops[op].stream());
       }
     }
   }
@@ -31,7 +33,9 @@ class HostWaits {
  private:
   struct Process {
     Index last_launch = none;
-    std::set<Index> unsynchronised;  // streams used since the last wait for the whole device
+    // Streams used since the last wait for the whole device, and since the last free. A replay may drop
+    // either.
+    std::array<std::set<Index>, 2> unsynchronised;
   };
 
   Process& process_of(Index call) {
@@ -104,7 +108,8 @@ class HostWaits {
   }
 
   void await_device(Index call) {
-    std::set<Index>& streams = process_of(call).unsynchronised;
+    std::set<Index>& streams =
+        process_of(call).unsynchronised[model_.calls[call].kind == CallKind::free ? 1 : 0];
     for (const Index stream : streams) consider(model_.calls[call], launches_.last_on(stream, call));
     if (awaited_.size() == streams.size() || streams.size() > most_kept_streams) streams.clear();
   }

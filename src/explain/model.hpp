@@ -111,6 +111,7 @@ struct HostCall {
   bool is_slow = false;  // it is part of the way to a launch that the CPU made late
 
   Us duration() const { return end - start; }
+  bool blocks() const { return activity != Activity::launching && activity != Activity::computing; }
 };
 
 /// A moment: an operation's start or `done`, or a call's start or end.
@@ -123,7 +124,7 @@ struct Edge {
   Us delay = 0;
 };
 
-/// The operations from `first` up to `last`, by their numbers.
+/// The numbers from `first` up to `last`.
 struct Interval {
   Index first = 0;
   Index last = 0;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <span>
 
-#include "explain/analysis.hpp"
 #include "explain/figures.hpp"
+#include "explain/findings.hpp"
 #include "explain/reasons.hpp"
 
 namespace abreast::detail::explain {
@@ -14,109 +14,140 @@ namespace {
 
 bool is_nsight(const trace::Trace& trace) { return trace.format == trace::Trace::Format::nsight; }
 
-std::span<const Op> in_focus(const Model& model) {
-  return std::span(model.ops).subspan(model.focus.first, model.focus.size());
-}
+class Notes {
+ public:
+  explicit Notes(const Model& model)
+      : model_(model),
+        ops_(std::span(model.ops).subspan(model.focus.first, model.focus.size())),
+        span_(model.span(model.focus)) {}
 
-void note_missing_calls(const Model& model, std::vector<std::string>& notes) {
-  const auto unlaunched = static_cast<std::size_t>(std::ranges::count(in_focus(model), none, &Op::call));
-  if (unlaunched == model.focus.size()) {
-    notes.emplace_back(is_nsight(*model.trace)
-                           ? "The trace has no launch calls, so causes on the host cannot be seen. Record "
-                             "with `nsys profile --trace=cuda`, and export all tables."
-                           : "The trace has no launch calls, so causes on the host cannot be seen. Keep its "
-                             "cuda_runtime and cuda_driver events.");
-    return;
+  std::vector<Note> all(bool findings_lack_places) && {
+    on_unexplained_time();
+    on_communication();
+    on_missing_calls();
+    on_missing_sizes();
+    on_the_profiler();
+    if (!model_.calls.empty() && model_.name_of(model_.calls.front()).starts_with("hip"))
+      add("This is an AMD GPU. HIP has the CUDA calls in these fixes under its own names; abreast's runtime "
+          "does not run on it.");
+    if (findings_lack_places) {
+      add(is_nsight(*model_.trace) ? "For places, mark the code with NVTX ranges, and record with `nsys "
+                                     "profile --trace=cuda,nvtx`."
+                                   : "For places, record with ProfilerActivity.CPU and with_stack=True, or "
+                                     "mark the code with torch.profiler.record_function.");
+    }
+    return std::move(notes_);
   }
-  if (unlaunched > model.focus.size() / 100)
-    notes.push_back(
-        fmt::format("On {}, {} had no launch call in the trace. The gaps before them are kept as they were.",
-                    label_of(model), counted(unlaunched, "operation")));
-  const auto only_launches = [](const HostCall& call) { return call.first_op != none; };
-  if (model.calls.size() > 100 && std::ranges::all_of(model.calls, only_launches))
-    notes.emplace_back(
-        "The trace has no calls but launches. If it was thinned out, a wait for the GPU looks like the CPU's "
-        "work, and a wait for an event goes unexplained.");
-}
 
-void note_missing_sizes(const Model& model, std::vector<std::string>& notes) {
-  const auto any = [&](const auto& holds) { return std::ranges::any_of(in_focus(model), holds); };
-  if (any([](const Op& op) { return op.is_kernel() && op.fill == 0; })) {
-    notes.emplace_back(
-        model.gpu.sms == 0
-            ? "The trace does not describe the GPU, so each kernel is taken to fill it, and gpu-full, "
-              "same-stream and starved cannot be seen. Keep the file's device properties (TARGET_INFO_GPU in "
-              "an export)."
-            : "Some kernels have no grid sizes, so they are taken to fill the GPU, and gpu-full, same-stream "
-              "and starved cannot be seen in them. On AMD GPUs, a newer PyTorch records the sizes.");
-  } else if (model.gpu.threads_per_sm == 0 && any([](const Op& op) { return op.is_kernel(); })) {
-    notes.push_back(
-        fmt::format("The trace does not describe the GPU. Its kernels' figures give {} SMs, each taken to "
-                    "hold 2,048 threads and 65,536 registers.",
-                    model.gpu.sms));
+ private:
+  void add(std::string text, std::string_view topic = {}) { notes_.push_back({std::move(text), topic}); }
+
+  void on_unexplained_time() {
+    Us total = 0;
+    const Op* longest = nullptr;
+    for (const Op& op : ops_.subspan(1)) {
+      if (op.call == none || std::min(op.idle, op.start() - model_.calls[op.call].end) < 10 * promptly)
+        continue;
+      total += std::min(op.idle, op.start() - model_.calls[op.call].end);
+      if (longest == nullptr || op.idle > longest->idle) longest = &op;
+    }
+    if (longest == nullptr || total < span_ / 20) return;
+    add(fmt::format("For {} ({} of the span) nothing ran though work had been launched; the longest such "
+                    "gap, {}, is before {} at {:.3f} ms. The trace does not show why. "
+                    "Likely reasons are work that the profiler dropped or cannot see, a host function in a "
+                    "stream or graph, a wait for another GPU, or another process on this one. "
+                    "`nsys profile --trace=cuda --cuda-graph-trace=node` around the whole job shows more.",
+                    time_text(total), percent(total, span_), time_text(longest->idle),
+                    short_name(model_.name_of(*longest)), longest->start() / 1000),
+        "unexplained");
   }
-  if (any([](const Op& op) {
-        return op.is_transfer() && op.recorded->host_memory == Operation::HostMemory::unstated;
-      }))
-    notes.emplace_back(
-        "The trace does not say whether some copies' host memory was pinned, so pageable-copy cannot be seen "
-        "in them.");
-  if (any([](const Op& op) { return op.recorded->kind == Operation::Kind::graph; }))
-    notes.emplace_back(
-        "Each CUDA graph was recorded as one operation, and is not counted as kernels. Record with "
-        "`--cuda-graph-trace=node` to see inside.");
-}
 
-void note_communication(const Model& model, std::vector<std::string>& notes) {
-  const Us exposed = exposed_communication(model, model.focus);
-  const Us span = model.span(model.focus);
-  if (exposed < span / 20) return;
-  notes.push_back(
-      fmt::format("On {}, NCCL kernels ran with no other kernel beside them for {} ({} of the span). That "
-                  "includes waiting for other ranks, and each gain here leaves it as it was.",
-                  label_of(model), time_text(exposed), percent(exposed, span)));
-}
-
-void note_profiler(const Model& model, std::vector<std::string>& notes) {
-  const Us first = model.ops[model.focus.first].start();
-  const Us span = model.span(model.focus);
-  Union own;
-  for (const trace::Overhead& each : model.trace->overheads) {
-    if (each.kind == trace::Overhead::Kind::profiler)
-      own.add(std::max(us(each.start), first), std::min(us(each.end), first + span));
+  void on_communication() {
+    const Us exposed = exposed_communication(model_, model_.focus);
+    if (exposed <= span_ / 20) return;
+    add(fmt::format("NCCL kernels ran with no other kernel beside them for {} ({} of the span). That "
+                    "includes waiting for other ranks, and no gain here shortens them. "
+                    "To hide them, queue independent work before waiting for their results.",
+                    time_text(exposed), percent(exposed, span_)),
+        "communication");
   }
-  if (own.length > span / 20)
-    notes.push_back(fmt::format("The profiler's own work took {} of the span, and counts as the CPU's.",
-                                percent(own.length, span)));
-  const auto has_stack = [](const trace::HostRange& range) {
-    return range.kind == trace::HostRange::Kind::frame || range.stack != 0;
-  };
-  if (figures_of(model, model.focus).busy_us < 0.9 * span &&
-      std::ranges::any_of(model.trace->ranges, has_stack))
-    notes.emplace_back(
-        "Recording Python stacks slows the host, so gains from the host's time are smaller without the "
-        "profiler.");
-}
+
+  void on_missing_calls() {
+    const auto unlaunched = static_cast<std::size_t>(std::ranges::count(ops_, none, &Op::call));
+    if (unlaunched == ops_.size()) {
+      return add(fmt::format("The trace has no launch calls, so causes on the host cannot be seen. {}",
+                             is_nsight(*model_.trace)
+                                 ? "Record with `nsys profile --trace=cuda`, and export all tables."
+                                 : "Keep its cuda_runtime and cuda_driver events."));
+    }
+    if (unlaunched > ops_.size() / 100) {
+      add(fmt::format("The trace has no launch call for {}, as when they were launched before it began. The "
+                      "gaps before them are kept as they were.",
+                      counted(unlaunched, "operation")),
+          "unlaunched");
+    }
+    const auto launches = [](const HostCall& call) { return call.first_op != none; };
+    if (model_.calls.size() > 100 && std::ranges::all_of(model_.calls, launches) &&
+        model_.trace->calls.size() == model_.calls.size())
+      add("The trace has no calls but launches. If it was thinned out, a wait for the GPU looks like the "
+          "CPU's work, and a wait for an event goes unexplained. Keep all its cuda_runtime events.");
+  }
+
+  void on_missing_sizes() {
+    const auto any = [&](const auto& holds) { return std::ranges::any_of(ops_, holds); };
+    if (any([](const Op& op) { return op.is_kernel() && op.fill == 0; })) {
+      add(model_.gpu.sms == 0 ? "The trace does not describe the GPU, so each kernel is taken to fill it, "
+                                "and gpu-full, same-stream and starved cannot be seen. Keep the file's "
+                                "device properties (TARGET_INFO_GPU in an export)."
+                              : "Some kernels have no grid sizes, so they are taken to fill the GPU, and "
+                                "gpu-full, same-stream and starved cannot be seen in them. Record with a "
+                                "profiler that writes each kernel's grid and block.");
+    } else if (model_.gpu.threads_per_sm == 0 && any([](const Op& op) { return op.is_kernel(); })) {
+      add(
+          fmt::format("The trace does not describe the GPU. Its kernels' figures give {} SMs, each taken to "
+                      "hold 2,048 threads and 65,536 registers.",
+                      model_.gpu.sms));
+    }
+    if (any([](const Op& op) {
+          return op.is_transfer() && op.recorded->host_memory == Operation::HostMemory::unstated;
+        }))
+      add("The trace does not say whether some copies' host memory was pinned, so pageable-copy cannot be "
+          "seen in them.");
+    if (any([](const Op& op) { return op.recorded->kind == Operation::Kind::graph; }))
+      add("Each CUDA graph was recorded as one operation, and is not counted as kernels. Record with "
+          "`--cuda-graph-trace=node` to see inside.");
+  }
+
+  void on_the_profiler() {
+    const Us first = ops_.front().start();
+    Union own;
+    for (const trace::Overhead& each : model_.trace->overheads) {
+      if (each.kind == trace::Overhead::Kind::profiler)
+        own.add(std::max(us(each.start), first), std::min(us(each.end), first + span_));
+    }
+    if (own.length > span_ / 20)
+      add(fmt::format("The profiler's own work took {} of the span, and counts as the CPU's.",
+                      percent(own.length, span_)),
+          "profiler");
+    const auto has_stack = [](const trace::HostRange& range) {
+      return range.kind == trace::HostRange::Kind::frame || range.stack != 0;
+    };
+    if (figures_of(model_, model_.focus).busy_us < 0.9 * span_ &&
+        std::ranges::any_of(model_.trace->ranges, has_stack))
+      add("Recording Python stacks slows the host, so gains from the host's time are smaller without the "
+          "profiler.");
+  }
+
+  const Model& model_;
+  std::span<const Op> ops_;
+  Us span_;
+  std::vector<Note> notes_;
+};
 
 }  // namespace
 
-std::vector<std::string> notes_on(const Model& model, bool findings_lack_places) {
-  std::vector<std::string> notes;
-  note_communication(model, notes);
-  note_missing_calls(model, notes);
-  note_missing_sizes(model, notes);
-  note_profiler(model, notes);
-  if (!model.calls.empty() && model.name_of(model.calls.front()).starts_with("hip"))
-    notes.emplace_back(
-        "This is an AMD GPU. HIP has the CUDA calls in these fixes under its own names; abreast's runtime "
-        "does not run on it.");
-  if (findings_lack_places)
-    notes.emplace_back(
-        is_nsight(*model.trace)
-            ? "For places, mark the code with NVTX ranges, and record with `nsys profile --trace=cuda,nvtx`."
-            : "For places, record with ProfilerActivity.CPU and with_stack=True, or mark the code with "
-              "torch.profiler.record_function.");
-  return notes;
+std::vector<Note> notes_on(const Model& model, bool findings_lack_places) {
+  return Notes(model).all(findings_lack_places);
 }
 
 std::string describe_start_up(const Model& model, const Places& places, Index steady) {
@@ -132,9 +163,9 @@ std::string describe_start_up(const Model& model, const Places& places, Index st
                         host_was(model, *longest), place.empty() ? "" : fmt::format(" ({})", place));
   }
   return fmt::format(
-      "On {}, the first {} look like start-up, so the findings are for the {} from {:.3f} ms on.{} To "
-      "include it, explain from 0 ms.",
-      label_of(model), time_text(model.ops[steady].start() - model.ops.front().start()),
+      "The first {} look like start-up, so the findings are for the {} from {:.3f} ms on.{} To include it, "
+      "give --from 0.",
+      time_text(model.ops[steady].start() - model.ops.front().start()),
       time_text(model.span({steady, model.focus.last})), model.ops[steady].start() / 1000, stall);
 }
 

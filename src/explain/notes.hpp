@@ -3,12 +3,13 @@
 #include <string>
 #include <vector>
 
+#include "explain/note.hpp"
 #include "explain/places.hpp"
 
 namespace abreast::detail::explain {
 
 /// What the trace lacks for this model's focus, how to record it, and what else its reader should know.
-std::vector<std::string> notes_on(const Model& model, bool findings_lack_places);
+std::vector<Note> notes_on(const Model& model, bool findings_lack_places);
 
 /// What happened before the operation `steady`.
 std::string describe_start_up(const Model& model, const Places& places, Index steady);

@@ -6,9 +6,11 @@
 
 namespace abreast::detail::explain {
 
-std::string host_was(const Model& model, const Op& op) {
-  const std::string call = clipped(model.name_of(model.calls[op.blocker]), 60);
-  switch (op.host) {
+namespace {
+
+std::string activity_text(const Model& model, Activity activity, Index number) {
+  const std::string call = clipped(model.name_of(model.calls[number]), 60);
+  switch (activity) {
     case Activity::launching:
       return "was launching as fast as it could";
     case Activity::computing:
@@ -24,6 +26,25 @@ std::string host_was(const Model& model, const Op& op) {
     default:
       return "was held in " + call + " until that kernel ended";
   }
+}
+
+// The call since the last launch that blocked for longer than the GPU was then idle.
+Index long_wait_before(const Model& model, const Op& op) {
+  for (Index number = model.calls[op.call].previous; number != none; number = model.calls[number].previous) {
+    const HostCall& call = model.calls[number];
+    if (call.blocks() && call.duration() > op.idle) return number;
+    if (call.first_op != none) break;
+  }
+  return none;
+}
+
+}  // namespace
+
+std::string host_was(const Model& model, const Op& op) {
+  const Index wait = op.host == Activity::computing ? long_wait_before(model, op) : none;
+  return wait == none
+             ? activity_text(model, op.host, op.blocker)
+             : activity_text(model, model.calls[wait].activity, wait) + ", and then worked on the CPU";
 }
 
 std::string reason_for(const Model& model, const Op& op) {

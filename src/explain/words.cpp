@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace abreast::detail::explain {
 
 std::string time_text(double microseconds) {
   const auto [value, unit] = microseconds < 999.5     ? std::pair(microseconds, "µs")
                              : microseconds < 999'500 ? std::pair(microseconds / 1e3, "ms")
                                                       : std::pair(microseconds / 1e6, "s");
-  return fmt::format("{:.{}f} {}", value, value < (microseconds < 999.5 ? 9.95 : 99.95) ? 1 : 0, unit);
+  const int digits = microseconds < 999.5 ? 2 : 3;
+  const int whole_digits = value < 9.95 ? 1 : value < 99.5 ? 2 : 3;
+  return fmt::format("{:.{}f} {}", value, std::max(0, digits - whole_digits), unit);
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

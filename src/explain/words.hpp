@@ -6,7 +6,7 @@
 
 namespace abreast::detail::explain {
 
-/// "690 µs", "8.3 ms", "12.9 s".
+/// "690 µs", "8.35 ms", "12.9 s".
 std::string time_text(double microseconds);
 
 /// "1 kernel", "6,400 kernels", "2 copies".

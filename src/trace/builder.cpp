@@ -188,6 +188,33 @@ void Builder::link_waits(const CallFinder& calls) {
   }
 }
 
+// A GPU's clock can be behind the host's, so that kernels seem to start before their launches.
+void Builder::correct_clocks() {
+  std::map<std::int64_t, std::pair<std::size_t, std::vector<Time>>>
+      by_device;  // its launches, and how early some started
+  for (const Operation& operation : trace.operations) {
+    if (operation.call == none) continue;
+    auto& [launches, early] = by_device[trace.streams[operation.stream].device];
+    ++launches;
+    if (const Time by = trace.calls[operation.call].start - operation.start; by > 0) early.push_back(by);
+  }
+  std::map<std::int64_t, Time> shifts;
+  for (auto& [device, found] : by_device) {
+    auto& [launches, early] = found;
+    if (early.size() <= 1 + launches / 100) continue;
+    std::ranges::sort(early);
+    const Time shift = shifts[device] = early[early.size() * 95 / 100] + 1000;
+    trace.notes.push_back(fmt::format(
+        "GPU {}'s kernels seem to start before their launches, so its clock was moved {} µs later.", device,
+        shift / 1000));
+  }
+  if (shifts.empty()) return;
+  for (Operation& operation : trace.operations) {
+    const Time shift = shifts[trace.streams[operation.stream].device];
+    operation.start += shift, operation.end += shift;
+  }
+}
+
 // Each order is total, so the order in the file changes nothing.
 Trace Builder::finish() && {
   move_to_origin();
@@ -205,6 +232,7 @@ Trace Builder::finish() && {
   const CallFinder calls(trace);
   link_operations(calls);
   link_waits(calls);
+  correct_clocks();
   std::ranges::sort(trace.operations, {}, [&](const Operation& operation) {
     return std::tuple(operation.start, operation.call, operation.end, operation.stream,
                       names[operation.name]);

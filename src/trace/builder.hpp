@@ -43,6 +43,7 @@ class Builder {
 
   void move_to_origin();
   void number_threads();
+  void correct_clocks();
   void link_operations(const CallFinder& calls);
   void link_waits(const CallFinder& calls);
 

@@ -225,6 +225,7 @@ class Timeline {
         pen.fillStyle = this.colours[drawsLit ? "lit" : KINDS[table.kind[index]]];
         pen.fillRect(x, top + 3, width > 4 ? width - 1 : width, ROW - 6);
         pen.globalAlpha = 1;
+        pen.fillStyle = lit && !drawsLit ? this.colours.text : "#fff";
         if (width > 36) this.drawLabel(pen, this.labelOf(table, index), x, top, width);
       }
     }
@@ -235,7 +236,6 @@ class Timeline {
     pen.beginPath();
     pen.rect(x, top, width - 4, ROW);
     pen.clip();
-    pen.fillStyle = "#fff";
     pen.fillText(label, x + 5, top + ROW / 2);
     pen.restore();
   }
