@@ -65,16 +65,15 @@ void Analysis::add_device_notes() {
 }
 
 void Analysis::skip_start_up(Model& model, const Places& places) {
-  const Index steady = end_of_start_up(model);
-  const Index first = std::max(steady, end_of_profiler_start_up(model));
-  if (first == 0) return;
-  note(model, {steady > end_of_profiler_start_up(model)
-                   ? describe_start_up(model, places, steady)
-                   : fmt::format("The profiler was setting itself up at first, so the findings are for the "
-                                 "time from {:.3f} ms on.",
-                                 model.ops[first].start() / 1000),
+  const Index after_profiler = end_of_profiler_start_up(model);
+  const Index steady = end_of_start_up(model, after_profiler);
+  if (steady == 0) return;
+  note(model, {steady > after_profiler ? describe_start_up(model, places, steady)
+                                       : fmt::format("The profiler was setting itself up at first, so the "
+                                                     "findings are for the time from {:.3f} ms on.",
+                                                     model.ops[steady].start() / 1000),
                "start-up"});
-  model.focus_on({first, model.focus.last});
+  model.focus_on({steady, model.focus.last});
 }
 
 bool Analysis::add(trace::Trace given, const ExplainOptions& options) {

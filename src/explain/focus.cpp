@@ -52,33 +52,33 @@ Interval chosen_part(const Model& model, const ExplainOptions& options) {
 
 // Start-up is stalls that do not come back: each is far longer than any later one, and comes before the last
 // new kernel. New kernels in the last quarter are taken for the program's ending.
-Index end_of_start_up(const Model& model) {
+Index end_of_start_up(const Model& model, Index first) {
   constexpr Index least_steady_ops = 16;
   constexpr double far_longer = 3;
   constexpr double least_part_of_span = 0.2;
   const auto count = static_cast<Index>(model.ops.size());
   const Index steady_ops = std::max(least_steady_ops, count / 4);
-  if (count <= steady_ops) return 0;
+  if (count <= first + steady_ops) return first;
 
   Index last_new = 0;
   std::unordered_set<trace::Name> seen;
   for (Index op = 0; op <= count - steady_ops; ++op) {
     if (seen.insert(model.ops[op].recorded->name).second) last_new = op;
   }
-  const Us span = model.span({0, count});
+  const Us span = model.span({first, count});
   Us longest_later = 0;
-  for (Index op = count - 1; op > 0; --op) {
+  for (Index op = count - 1; op > first; --op) {
     const Us idle = model.ops[op].idle;
     if (op <= std::min(last_new + 1, count - steady_ops) && idle > far_longer * longest_later &&
         idle > span / 100) {
       Us stalled = 0;
-      for (Index earlier = 1; earlier <= op; ++earlier)
+      for (Index earlier = first + 1; earlier <= op; ++earlier)
         stalled += model.ops[earlier].idle > far_longer * longest_later ? model.ops[earlier].idle : 0;
-      return stalled >= least_part_of_span * span ? op : 0;
+      return stalled >= least_part_of_span * span ? op : first;
     }
     longest_later = std::max(longest_later, idle);
   }
-  return 0;
+  return first;
 }
 
 // PyTorch's profiler makes its first buffer inside the first launch, which takes a few milliseconds.

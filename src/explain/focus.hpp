@@ -8,8 +8,8 @@ namespace abreast::detail::explain {
 /// The operations that the options select. It may be empty.
 Interval chosen_part(const Model& model, const ExplainOptions& options);
 
-/// The first operation of the steady state, or 0 where the trace shows no start-up.
-Index end_of_start_up(const Model& model);
+/// The first operation of the steady state, or `first` where the trace shows no start-up after that one.
+Index end_of_start_up(const Model& model, Index first);
 
 /// The first operation after the profiler has set itself up, where that would distort the findings; else 0.
 Index end_of_profiler_start_up(const Model& model);

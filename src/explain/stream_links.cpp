@@ -29,7 +29,7 @@ StreamLinks::StreamLinks(const Model& model, const LaunchOrder& launches)
 
 // A stream that ever ran beside the default one is not fenced by it.
 void StreamLinks::find_default_streams() {
-  constexpr Us rounding = 1;
+  constexpr Us clock_step = 1;
   const Op* on_default = nullptr;
   std::map<Index, Us> running_until;
   for (const Op& op : model_.ops) {
@@ -40,11 +40,11 @@ void StreamLinks::find_default_streams() {
       default_streams_.insert(op.stream());
       on_default = &op;
       for (const auto& [other, end] : std::exchange(running_until, {})) {
-        if (end > op.start() + rounding) unfenced_streams_.insert(other);
+        if (end > op.start() + clock_step) unfenced_streams_.insert(other);
       }
     } else if (stream.kind == StreamKind::unstated) {
       running_until[op.stream()] = op.end();
-      if (on_default != nullptr && on_default->end() > op.start() + rounding)
+      if (on_default != nullptr && on_default->end() > op.start() + clock_step)
         unfenced_streams_.insert(op.stream());
     }
   }

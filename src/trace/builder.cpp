@@ -219,13 +219,16 @@ void Builder::correct_clocks() {
 Trace Builder::finish() && {
   move_to_origin();
   number_threads();
-  const Names& names = trace.names;
-  std::ranges::sort(trace.calls, {}, [&](const ApiCall& call) {
-    return std::tuple(call.start, -call.end, call.thread, call.correlation, names[call.name]);
-  });
-  std::ranges::sort(trace.ranges, {}, [&](const HostRange& range) {
-    return std::tuple(range.thread, range.start, -range.end, range.kind, names[range.name]);
-  });
+  const auto sort = [&](auto& events, const auto& key) {
+    std::ranges::sort(events, [&](const auto& one, const auto& other) {
+      const auto order = key(one) <=> key(other);
+      return order != 0 ? order < 0 : trace.names[one.name] < trace.names[other.name];
+    });
+  };
+  sort(trace.calls,
+       [](const ApiCall& call) { return std::tuple(call.start, -call.end, call.thread, call.correlation); });
+  sort(trace.ranges,
+       [](const HostRange& range) { return std::tuple(range.thread, range.start, -range.end, range.kind); });
   std::ranges::sort(trace.overheads, {},
                     [](const Overhead& each) { return std::tuple(each.start, each.end, each.kind); });
 
@@ -233,10 +236,8 @@ Trace Builder::finish() && {
   link_operations(calls);
   link_waits(calls);
   correct_clocks();
-  std::ranges::sort(trace.operations, {}, [&](const Operation& operation) {
-    return std::tuple(operation.start, operation.call, operation.end, operation.stream,
-                      names[operation.name]);
-  });
+  sort(trace.operations,
+       [](const Operation& each) { return std::tuple(each.start, each.call, each.end, each.stream); });
   return std::move(trace);
 }
 

@@ -27,6 +27,8 @@ def install_and_run_the_readme(folder, requirement, **environment):
     run("clean/bin/pip", "install", requirement, cwd=folder, **environment)
     (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert "6400 launches became 100" in run("clean/bin/python", "-c", program, cwd=folder)
+    trace = ROOT / "examples/traces/stalled_solver.json.gz"
+    assert "(host-sync)" in run("clean/bin/abreast", "explain", trace, cwd=folder)
     return run("clean/bin/pip", "freeze", cwd=folder)
 
 
@@ -56,16 +58,20 @@ def test_a_wheel_built_with_no_toolkit_needs_none_of_the_builds_libraries(source
         CMAKE_ARGS="-DABREAST_USE_CUDA_TOOLKIT=OFF",
     )
     assert "fetching NVIDIA's wheels" in log
-    (wheel,) = tmp_path.glob("*.whl")
+    tools = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    run("auditwheel", "repair", *tmp_path.glob("*.whl"), cwd=tmp_path, PATH=tools)
+    (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {"abreast/py.typed", "abreast/_core.pyi"} <= set(names)
-    assert all(name.startswith(("abreast/", "abreast-")) for name in names)
+    assert all(name.startswith(("abreast/", "abreast-", "abreast.libs/")) for name in names)
 
     installed = install_and_run_the_readme(tmp_path, wheel)
     assert set(re.findall(r"^[\w-]+", installed, re.MULTILINE)) == {"abreast", "numpy"}
     (bindings,) = tmp_path.glob("clean/lib/*/site-packages/abreast/_core*.so")
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", bindings, cwd=tmp_path))
-    assert {name for name in needed if not name.startswith("ld-")} <= {
+    bundled = {Path(name).name.partition(".so")[0] for name in names if name.startswith("abreast.libs/")}
+    assert {name for name in needed if not name.startswith("ld-")} - bundled <= {
+        "libz",
         "libc",
         "libm",
         "libdl",

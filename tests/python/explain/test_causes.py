@@ -133,7 +133,7 @@ def test_causes_that_hide_each_other_are_told_together(explain):
     report = explain(programs.host_sync(False, 4, 900, lambda program, stream: (program.free(), program.synchronize())))
     assert report.findings == []
     (note,) = report.notes
-    assert re.search(r"Fixing host-sync and allocation together gains up to 3\.[89]x", note)
+    assert re.search(r"Fixing host-sync and allocation together gains up to (3\.9|4\.0)x", note)
 
 
 def test_start_up_does_not_drown_the_steady_state(explain):
