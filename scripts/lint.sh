@@ -19,6 +19,6 @@ build/venv/bin/mypy
 sources | xargs -0 clang-format-19 --dry-run --Werror
 cmake --build --preset release --target embedded_kernels
 # The preset joins each target's files into one, so the standard headers are read once for each target.
-# libstdc++ 12's stable_sort uses a function that it deprecates.
+# libstdc++ 12's stable_sort uses a function that it deprecates, and Google Benchmark uses __COUNTER__.
 run-clang-tidy-22 -quiet -p build/release -j "${1:-$(nproc)}" -config-file .clang-tidy \
-  -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-deprecated-declarations '\.(cpp|cxx)$'
+  -extra-arg=-Wno-{unknown-warning-option,deprecated-declarations,c2y-extensions} '\.(cpp|cxx)$'

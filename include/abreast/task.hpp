@@ -50,7 +50,7 @@ class Future : public Task {
       : Task(std::move(task)), value_(std::move(value)) {}
 
   /// Waits, and gives the value. Throws TaskError where there is none.
-  T& result() const& {
+  T& result() const& {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     Task::result();
     return **value_;
   }

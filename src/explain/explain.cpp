@@ -117,7 +117,8 @@ std::shared_ptr<const Analysis> analyse(const fs::path& path, ExplainOptions opt
       analysis->note(prefix + "No GPU work is in the part that was chosen.");
     with_gpu_work = &analysis->traces.back();
   }
-  if (analysis->models.empty() && with_gpu_work != nullptr) throw nothing_chosen(*with_gpu_work, options);
+  if (analysis->models.empty() && with_gpu_work != nullptr)
+    throw ArgumentError(why_nothing_was_chosen(*with_gpu_work, options));
   analysis->finish();
   report(1);
   return analysis;

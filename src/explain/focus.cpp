@@ -34,8 +34,8 @@ std::optional<std::pair<Us, Us>> times_of_range(const trace::Trace& trace, const
 }  // namespace
 
 Interval chosen_part(const Model& model, const ExplainOptions& options) {
-  std::optional<std::pair<Us, Us>> launched;
-  if (!options.range.empty() && !(launched = times_of_range(*model.trace, options.range))) return {};
+  const auto launched = options.range.empty() ? std::nullopt : times_of_range(*model.trace, options.range);
+  if (!options.range.empty() && !launched) return {};
   Interval part{none, 0};
   for (Index number = 0; number < model.ops.size(); ++number) {
     const Op& op = model.ops[number];
@@ -94,7 +94,7 @@ Index end_of_profiler_start_up(const Model& model) {
   return after <= 2 && after + 1 < count ? after : 0;
 }
 
-ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options) {
+std::string why_nothing_was_chosen(const trace::Trace& trace, const ExplainOptions& options) {
   constexpr std::size_t most_names = 10;
   if (!options.range.empty() && !times_of_range(trace, options.range)) {
     std::set<std::string> names;
@@ -102,14 +102,13 @@ ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& op
       if (range.kind == trace::HostRange::Kind::annotation && names.size() < most_names)
         names.insert(clipped(trace.names[range.name], 80));
     }
-    return ArgumentError(
-        fmt::format("The trace has no range named \"{}\". {}", trace::printable(options.range),
-                    names.empty() ? "Mark one with NVTX, or with torch.profiler.record_function."
-                                  : fmt::format("Its ranges include \"{}\".", fmt::join(names, "\", \""))));
+    return fmt::format("The trace has no range named \"{}\". {}", trace::printable(options.range),
+                       names.empty() ? "Mark one with NVTX, or with torch.profiler.record_function."
+                                     : fmt::format("Its ranges include \"{}\".", fmt::join(names, "\", \"")));
   }
-  return ArgumentError(fmt::format(
+  return fmt::format(
       "No GPU work is in the part that was chosen. The operations start from {:.3f} to {:.3f} ms.",
-      us(trace.operations.front().start) / 1000, us(trace.operations.back().start) / 1000));
+      us(trace.operations.front().start) / 1000, us(trace.operations.back().start) / 1000);
 }
 
 }  // namespace abreast::detail::explain

@@ -15,6 +15,6 @@ Index end_of_start_up(const Model& model, Index first);
 Index end_of_profiler_start_up(const Model& model);
 
 /// The error for options that select nothing in a trace, with what they could have been.
-ArgumentError nothing_chosen(const trace::Trace& trace, const ExplainOptions& options);
+std::string why_nothing_was_chosen(const trace::Trace& trace, const ExplainOptions& options);
 
 }  // namespace abreast::detail::explain

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace abreast::detail::explain {
@@ -116,10 +117,10 @@ class HostWaits {
 
   Index last_to_end(Index number) const {
     const HostCall& call = model_.calls[number];
-    const std::span<const Index> ended = launches_.ended_in(call.start, call.end);
-    const auto found =
-        std::find_if(ended.rbegin(), ended.rend(), [&](Index op) { return model_.ops[op].call < number; });
-    return found == ended.rend() ? none : *found;
+    for (const Index op : launches_.ended_in(call.start, call.end) | std::views::reverse) {
+      if (model_.ops[op].call < number) return op;
+    }
+    return none;
   }
 
   // Most often a thread waits for what it launched last.

@@ -152,8 +152,8 @@ class Replay::Run {
         const Node to = model_.edges[edge].to;
         times_[to] = std::max(times_[to], times_[node] + scenario_.delays[edge]);
         if (--unmet_[to] != 0) continue;
-        to < model_.call_start(0) && to % 2 == 0 ? static_cast<void>(ready_.emplace(times_[to], to / 2))
-                                                 : reached_.push_back(to);
+        const bool is_an_ops_start = to < model_.call_start(0) && to % 2 == 0;
+        is_an_ops_start ? ready_.emplace(times_[to], to / 2) : reached_.push_back(to);
       }
     }
   }

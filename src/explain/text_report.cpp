@@ -98,12 +98,14 @@ class TextReport {
     for (Index op = model.focus.first; op < model.focus.last; ++op)
       busy[model.ops[op].stream()] += model.ops[op].duration();
     std::vector<Index> shown;
+    shown.reserve(busy.size());
     for (const auto& [stream, time] : busy) shown.push_back(stream);
     std::ranges::sort(shown, {}, [&](Index stream) { return std::pair(-busy[stream], stream); });
     shown.resize(shown.size() > most_streams ? most_streams - 1 : shown.size());
     std::ranges::sort(shown);
 
     std::vector<std::string> names;
+    names.reserve(shown.size() + 1);
     for (const Index stream : shown) names.push_back(stream_label(model, stream));
     if (shown.size() < busy.size()) names.push_back(fmt::format("{} more", busy.size() - shown.size()));
     const std::size_t margin = std::min(columns_ / 2, std::ranges::max(names, {}, &std::string::size).size());

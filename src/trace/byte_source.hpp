@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming)
 
 namespace abreast::detail::trace {
 

@@ -45,7 +45,7 @@ std::optional<Time> time_of(json::value& value) {
   const std::string_view token = token_of(value);
   const char* const end = token.data() + token.size();
   Time whole = 0;
-  const char* next = std::from_chars(token.data(), end, whole).ptr;
+  const char* next = std::from_chars(token.data(), token.data() + token.size(), whole).ptr;
   Time tenths_of_ns = 0;
   if (next != end && *next == '.') {
     Time place = 1000;

@@ -17,8 +17,8 @@ using Name = std::uint32_t;
 class Names {
  public:
   Names() { add(""); }
-  Names(Names&&) = default;
-  Names& operator=(Names&&) = default;
+  Names(Names&&) noexcept = default;
+  Names& operator=(Names&&) noexcept = default;
 
   Name add(std::string_view text);
   std::string_view operator[](Name name) const { return texts_[name]; }

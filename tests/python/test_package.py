@@ -33,9 +33,12 @@ def test_the_readme_opens_with_the_example_and_its_output(run_script):
     assert f"```\n{run_script(program).stdout}```" in (ROOT / "README.md").read_text()
 
 
-@pytest.mark.parametrize("snippet", snippets("docs/python.md") + snippets("docs/urgency.md"))
+@pytest.mark.parametrize(
+    "snippet", [each for page in ("python", "urgency", "explain") for each in snippets(f"docs/{page}.md")]
+)
 @pytest.mark.filterwarnings("ignore:No SMs are reserved")
-def test_a_snippet_of_the_guide_runs(snippet):
+def test_a_snippet_of_the_guide_runs(snippet, monkeypatch):
+    monkeypatch.chdir(ROOT)
     add = ab.kernel(
         "__global__ void add(float* to, const float* from, float k) { to[threadIdx.x] += k * from[threadIdx.x]; }"
     )
