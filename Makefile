@@ -28,7 +28,7 @@ test: configure
 test-gpu: $(VENV)/gpu.stamp
 	ABREAST_REQUIRE_GPU=1 $(MAKE) test
 
-# Builds the package three times over, so it is apart from `test`.
+# Builds the package twice over, so it is apart from `test`.
 test-install: $(VENV)/dev.stamp
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install
 

@@ -85,8 +85,7 @@ struct ExplainOptions {
   /// Only operations that start in this time, in milliseconds from the trace's first event.
   std::optional<double> from_ms{};
   std::optional<double> to_ms{};
-  /// Only those launched from the start of the first NVTX range or annotation of this name to the end of the
-  /// last.
+  /// Only the time from the first operation launched in an NVTX range or annotation of this name to the last.
   std::string range{};
   /// Called often on this thread, with the part done, from 0 to 1. It may throw to stop the work.
   std::function<void(double)> progress{};

@@ -105,4 +105,6 @@ def explain(
         raise ArgumentError(f"from_ms and to_ms are {from_ms!r} and {to_ms!r}. Give numbers of milliseconds.")
     if not isinstance(range, str | None):
         raise ArgumentError(f"range is {range!r}. Give a range's name, or use from_ms and to_ms.")
+    if progress is not None and not callable(progress):
+        raise ArgumentError(f"progress is {progress!r}. Give a function, which is called with the part done.")
     return Report(_core.explain(os.path.expanduser(path), from_ms, to_ms, range or "", progress))

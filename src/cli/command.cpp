@@ -98,7 +98,8 @@ int run_command(std::vector<std::string> arguments) {
           "--to", [&](double ms) { command.options.to_ms = ms; }, "Leave out what starts later")
       ->type_name("MS");
   explain
-      .add_option("--range", command.options.range, "Only what was launched in this NVTX range or annotation")
+      .add_option("--range", command.options.range,
+                  "Only the time from this NVTX range's or annotation's first work to its last")
       ->type_name("NAME");
 
   try {

@@ -64,6 +64,19 @@ void Analysis::add_device_notes() {
   notes.insert(notes.begin(), texts.begin(), texts.end());
 }
 
+void Analysis::skip_holes(Model& model) {
+  const Interval whole = longest_whole_stretch(model, model.focus);
+  note(
+      "Profilers do not write events in the order of time, so a gap in this trace may be events that it "
+      "lost.");
+  if (whole.size() == model.focus.size()) return;
+  note(model,
+       {fmt::format("Launches are missing in places, so the findings are for the {} from {:.3f} ms on.",
+                    time_text(model.span(whole)), model.ops[whole.first].start() / 1000),
+        "holes"});
+  model.focus_on(whole);
+}
+
 void Analysis::skip_start_up(Model& model, const Places& places) {
   const Index after_profiler = end_of_profiler_start_up(model);
   const Index steady = end_of_start_up(model, after_profiler);
@@ -95,7 +108,9 @@ bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
     devices.push_back(figures_of(model, chosen));
 
     model.focus_on(chosen);
-    if (!options.from_ms && !options.to_ms && options.range.empty()) skip_start_up(model, places);
+    if (trace.is_cut_off) skip_holes(model);
+    if (!options.from_ms && !options.to_ms && options.range.empty() && model.focus.size() == model.ops.size())
+      skip_start_up(model, places);
     Diagnosis diagnosis = diagnose(model, places, [&] { options.progress(1); });
     for (auto& [finding, its_grounds] : diagnosis.findings) {
       findings.push_back(std::move(finding));

@@ -31,6 +31,7 @@ struct Analysis {
  private:
   void note(const Model& model, Note given);
   void add_device_notes();
+  void skip_holes(Model& model);
   void skip_start_up(Model& model, const Places& places);
 
   std::vector<std::pair<std::string, Note>> device_notes_;  // with their devices' labels

@@ -39,12 +39,17 @@ std::string Case::name_of(const Instance& instance) const {
   return instance.subject == Instance::Subject::gap ? "idle before " + name : name;
 }
 
+// By whole names, since a template's instantiations are different kernels.
 std::string Case::main_name() const {
-  constexpr std::size_t enough = 5000;
-  std::map<std::string, Us> times;
-  for (std::size_t each = 0; each < std::min(enough, instances.size()); ++each)
-    times[name_of(instances[each])] += instances[each].duration;
-  return std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; })->first;
+  std::map<trace::Name, std::pair<Us, const Instance*>> times;
+  for (const Instance& each : instances) {
+    const trace::Name name = each.subject == Instance::Subject::call
+                                 ? model.trace->calls[model.calls[each.call].recorded].name
+                                 : model.ops[each.op].recorded->name;
+    times.try_emplace(name, 0, &each).first->second.first += each.duration;
+  }
+  return name_of(
+      *std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; })->second.second);
 }
 
 std::size_t Case::streams() const {
@@ -72,8 +77,10 @@ std::vector<Instance> idle_times_from(const Model& model, Activity activity) {
   for (Index number = model.focus.first + 1; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
     if (op.why != Tie::launch || op.host != activity || op.idle == 0 || op.blocker == none) continue;
-    found.push_back({op.start() - op.idle, op.idle, number, op.blocker, Instance::Subject::gap});
-    total += op.idle;
+    const Us before_launch = op.idle - model.idle_after_launch(op);
+    if (before_launch <= 0) continue;
+    found.push_back({op.start() - op.idle, before_launch, number, op.blocker, Instance::Subject::gap});
+    total += before_launch;
   }
   if (total < 0.02 * model.span(model.focus)) found.clear();
   return found;

@@ -50,16 +50,19 @@ using Named = std::pair<std::string, trace::Trace>;
 
 void number_ranks(std::vector<Named>& traces, Analysis& analysis) {
   std::set<int> ranks;
-  const bool all_distinct = std::ranges::all_of(
-      traces, [&](const Named& each) { return each.second.rank && ranks.insert(*each.second.rank).second; });
-  if (traces.size() < 2 || all_distinct) return;
+  bool all_stated = true;
+  for (const auto& [name, trace] : traces) {
+    all_stated = all_stated && trace.rank;
+    if (trace.rank && !ranks.insert(*trace.rank).second)
+      analysis.note(fmt::format("Several files are of rank {}, and each is explained alone.", *trace.rank));
+  }
+  if (traces.size() < 2 || all_stated) return;
   std::string list;
   for (int rank = 0; auto& [name, trace] : traces) {
     list += fmt::format("{}{} is {}", rank == 0 ? "" : ", ", rank, name);
     trace.rank = rank++;
   }
-  analysis.note(
-      fmt::format("The files do not each state a rank of their own, so they are numbered: {}.", list));
+  analysis.note(fmt::format("The files do not all state their ranks, so they are numbered: {}.", list));
 }
 
 std::vector<Named> read_folder(const fs::path& folder, const trace::Progress& progress, Analysis& analysis) {

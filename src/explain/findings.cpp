@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <span>
 
 namespace abreast::detail::explain {
 namespace {
@@ -21,32 +20,39 @@ std::string without_range_number(std::string place) {
   return digits == place.size() - 1 ? place : place.substr(0, digits) + "*\"";
 }
 
-// Adds the place with the most time to a finding, and ends its summary.
+// Adds the place with the most time to a finding, and ends its summary. The instances are laid end to end and
+// sampled evenly, since one gap may span many places, and a trace may have millions.
 void locate(const Case& found, const Places& places, Finding& finding) {
   struct Place {
     std::string name;
-    Us time = 0;
+    double samples = 0;
   };
-  constexpr std::size_t enough = 5000;
+  constexpr double samples = 4000;
+  constexpr Us least_weight = 0.001;
+  const Us step = (found.total() + least_weight * static_cast<Us>(found.instances.size())) / samples;
   std::map<std::string, Place> grouped;
-  Us total = 0;
-  for (const Instance& instance :
-       std::span(found.instances).first(std::min(enough, found.instances.size()))) {
-    total += instance.duration;
-    const std::string name = place_of(found.model, places, instance);
-    if (name.empty()) continue;
-    auto& [group, place] = *grouped.try_emplace(without_range_number(name), Place{name}).first;
-    place = {place.name == name ? name : group, place.time + instance.duration};
+  double placed = 0;
+  Us offset = step / 2;
+  for (const Instance& instance : found.instances) {
+    while (offset < instance.duration + least_weight) {
+      const std::string name = place_of(found.model, places, instance, std::exchange(offset, offset + step));
+      if (name.empty()) continue;
+      ++placed;
+      auto& [group, place] = *grouped.try_emplace(without_range_number(name), Place{name}).first;
+      place = {place.name == name ? name : group, place.samples + 1};
+    }
+    offset -= instance.duration + least_weight;
   }
   finding.summary += '.';
-  if (grouped.empty()) return;
+  if (placed < samples / 10) return;
   const Place& most =
-      std::ranges::max_element(grouped, {}, [](const auto& entry) { return entry.second.time; })->second;
+      std::ranges::max_element(grouped, {}, [](const auto& entry) { return entry.second.samples; })->second;
   finding.location = most.name;
-  finding.summary += fmt::format(" Where: {}{}.", most.name,
-                                 most.time >= 0.9 * total ? ""
-                                                          : fmt::format(" ({} of it, the most of any place)",
-                                                                        percent(most.time, total)));
+  finding.summary +=
+      fmt::format(" Where: {}{}.", most.name,
+                  most.samples >= 0.9 * samples
+                      ? ""
+                      : fmt::format(" ({} of it, the most of any place)", percent(most.samples, samples)));
 }
 
 class Diagnoser {
@@ -148,13 +154,11 @@ class Diagnoser {
 
 }  // namespace
 
-std::string place_of(const Model& model, const Places& places, const Instance& instance) {
+std::string place_of(const Model& model, const Places& places, const Instance& instance, Us offset) {
   if (instance.call == none) return "";
   const HostCall& call = model.calls[instance.call];
   if (instance.subject != Instance::Subject::gap || call.previous == none) return places.of(model, call);
-  std::string during = places.at(
-      model.thread_of(call),
-      (std::max(model.calls[call.previous].end, std::min(instance.start, call.start)) + call.start) / 2);
+  std::string during = places.at(model.thread_of(call), instance.start + offset);
   if (!during.empty()) return during;
   const std::string next = places.of(model, call);
   return next.empty() ? next : "before " + next;

@@ -26,7 +26,7 @@ struct Diagnosis {
 /// Tries each cause on the model's focus, and calls `between` now and then.
 Diagnosis diagnose(const Model& model, const Places& places, const std::function<void()>& between);
 
-/// Where in the program an instance is; empty where the trace does not say.
-std::string place_of(const Model& model, const Places& places, const Instance& instance);
+/// Where the program was, this long into an instance; empty where the trace does not say.
+std::string place_of(const Model& model, const Places& places, const Instance& instance, Us offset);
 
 }  // namespace abreast::detail::explain

@@ -50,6 +50,31 @@ Interval chosen_part(const Model& model, const ExplainOptions& options) {
   return part.last == 0 ? Interval{} : part;
 }
 
+// Profilers write each thread's events in turn, so a file that is cut off has holes throughout. A process
+// numbers its calls, and a hole shows as an idle GPU and a leap in those numbers.
+Interval longest_whole_stretch(const Model& model, Interval part) {
+  constexpr std::int64_t least_leap = 200;
+  const auto step_to = [&](Index op) {
+    const std::int64_t from = model.ops[op - 1].recorded->correlation;
+    const std::int64_t to = model.ops[op].recorded->correlation;
+    return from > 0 && to > from ? to - from : 0;
+  };
+  std::vector<std::int64_t> steps{0};
+  for (Index op = part.first + 1; op < part.last; ++op) steps.push_back(step_to(op));
+  const auto usual = steps.begin() + static_cast<std::ptrdiff_t>(steps.size() * 9 / 10);
+  std::ranges::nth_element(steps, usual);
+
+  Interval longest;
+  for (Index first = part.first, op = first + 1; op <= part.last; ++op) {
+    const bool is_hole = op < part.last && model.ops[op].idle > slow_launch_interval &&
+                         step_to(op) > least_leap && step_to(op) / 20 > *usual;
+    if (!is_hole && op < part.last) continue;
+    if (op - first > longest.size()) longest = {first, op};
+    first = op;
+  }
+  return longest;
+}
+
 // Start-up is stalls that do not come back: each is far longer than any later one, and comes before the last
 // new kernel. New kernels in the last quarter are taken for the program's ending.
 Index end_of_start_up(const Model& model, Index first) {

@@ -8,6 +8,9 @@ namespace abreast::detail::explain {
 /// The operations that the options select. It may be empty.
 Interval chosen_part(const Model& model, const ExplainOptions& options);
 
+/// The longest stretch of a part from which no launches seem to be missing.
+Interval longest_whole_stretch(const Model& model, Interval part);
+
 /// The first operation of the steady state, or `first` where the trace shows no start-up after that one.
 Index end_of_start_up(const Model& model, Index first);
 

@@ -1,6 +1,7 @@
 #include "explain/host_calls.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -42,6 +43,23 @@ bool has_overhead(const trace::Trace& trace, const trace::ApiCall& call, trace::
   return false;
 }
 
+// Three polls at an even pace are a loop that sleeps, however long its pauses are.
+std::vector<bool> ends_an_even_pause(const trace::Trace& trace) {
+  std::vector<bool> found(trace.calls.size());
+  std::unordered_map<Index, std::array<Index, 2>> latest;  // each thread's calls
+  for (Index third = 0; third < trace.calls.size(); ++third) {
+    auto& last_two = latest.try_emplace(trace.calls[third].thread, std::array{none, none}).first->second;
+    const auto [first, second] = std::exchange(last_two, {last_two[1], third});
+    const auto& calls = trace.calls;
+    if (first == none || calls[first].name != calls[third].name || calls[second].name != calls[third].name)
+      continue;
+    const auto [shorter, longer] =
+        std::minmax({calls[second].start - calls[first].end, calls[third].start - calls[second].end});
+    if (longer - shorter < shorter / 4) found[second] = found[third] = true;
+  }
+  return found;
+}
+
 void collect_calls(Model& model) {
   constexpr Index launches = none - 1;
   const trace::Trace& trace = *model.trace;
@@ -53,6 +71,7 @@ void collect_calls(Model& model) {
     last_on_thread[trace.calls[op.recorded->call].thread] = none;
   }
 
+  const std::vector<bool> is_paced = ends_an_even_pause(trace);
   std::unordered_map<trace::Name, CallKind> kinds;
   for (Index number = 0; number < trace.calls.size(); ++number) {
     const trace::ApiCall& recorded = trace.calls[number];
@@ -73,7 +92,7 @@ void collect_calls(Model& model) {
       HostCall& last = model.calls[call.previous];
       const bool is_inside = call.start < last.end && call.end <= last.end;  // the driver's, in the runtime's
       const bool goes_on_polling = call.kind == CallKind::poll && last.kind == CallKind::poll &&
-                                   call.start - last.end < longest_pause_in_a_poll;
+                                   (call.start - last.end < longest_pause_in_a_poll || is_paced[number]);
       if (is_inside || goes_on_polling) {
         last.end = std::max(last.end, call.end);
         numbers[number] = call.previous;

@@ -4,6 +4,7 @@
 #include <map>
 #include <span>
 
+#include "explain/doings.hpp"
 #include "explain/json_text.hpp"
 #include "explain/reasons.hpp"
 #include "explain/reports.hpp"
@@ -17,6 +18,43 @@ namespace {
 
 // About 100 MB of page.
 constexpr std::size_t most_operations_drawn = 1'000'000;
+
+// Each thread's rows come together, and all before the streams'.
+struct Row {
+  bool is_stream = false;
+  Index owner = 0;
+  enum class Holds : std::uint8_t { work, ranges, operators } holds = Holds::work;
+
+  friend auto operator<=>(const Row&, const Row&) = default;
+};
+
+Row row_of(const Op& op) { return {true, op.stream()}; }
+Row row_of(const Model& model, const HostCall& call) { return {false, model.thread_of(call)}; }
+Row row_of(const trace::HostRange& range) {
+  return {false, range.thread,
+          range.kind == trace::HostRange::Kind::annotation ? Row::Holds::ranges : Row::Holds::operators};
+}
+
+std::string label_of_row(const Model& model, const Row& row) {
+  if (row.is_stream) return stream_label(model, row.owner);
+  if (row.holds == Row::Holds::work) return fmt::format("thread {}", model.trace->threads[row.owner].id);
+  return row.holds == Row::Holds::ranges ? "its ranges" : "its operators";
+}
+
+std::vector<trace::HostRange> ranges_beside(const Model& model, const std::map<Row, std::size_t>& threads,
+                                            std::span<const Op> ops, std::span<const HostCall> calls) {
+  std::vector<trace::HostRange> found;
+  if (ops.empty()) return found;
+  const std::size_t most = 10'000 + 2 * ops.size();
+  for (const auto& [row, number] : threads) {
+    for (const auto kind : {trace::HostRange::Kind::annotation, trace::HostRange::Kind::operation}) {
+      const auto more = doings_of(*model.trace, row.owner, kind, calls.front().start, ops.back().end(),
+                                  most - found.size());
+      found.insert(found.end(), more.begin(), more.end());
+    }
+  }
+  return found;
+}
 
 // The page's data. Operations and calls are columns of numbers, and each text stands once.
 class PageData {
@@ -76,19 +114,18 @@ class PageData {
     const auto ops = std::span(model.ops).subspan(drawn.ops.first, drawn.ops.size());
     const auto calls = std::span(model.calls).subspan(drawn.calls.first, drawn.calls.size());
 
-    std::map<std::pair<bool, Index>, std::size_t> rows;  // threads, then streams
-    for (const HostCall& call : calls) rows[{false, model.thread_of(call)}];
-    for (const Op& op : ops) rows[{true, op.stream()}];
+    std::map<Row, std::size_t> rows;
+    for (const HostCall& call : calls) rows[row_of(model, call)];
+    const std::vector<trace::HostRange> ranges = ranges_beside(model, rows, ops, calls);
+    for (const trace::HostRange& range : ranges) rows[row_of(range)];
+    for (const Op& op : ops) rows[row_of(op)];
     for (std::size_t row = 0; auto& each : rows) each.second = row++;
-    const auto label = [&](const auto& row) {
-      return to_json(row.first.first ? stream_label(model, row.first.second)
-                                     : fmt::format("thread {}", model.trace->threads[row.first.second].id));
-    };
+    const auto label = [&](const auto& row) { return to_json(label_of_row(model, row.first)); };
 
     const auto of_ops = [&](const auto& write) { return json_array(ops, write); };
     const std::string op_columns = fmt::format(
         R"({{"row":{},"start":{},"duration":{},"name":{},"shortName":{},"kind":{},"size":{},"reason":{},"blocker":{},"call":{}}})",
-        of_ops([&](const Op& op) { return std::to_string(rows[{true, op.stream()}]); }),
+        of_ops([&](const Op& op) { return std::to_string(rows[row_of(op)]); }),
         of_ops([](const Op& op) { return to_json(op.start()); }),
         of_ops([](const Op& op) { return to_json(op.duration()); }),
         of_ops([&](const Op& op) { return text(model.name_of(op)); }),
@@ -103,7 +140,7 @@ class PageData {
     const auto of_calls = [&](const auto& write) { return json_array(calls, write); };
     const std::string call_columns = fmt::format(
         R"({{"row":{},"start":{},"duration":{},"name":{},"kind":{},"place":{},"op":{}}})",
-        of_calls([&](const HostCall& call) { return std::to_string(rows[{false, model.thread_of(call)}]); }),
+        of_calls([&](const HostCall& call) { return std::to_string(rows[row_of(model, call)]); }),
         of_calls([](const HostCall& call) { return to_json(call.start); }),
         of_calls([](const HostCall& call) { return to_json(call.duration()); }),
         of_calls([&](const HostCall& call) { return text(model.name_of(call)); }),
@@ -115,12 +152,21 @@ class PageData {
           return number_in(drawn.ops, call.first_op != none ? call.first_op : call.waited);
         }));
 
+    const auto of_ranges = [&](const auto& write) { return json_array(ranges, write); };
+    const std::string range_columns = fmt::format(
+        R"({{"row":{},"start":{},"duration":{},"name":{},"kind":{}}})",
+        of_ranges([&](const trace::HostRange& range) { return std::to_string(rows[row_of(range)]); }),
+        of_ranges([](const trace::HostRange& range) { return to_json(us(range.start)); }),
+        of_ranges([](const trace::HostRange& range) { return to_json(us(range.end - range.start)); }),
+        of_ranges([&](const trace::HostRange& range) { return text(model.trace->names[range.name]); }),
+        of_ranges([](const trace::HostRange&) { return "5"; }));
+
     const Us start = model.ops[model.focus.first].start();
     return fmt::format(
-        R"({{"label":{},"name":{},"figures":{},"focus":[{},{}],"rows":{},"ops":{},"calls":{}}})",
+        R"({{"label":{},"name":{},"figures":{},"focus":[{},{}],"rows":{},"ops":{},"calls":{},"ranges":{}}})",
         to_json(label_of(model)), to_json(model.gpu.name), to_json(figures_text(analysis_.devices[number])),
         to_json(start), to_json(start + model.span(model.focus)), json_array(rows, label), op_columns,
-        call_columns);
+        call_columns, range_columns);
   }
 
   static std::string size_of(const Op& op) {

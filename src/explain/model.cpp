@@ -50,6 +50,11 @@ bool Model::share_a_context(const Op& one, const Op& other) const {
          stream_of(one).context == stream_of(other).context;
 }
 
+Us Model::idle_after_launch(const Op& op) const {
+  const Us idle = op.call != none ? std::min(op.idle, op.start() - calls[op.call].end) : 0;
+  return idle < 10 * promptly ? 0 : idle;
+}
+
 Us Model::span(Interval part) const {
   trace::Time end = 0;
   for (Index op = part.first; op < part.last; ++op) end = std::max(end, ops[op].recorded->end);

@@ -172,6 +172,9 @@ struct Model {
   }
   bool share_a_context(const Op& one, const Op& other) const;
 
+  /// How long the GPU stood empty though the operation had been launched; 0 for a launch's usual delay.
+  Us idle_after_launch(const Op& op) const;
+
   /// From the first start to the last end.
   Us span(Interval part) const;
   void focus_on(Interval part);

@@ -46,18 +46,17 @@ class Notes {
     Us total = 0;
     const Op* longest = nullptr;
     for (const Op& op : ops_.subspan(1)) {
-      if (op.call == none || std::min(op.idle, op.start() - model_.calls[op.call].end) < 10 * promptly)
-        continue;
-      total += std::min(op.idle, op.start() - model_.calls[op.call].end);
-      if (longest == nullptr || op.idle > longest->idle) longest = &op;
+      const Us idle = model_.idle_after_launch(op);
+      total += idle;
+      if (longest == nullptr || idle > model_.idle_after_launch(*longest)) longest = &op;
     }
-    if (longest == nullptr || total < span_ / 20) return;
+    if (longest == nullptr || total <= span_ / 20) return;
     add(fmt::format("For {} ({} of the span) nothing ran though work had been launched; the longest such "
                     "gap, {}, is before {} at {:.3f} ms. The trace does not show why. "
                     "Likely reasons are work that the profiler dropped or cannot see, a host function in a "
                     "stream or graph, a wait for another GPU, or another process on this one. "
                     "`nsys profile --trace=cuda --cuda-graph-trace=node` around the whole job shows more.",
-                    time_text(total), percent(total, span_), time_text(longest->idle),
+                    time_text(total), percent(total, span_), time_text(model_.idle_after_launch(*longest)),
                     short_name(model_.name_of(*longest)), longest->start() / 1000),
         "unexplained");
   }
@@ -158,7 +157,8 @@ std::string describe_start_up(const Model& model, const Places& places, Index st
     const std::string place =
         place_of(model, places,
                  {longest->start() - longest->idle, longest->idle, none, longest->blocker,
-                  in_a_call ? Instance::Subject::call : Instance::Subject::gap});
+                  in_a_call ? Instance::Subject::call : Instance::Subject::gap},
+                 longest->idle / 2);
     stall = fmt::format(" In its longest stall, of {}, the host {}{}.", time_text(longest->idle),
                         host_was(model, *longest), place.empty() ? "" : fmt::format(" ({})", place));
   }

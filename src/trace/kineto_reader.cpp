@@ -43,10 +43,11 @@ class KinetoReader {
                            : "ends or is damaged before its first trace event. Record or copy it again.");
     }
     std::vector<std::string>& notes = builder_.trace.notes;
+    builder_.trace.is_cut_off = !is_whole;
     if (!is_whole) {
       notes.push_back(
           json_.peek() == 0
-              ? "The file is cut off, and is explained as far as it goes."
+              ? "The file is cut off or damaged, and is explained as far as it goes."
               : fmt::format("The file is damaged at byte {}, and is explained up to there.", json_.offset()));
     }
     if (broken_events_ != 0)

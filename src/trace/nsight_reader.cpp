@@ -43,6 +43,7 @@ class NsightReader {
       progress_(done_ += 1.0 / steps.size());
     }
     builder_.trace.format = Trace::Format::nsight;
+    builder_.trace.is_cut_off = database_.is_damaged();
     if (database_.is_damaged())
       builder_.trace.notes.emplace_back(
           "The file is cut off or damaged, and is explained as far as it goes.");

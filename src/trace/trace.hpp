@@ -116,6 +116,7 @@ struct Trace {
 
   Format format = Format::kineto;
   std::optional<int> rank;
+  bool is_cut_off = false;
   Names names;
   std::map<std::int64_t, Gpu> gpus;
   std::vector<GpuStream> streams;     // by key

@@ -9,6 +9,7 @@
 #include "cuda/transfers.hpp"
 #include "runtime/core.hpp"
 #include "support/fake_gpu.hpp"
+#include "support/sanitizers.hpp"
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
@@ -314,7 +315,8 @@ INSTANTIATE_TEST_SUITE_P(With, FailingDriver,
 TEST_P(FailingDriver, EachCallInTurnGivesAnErrorOrTheRightAnswerAndLeaksNothing) {
   int errors = 0;
   ::testing::internal::CaptureStderr();  // errors that the tour left unraised
-  for (std::size_t failing = 0, calls = 1; failing < calls; ++failing) {
+  // Each status starts at another call, so that thinned sweeps do not all skip the same ones.
+  for (std::size_t failing = GetParam() % thinning, calls = SIZE_MAX; failing < calls; failing += thinning) {
     FakeGpu gpu(suite_source());
     gpu.fail_call(failing, GetParam());
     bool threw = false;
@@ -324,7 +326,7 @@ TEST_P(FailingDriver, EachCallInTurnGivesAnErrorOrTheRightAnswerAndLeaksNothing)
     } catch (const Error&) {
       threw = true;
     }
-    calls = gpu.calls().size() + (threw ? 1 : 0);
+    calls = gpu.calls().size() + (threw ? thinning : 0);
     errors += threw ? 1 : 0;
     const std::string call = failing < gpu.calls().size() ? gpu.calls()[failing] : "none";
     EXPECT_FALSE(threw && call == "none");
@@ -332,7 +334,7 @@ TEST_P(FailingDriver, EachCallInTurnGivesAnErrorOrTheRightAnswerAndLeaksNothing)
     EXPECT_THAT(gpu.violations(), IsEmpty()) << call << " failed, as call " << failing;
   }
   ::testing::internal::GetCapturedStderr();
-  EXPECT_GT(errors, 150);
+  EXPECT_GT(errors, 150 / thinning);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-# The ways differ in what they are given, not in what the compiler does, so two of them skip its optimiser.
+# The ways differ in what they are given, not in what the compiler does, so they skip its optimiser.
 QUICKLY = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
 
@@ -46,20 +46,26 @@ def source(tmp_path_factory):
     return copy
 
 
-def test_a_wheel_built_with_no_toolkit_needs_none_of_the_builds_libraries(source, tmp_path):
-    log = run(
-        sys.executable,
-        "-m",
-        "build",
-        "--wheel",
-        "--outdir",
-        tmp_path,
-        cwd=source,
-        CMAKE_ARGS="-DABREAST_USE_CUDA_TOOLKIT=OFF",
+@pytest.fixture(scope="module")
+def from_the_sdist(source, tmp_path_factory):
+    """The wheel that pip builds when it installs the sdist, here with the toolkit hidden."""
+    folder = tmp_path_factory.mktemp("sdist")
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", folder, cwd=source)
+    command = [sys.executable, "-m", "pip", "wheel", "--verbose", "--no-deps", *folder.glob("*.tar.gz")]
+    assert "fetching NVIDIA's wheels" in run(
+        *command, cwd=folder, CMAKE_ARGS="-DABREAST_USE_CUDA_TOOLKIT=OFF", **QUICKLY
     )
-    assert "fetching NVIDIA's wheels" in log
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def test_the_sdist(from_the_sdist, tmp_path):
+    install_and_run_the_readme(tmp_path, from_the_sdist)
+
+
+def test_a_repaired_wheel_needs_none_of_the_builds_libraries(from_the_sdist, tmp_path):
     tools = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    run("auditwheel", "repair", *tmp_path.glob("*.whl"), cwd=tmp_path, PATH=tools)
+    run("auditwheel", "repair", from_the_sdist, cwd=tmp_path, PATH=tools)
     (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {"abreast/py.typed", "abreast/_core.pyi"} <= set(names)
@@ -82,14 +88,9 @@ def test_a_wheel_built_with_no_toolkit_needs_none_of_the_builds_libraries(source
     assert b"cuda-wheels" not in bindings.read_bytes()
 
 
-def test_the_sdist(source, tmp_path):
-    run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, cwd=source)
-    install_and_run_the_readme(tmp_path, *tmp_path.glob("*.tar.gz"), **QUICKLY)
-
-
 def test_a_git_address_with_the_cuda_extra(source, tmp_path):
     assert "nvidia-cuda-nvrtc" in install_and_run_the_readme(
-        tmp_path, f"abreast[cuda] @ git+file://{source}", **QUICKLY
+        tmp_path, f"abreast[cuda] @ git+file://localhost{source}", **QUICKLY
     )
     found = run("clean/bin/python", "-c", "import abreast; print(abreast._core.find_nvrtc())", cwd=tmp_path)
     assert found.startswith(str(tmp_path.resolve() / "clean"))

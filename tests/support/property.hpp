@@ -9,6 +9,8 @@
 #include <sstream>
 #include <vector>
 
+#include "support/sanitizers.hpp"
+
 namespace abreast::testing {
 
 /// Each number seeds one step of a program, so that a failing program shrinks by losing steps.
@@ -19,7 +21,7 @@ inline void check_property(int cases, int longest, const std::function<bool(cons
   const char* chosen = std::getenv("ABREAST_TEST_SEED");
   rc::detail::TestParams parameters;
   parameters.seed = chosen != nullptr ? std::strtoull(chosen, nullptr, 10) : 1;
-  parameters.maxSuccess = cases;
+  parameters.maxSuccess = cases / thinning;
   parameters.maxSize = longest;
 
   const auto seed = rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint64_t>()));

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "explain/cause.hpp"
+#include "explain/host_calls.hpp"
 
 namespace abreast::detail::explain {
 namespace same_stream_cause {
@@ -14,30 +15,63 @@ bool queues_behind_narrow(const Model& model, const Op& op) {
   return op.why == Tie::stream && could_move(op) && could_move(model.ops[op.previous]);
 }
 
+// The kernels that follow an upload plainly need it, but it may need nothing of the chunk before.
+bool starts_a_chunk(const Model& model, const Op& op) {
+  const auto uploads = [](const Op& each) {
+    return each.recorded->direction == Operation::Direction::upload;
+  };
+  return op.why == Tie::stream && uploads(op) && is_large_pinned(op) && !model.is_in_graph(op) &&
+         !uploads(model.ops[op.previous]);
+}
+
 std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found;
   for (Index number = model.focus.first; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
-    if (queues_behind_narrow(model, op)) found.push_back({op.start(), op.duration(), number, op.call});
+    if (queues_behind_narrow(model, op) || starts_a_chunk(model, op))
+      found.push_back({op.start(), op.duration(), number, op.call});
   }
   return found;
 }
 
 void remove(const Model& model, Scenario& scenario) {
   scenario.limit_ops(Tie::stream, [&](const Op& op) {
-    return queues_behind_narrow(model, op) ? Scenario::no_wait : Scenario::as_it_was;
+    return queues_behind_narrow(model, op) || starts_a_chunk(model, op) ? Scenario::no_wait
+                                                                        : Scenario::as_it_was;
+  });
+  scenario.limit_ops(Tie::order, [&](const Op& op) {
+    return starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;
   });
 }
 
+Telling tell_of_uploads(const Case& uploads) {
+  return {
+      .title = "Copies and kernels queue on one stream",
+      .summary = fmt::format("{} from pinned memory each waited for the work before it on its stream, though "
+                             "copies have engines of their own. They ran for {}",
+                             counted(uploads.instances.size(), "upload"), uploads.part_of_span()),
+      .fix =
+          "Give each chunk's upload, kernels and download a stream and a buffer of their own, so that the "
+          "next chunk goes up while this one is worked on.",
+      .with_abreast = "`ab.copy` each chunk to its own slice of an array; disjoint slices overlap.",
+      .assumes_independence = true};
+}
+
 Telling tell(const Case& found) {
+  Case kernels{found.model, {}};
+  Case uploads{found.model, {}};
   double filled = 0;
-  for (const Instance& each : found.instances) filled += found.model.ops[each.op].fill * each.duration;
+  for (const Instance& each : found.instances) {
+    (found.model.ops[each.op].is_kernel() ? kernels : uploads).instances.push_back(each);
+    filled += found.model.ops[each.op].fill * each.duration;
+  }
+  if (kernels.instances.empty() || uploads.total() > kernels.total()) return tell_of_uploads(uploads);
   return {
       .title = "Narrow kernels queue on one stream",
       .summary = fmt::format("{}, mostly {}, each waited for the one before on its stream. They ran for {}, "
                              "and each took {} of the SMs' room",
-                             counted(found.instances.size(), "kernel"), found.main_name(),
-                             found.part_of_span(), percent(filled, found.total())),
+                             counted(kernels.instances.size(), "kernel"), kernels.main_name(),
+                             kernels.part_of_span(), percent(filled, kernels.total())),
       .fix =
           "Put those that share no data on streams of their own. If each needs the last one's result, fuse "
           "them or give them larger grids.",

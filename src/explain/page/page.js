@@ -27,13 +27,14 @@ const lasting = (us) => (us < 1000 ? `${+us.toFixed(1)} µs` : `${+(us / 1000).t
 function showDetail(item) {
   const detail = byId("detail");
   if (!item) return detail.replaceChildren(element("p", "faint", "Choose a kernel to see why it started when it did, or a finding to light up its operations."));
-  const { ops, calls } = timeline.device;
+  const { ops, calls, ranges } = timeline.device;
   const { table, index } = item;
   const text = (column, number = index) => data.texts[column[number]];
   const line = (className, words) => (words ? [element("p", className, words)] : []);
   const link = (label, target, number) => (number >= 0 ? [button(() => timeline.reveal({ table: target, index: number }), label)] : []);
   const heading = element("h2", "", timeline.labelOf(table, index));
-  const timing = `On ${timeline.device.rows[table.row[index]]} at ${at(table.start[index])}, for ${lasting(table.duration[index])}`;
+  const timing = `${table === ranges ? "At" : `On ${timeline.device.rows[table.row[index]]} at`} ${at(table.start[index])}, for ${lasting(table.duration[index])}`;
+  if (table === ranges) return detail.replaceChildren(heading, ...line("faint", timing));
   if (table === calls) {
     return detail.replaceChildren(heading, ...line("faint", timing), ...line("", text(calls.place) && `Place: ${text(calls.place)}`),
       ...link("Its operation", ops, calls.op[index]));

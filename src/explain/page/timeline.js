@@ -2,9 +2,9 @@
 
 const ROW = 24;
 const AXIS = 22;
-const KINDS = ["kernel", "copy", "nccl", "launch", "blocked"];
+const KINDS = ["kernel", "copy", "nccl", "launch", "blocked", "range"];
 
-// Draws one device's threads and streams. An item is {table, index}, where the table is the device's ops or calls.
+// Draws one device's threads and streams. An item is {table, index}, where the table is the device's ops, calls or ranges.
 class Timeline {
   constructor(texts, onChoose) {
     this.texts = texts;
@@ -18,7 +18,7 @@ class Timeline {
   show(device) {
     this.device = device;
     this.rows = device.rows.map((label) => ({ label, items: [], reach: [] }));
-    for (const table of [device.calls, device.ops]) {
+    for (const table of [device.calls, device.ranges, device.ops]) {
       table.row.forEach((number, index) => {
         const row = this.rows[number];
         row.table = table;

@@ -37,6 +37,15 @@ def same_stream(fixed, count, us):
     return program
 
 
+def same_stream__pipeline(fixed, count, us):
+    program = Program()
+    for stream in streams_of(count):
+        program.copy(stream if fixed else 20, 45_000 * us)
+        program.launch(stream if fixed else 20, us, blocks=SLOTS)
+        program.copy(stream if fixed else 20, 45_000 * us, up=False)
+    return program
+
+
 def default_stream(fixed, count, us):
     program = Program(blocking_streams=not fixed)
     for stream in [*streams_of(count)] * 2:
@@ -139,6 +148,7 @@ ALL = [
     allocation,
     event_wait,
     queue_aliasing,
+    same_stream__pipeline,
     starved,
     lazy_load,
     launch_blocking,

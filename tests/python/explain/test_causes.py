@@ -88,6 +88,66 @@ def test_a_finding_names_the_range_and_joins_numbered_ones(explain):
     assert explain(program).findings[0].location == 'range "check *"'
 
 
+def test_a_gap_is_shared_among_the_places_in_it(explain):
+    program = Program()
+    for _ in range(10):
+        for name, us in [("load", 6000), ("middle", 1000), ("augment", 3000)]:
+            with program.range(name):
+                program.work(us)
+        program.launch(20, 5)
+    assert 'range "load" (60% of it' in explain(program).findings[0].summary
+
+
+def test_many_short_instances_outweigh_a_few_long_ones(explain):
+    program = Program()
+    for step in range(12_000):
+        with program.range("log" if step % 300 == 0 else "token"):
+            program.work(15_000 if step % 300 == 0 else 100)
+        program.launch(20, 5)
+    assert explain(program).findings[0].location == 'range "token"'
+
+
+def test_the_host_is_not_blamed_for_the_time_after_its_launch(explain):
+    program = Program()
+    for _ in range(4):
+        program.work(2000)
+        program.launch(20, 100, blocks=SLOTS)
+        program.ops[-1].start += 5000
+        program.ops[-1].end += 5000
+        program.work(5100)
+    report = explain(program)
+    assert report.findings[0].evidence[0].duration_us == pytest.approx(2000, rel=0.01)
+    assert "the longest such gap, 5.00 ms" in report.notes[0]
+
+
+@pytest.mark.parametrize("sleep", [1000, 4000])
+def test_a_loop_that_polls_and_sleeps_is_a_wait(explain, sleep):
+    program = Program()
+    for stream in [20, 21, 22] * 3:
+        program.launch(stream, 20_000)
+        while program.call("cudaStreamQuery") and program.now < program.idle_at():
+            program.work(sleep)
+    assert causes(explain(program)) == ["host-sync"]
+
+
+@pytest.mark.parametrize(("up", "words"), [(True, "an upload.*upload it once"), (False, "a download.*Keep the value")])
+def test_a_wait_for_a_small_copy_says_which_way_it_goes(explain, up, words):
+    program = Program()
+    for stream in [20, 21, 22] * 3:
+        program.launch(stream, 1000)
+        program.copy(stream, 8, up=up)
+        program.synchronize(stream)
+    first = explain(program).findings[0]
+    assert re.search(words, first.summary + first.fix)
+
+
+def test_a_templates_instantiations_are_different_kernels(explain):
+    program = Program()
+    for name, us in [("each<1>", 600), ("each<2>", 600), ("product", 1000)]:
+        program.launch(20, us, blocks=SLOTS, name=name)
+    assert "the most time is product" in explain(program).findings[0].summary
+
+
 def test_names_decide_nothing_but_nccls(explain):
     program = programs.same_stream(False, 4, 500)
     for op in program.ops:

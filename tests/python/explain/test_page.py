@@ -94,6 +94,21 @@ def test_choosing_a_kernel_says_why_it_started_then(show, tmp_path, make, number
     assert reason in page.inner_text("#detail .reason")
 
 
+def test_a_threads_innermost_ranges_are_drawn(show, tmp_path):
+    program = Program()
+    program.launch(20, 100)
+    with program.range("step"):
+        program.work(1000)
+        with program.range("load"):
+            program.work(1000)
+        program.launch(20, 100)
+    page = show(ab.explain(write_kineto(tmp_path / "trace", program)).html())
+    assert page.evaluate("timeline.device.rows") == ["thread 500", "its ranges", "stream 20"]
+    for x, name in [(350, "step"), (850, "load")]:
+        page.click("#canvas", position={"x": x, "y": 36})
+        assert page.inner_text("#detail h2") == name
+
+
 def test_the_timeline_zooms_moves_and_follows_the_keys(show):
     page = show(ab.explain(SOLVER).html())
     start, span = page.evaluate("[timeline.from, timeline.span]")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import programs
 import pytest
-from simulated import Program, kineto, write_kineto, write_nsight
+from simulated import SLOTS, Program, kineto, write_kineto, write_nsight
 
 import abreast as ab
 
@@ -97,6 +97,18 @@ def test_a_cut_off_file_is_explained_as_far_as_it_goes(explain, tmp_path, form):
     report = explain(whole[: len(whole) * 4 // 5])
     assert 1000 < report.devices[0].kernels < 3000
     assert any("cut off" in note for note in report.notes)
+
+
+def test_events_that_a_cut_took_from_the_middle_are_no_stall(explain):
+    program = Program()
+    for _ in range(2000):
+        program.launch(20, 6, blocks=SLOTS)
+    trace = kineto(program)
+    kept = [event for event in trace["traceEvents"] if not 500 < event["args"]["correlation"] < 1200]
+    assert explain(json.dumps(trace | {"traceEvents": kept}).encode()).findings[0].cause == "host-bound"
+    report = explain(json.dumps(trace | {"traceEvents": kept}).encode()[:-30])
+    assert "host-bound" not in [finding.cause for finding in report.findings]
+    assert "Launches are missing in places" in report.notes[0]
 
 
 def test_a_cpu_only_trace_says_how_to_record_the_gpu(explain):
@@ -197,6 +209,13 @@ def test_a_folder_of_ranks(tmp_path):
     assert any("Left out" in note and "train.log" in note for note in report.notes)
     assert str(report).count("(host-sync)") == 1
     assert "Also on rank 5, GPU 0" in str(report)
+
+
+def test_a_rank_with_several_files_keeps_its_number(tmp_path):
+    for name, rank in zip("abc", [4, 4, 6], strict=True):
+        trace = kineto(programs.host_sync(False, 2, 500)) | {"distributedInfo": {"rank": rank}}
+        (tmp_path / name).write_text(json.dumps(trace))
+    assert [device.rank for device in ab.explain(tmp_path).devices] == [4, 4, 6]
 
 
 def test_files_with_no_rank_are_numbered_and_a_folder_with_no_trace_is_refused(tmp_path):
