@@ -28,8 +28,8 @@ if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(embedded_kernels)  # all the generated headers, which clang-tidy needs
 endif()
 
-set(abreast_rooms schedule device runtime loader compile cuda cpu api trace explain)
-foreach(room IN LISTS abreast_rooms ITEMS cli)
+set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile)
+foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
   add_subdirectory(src/${room})
 endforeach()
 include(cmake/library.cmake)

@@ -3,13 +3,13 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 PYTHON ?= python3
-EXAMPLES := quick_start two_datasets instances threads cpu_beside_gpu time_loop
+EXAMPLES := quick_start two_datasets dot_products instances threads cpu_beside_gpu time_loop
 
 VENV := build/venv
 # The package as it is in the source tree, with the release build's bindings.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
 
-.PHONY: demo test test-gpu test-install sanitize fuzz lint format stubs bench bench-explain wheel install configure packages clean
+.PHONY: demo test test-gpu test-install sanitize fuzz lint format stubs bench bench-explain bench-profile wheel install configure packages clean
 
 demo: configure
 	cmake --build --preset release -j $(JOBS) --target _core examples abreast_command
@@ -28,9 +28,10 @@ test: configure
 test-gpu: $(VENV)/gpu.stamp
 	ABREAST_REQUIRE_GPU=1 $(MAKE) test
 
-# Builds the package twice over, so it is apart from `test`.
+# Builds the package twice over, so it is apart from `test`. INSTALL_TESTS=wheel builds it once.
+INSTALL_TESTS ?= test
 test-install: $(VENV)/dev.stamp
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install -k $(INSTALL_TESTS)
 
 sanitize: packages
 	set -e; for preset in asan tsan; do \
@@ -70,6 +71,11 @@ bench: configure
 bench-explain: configure $(VENV)/hta.stamp
 	cmake --build --preset release -j $(JOBS) --target abreast_command
 	$(VENV)/bin/python bench/explain.py build/release/bin/abreast build/hta/bin/python $(TRACE)
+
+bench-profile: configure $(VENV)/gpu.stamp
+	cmake --build --preset release -j $(JOBS) --target cause_programs _core
+	$(RUN_PYTHON) bench/profile_causes.py build/release/bench/causes build/profiled; status=$$?; \
+	  $(RUN_PYTHON) bench/profile_cost.py && exit $$status
 
 # auditwheel puts simdjson and SQLite inside it.
 wheel: $(VENV)/dev.stamp

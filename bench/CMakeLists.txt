@@ -16,6 +16,15 @@ set_target_properties(gpu_bench PROPERTIES UNITY_BUILD OFF)
 abreast_embed_kernels(gpu_bench kernels.cu)
 add_dependencies(benchmarks gpu_bench)
 
+# With lines, for `abreast profile` to name.
+add_custom_target(cause_programs)
+foreach(cause default_stream lazy_load queue_aliasing starved)
+  add_executable(${cause} EXCLUDE_FROM_ALL causes/${cause}.cu)
+  target_compile_options(${cause} PRIVATE -g)
+  set_target_properties(${cause} PROPERTIES UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY causes)
+  add_dependencies(cause_programs ${cause})
+endforeach()
+
 find_path(ABREAST_CUDASTF_INCLUDE cuda/experimental/stf.cuh
   HINTS "${ABREAST_CUDA_ROOT}" ENV CONDA_PREFIX PATH_SUFFIXES include/cccl include
   DOC "The folder with CCCL's cuda/experimental/stf.cuh, to time CUDASTF as well")

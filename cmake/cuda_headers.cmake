@@ -2,14 +2,16 @@
 # folder of NVIDIA's wheels, fetched here where there is no toolkit. Nothing of NVIDIA's is linked.
 set(abreast_cuda_wheels
   nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
-  nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88)
+  nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88 nvidia-cuda-cupti==13.0.85 nvidia-nvtx==13.0.85)
 
 option(ABREAST_USE_CUDA_TOOLKIT "Take CUDA's headers from a toolkit where there is one" ON)
 set(ABREAST_CUDA_ROOT "" CACHE PATH "A folder with CUDA 13's include/ and lib/; found or fetched when empty")
 
 function(abreast_has_cuda_13 root result)
   set(${result} FALSE PARENT_SCOPE)
-  if(EXISTS "${root}/include/cuda.h" AND EXISTS "${root}/include/nvrtc.h" AND EXISTS "${root}/include/nvJitLink.h")
+  if(EXISTS "${root}/include/cuda.h" AND EXISTS "${root}/include/nvrtc.h" AND EXISTS "${root}/include/nvJitLink.h"
+      AND EXISTS "${root}/include/nvtx3/nvToolsExt.h"
+      AND (EXISTS "${root}/include/cupti_activity.h" OR EXISTS "${root}/extras/CUPTI/include/cupti_activity.h"))
     file(STRINGS "${root}/include/cuda.h" version REGEX "^#define CUDA_VERSION 13[0-9][0-9][0-9]")
     if(version)
       set(${result} TRUE PARENT_SCOPE)
@@ -49,10 +51,11 @@ if(NOT ABREAST_CUDA_ROOT)
 endif()
 abreast_has_cuda_13("${ABREAST_CUDA_ROOT}" abreast_cuda_usable)
 if(NOT abreast_cuda_usable)
-  message(FATAL_ERROR "${ABREAST_CUDA_ROOT} lacks CUDA 13's cuda.h, nvrtc.h or nvJitLink.h. "
+  message(FATAL_ERROR "${ABREAST_CUDA_ROOT} lacks CUDA 13's cuda.h, nvrtc.h, nvJitLink.h, or CUPTI's or NVTX's headers. "
     "Configure with -DABREAST_CUDA_ROOT= to have them found or fetched.")
 endif()
 message(STATUS "CUDA headers: ${ABREAST_CUDA_ROOT}")
 
 add_library(abreast_cuda_headers INTERFACE)
-target_include_directories(abreast_cuda_headers SYSTEM INTERFACE "${ABREAST_CUDA_ROOT}/include")
+target_include_directories(abreast_cuda_headers SYSTEM INTERFACE "${ABREAST_CUDA_ROOT}/include"
+  "${ABREAST_CUDA_ROOT}/extras/CUPTI/include")

@@ -1,5 +1,5 @@
 add_custom_target(examples)
-foreach(name quick_start two_datasets instances threads cpu_beside_gpu time_loop)
+foreach(name quick_start two_datasets dot_products instances threads cpu_beside_gpu time_loop)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE abreast::abreast abreast_warnings)
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)

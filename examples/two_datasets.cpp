@@ -3,6 +3,7 @@
 
 #include <abreast/abreast.hpp>
 #include <cmath>
+#include <cstdio>
 #include <iostream>
 #include <numeric>
 #include <vector>
@@ -10,6 +11,16 @@
 #include "report.hpp"
 
 namespace ab = abreast;
+
+void print_times(const std::vector<ab::TaskTimes>& tasks, const std::string& dataset) {
+  std::printf("When the %s dataset's kernels ran, as start+duration in µs:", dataset.c_str());
+  for (int printed = 0; const ab::TaskTimes& task : tasks) {
+    if (task.name != dataset) continue;
+    std::printf("%s%7.0f+%-3.0f", printed++ % 10 == 0 ? "\n" : "", task.start_us,
+                task.end_us - task.start_us);
+  }
+  std::printf("\n");
+}
 
 int main() {
   std::cout << ab::device_info() << '\n';
@@ -21,11 +32,14 @@ int main() {
   const auto first = both.slice(0, 400);
   const auto second = both.slice(400, 800);
 
+  ab::Profile profile;
   {
     const ab::Concurrent scope;
-    for (int step = 0; step < 100; ++step) twice[{1, 400}](first);
-    for (int step = 0; step < 100; ++step) twice[{1, 400}](second);
+    for (int step = 0; step < 100; ++step) twice[{.grid = 1, .block = 400, .name = "first"}](first);
+    for (int step = 0; step < 100; ++step) twice[{.grid = 1, .block = 400, .name = "second"}](second);
   }
+  print_times(profile.tasks(), "first");
+  print_times(profile.tasks(), "second");
 
   for (float& value : start) value = std::ldexp(value, 100);
   return report("two_datasets", both.to_vector() == start);

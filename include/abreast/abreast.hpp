@@ -6,6 +6,7 @@
 #include "abreast/host_task.hpp"
 #include "abreast/kernel.hpp"
 #include "abreast/param.hpp"
+#include "abreast/profile.hpp"
 #include "abreast/runtime.hpp"
 #include "abreast/scope.hpp"
 

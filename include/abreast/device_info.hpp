@@ -26,6 +26,7 @@ struct DeviceInfo {
   bool concurrent_kernels = false;
   std::uint32_t copy_engines = 0;
   std::uint32_t hardware_queues = 0;  ///< What all streams share; 0 on the CPU device.
+  std::uint32_t priority_levels = 0;  ///< Of streams; 0 on the CPU device.
 };
 
 std::ostream& operator<<(std::ostream& out, const DeviceInfo& info);

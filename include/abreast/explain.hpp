@@ -91,8 +91,9 @@ struct ExplainOptions {
   std::function<void(double)> progress{};
 };
 
-/// Reads a PyTorch profiler trace, an Nsight Systems SQLite export, or a folder with one for each rank. Needs
-/// no GPU. Throws TraceError for what it cannot read, and ArgumentError for options that select nothing.
+/// Reads a trace of abreast's or PyTorch's, an Nsight Systems SQLite export, or a folder with one for each
+/// rank. Needs no GPU. Throws TraceError for what it cannot read, and ArgumentError for options that select
+/// nothing.
 Report explain(const std::filesystem::path& path, const ExplainOptions& options = {});
 
 }  // namespace abreast

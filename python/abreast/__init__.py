@@ -5,7 +5,7 @@ fastest schedule that it can. The functions here use the default device, which s
 """
 
 from ._arrays import copy, read, zero
-from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, __version__
+from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, TaskTimes, __version__
 from ._errors import (
     ArgumentError,
     CompileError,
@@ -18,6 +18,7 @@ from ._errors import (
     TraceError,
 )
 from ._explain import DeviceFigures, Evidence, Finding, Report, explain
+from ._profile import Profile
 from ._runtime import Reservation, Runtime, default_runtime
 from ._scopes import Plan, concurrent, flush, param, record, urgent, wait
 from ._streams import Stream
@@ -31,6 +32,7 @@ host_task = default_runtime.host_task
 kernel = default_runtime.kernel
 kernels = default_runtime.kernels
 pinned = default_runtime.pinned
+profile = default_runtime.profile
 queue = default_runtime.queue
 reserve = default_runtime.reserve
 task = default_runtime.task
@@ -53,6 +55,7 @@ __all__ = [
     "OutOfMemory",
     "Param",
     "Plan",
+    "Profile",
     "Queue",
     "Report",
     "Reservation",
@@ -61,6 +64,7 @@ __all__ = [
     "Stream",
     "Task",
     "TaskError",
+    "TaskTimes",
     "TraceError",
     "__version__",
     "array",
@@ -77,6 +81,7 @@ __all__ = [
     "kernels",
     "param",
     "pinned",
+    "profile",
     "queue",
     "read",
     "record",

@@ -252,6 +252,10 @@ class DeviceInfo:
     def hardware_queues(self) -> int:
         """What all streams share; 0 on the CPU device."""
 
+    @property
+    def priority_levels(self) -> int:
+        """Of streams; 0 on the CPU device."""
+
     def __repr__(self) -> str: ...
 
 class Counters:
@@ -385,3 +389,36 @@ class Explanation:
 def explain(path: str | os.PathLike[str], from_ms: float | None, to_ms: float | None, range: str, progress: object) -> Explanation: ...
 
 def run_command(arg: Sequence[bytes], /) -> int: ...
+
+class TaskTimes:
+    """When a task ran, in microseconds on the report's clock."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def start_us(self) -> float: ...
+
+    @property
+    def end_us(self) -> float: ...
+
+    @property
+    def stream(self) -> int | None:
+        """As the report numbers it; None for a task that ran on the host."""
+
+    @property
+    def batch(self) -> int | None:
+        """The members of a batch share its number, its start and its end."""
+
+    def __repr__(self) -> str: ...
+
+class Profiler:
+    def __init__(self, started: Started) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def tasks(self) -> list[TaskTimes]: ...
+
+    def report(self) -> Explanation: ...
+
+    def save(self, path: str | os.PathLike[str]) -> None: ...

@@ -92,7 +92,7 @@ def explain(
 ) -> Report:
     """Says why the work in a trace did not overlap, where, and what each fix would gain. It needs no GPU.
 
-    `path` is a PyTorch profiler trace, an Nsight Systems SQLite export, or a folder with one for each rank.
+    `path` is a trace of abreast's or PyTorch's, an Nsight Systems SQLite export, or a folder with one for each rank.
     `from_ms` and `to_ms` count from its first event, and `range` names an NVTX range or an annotation.
     `progress` is called with the part done, in place of the line that a terminal shows.
     """

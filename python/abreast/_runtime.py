@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy.typing as npt
 
-from . import _arrays, _core, _dtypes, _kernels, _readers, _tasks
+from . import _arrays, _core, _dtypes, _kernels, _profile, _readers, _tasks
 from ._core import Array, Kernel, Task
 from ._errors import ArgumentError
 from ._streams import Stream
@@ -25,7 +25,7 @@ def _add_nvidia_wheels() -> None:
     spec = importlib.util.find_spec("nvidia")
     for root in (spec.submodule_search_locations or ()) if spec is not None else ():
         # CUDA 13's wheels share a folder, and CUDA 12's have one each.
-        for name in ("cu13", "cuda_nvrtc", "nvjitlink"):
+        for name in ("cu13", "cuda_nvrtc", "nvjitlink", "cuda_cupti"):
             if (folder := Path(root, name)).is_dir():
                 _core.add_nvidia_folder(folder)
 
@@ -214,6 +214,13 @@ class Runtime:
             yield Reservation(got, self._started.info.sms - got)
         finally:
             self._started.end_reservation()
+
+    def profile(self) -> contextlib.AbstractContextManager[_profile.Profile]:
+        """Records the block: every thread's tasks here, and on a GPU all other CUDA work in the process.
+
+        Its end waits for this thread's tasks and for the device, and leaves their errors for the next wait.
+        """
+        return _profile.recording(self._started)
 
     def flush(self) -> None:
         """Starts all that is held here."""

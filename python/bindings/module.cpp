@@ -21,4 +21,5 @@ NB_MODULE(_core, module) {
   bind_submissions(module);
   bind_transfers(module);
   bind_explain(module);
+  bind_profile(module);
 }

@@ -11,6 +11,7 @@ void bind_device(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_params(nb::module_& module);
+void bind_profile(nb::module_& module);
 void bind_scopes(nb::module_& module);
 void bind_submissions(nb::module_& module);
 void bind_tasks(nb::module_& module);

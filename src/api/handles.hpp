@@ -12,6 +12,7 @@ namespace abreast::detail {
 /// Makes the public handles, and looks inside them.
 struct Handles {
   static Runtime runtime(Core& core) { return Runtime(core); }
+  static Core& core(const Runtime& runtime) { return *runtime.core_; }
   static LoadedKernel& loaded(const Kernel& kernel) { return *kernel.loaded_; }
   static const std::vector<bool>& reads(const Kernel& kernel) { return *kernel.reads_; }
   static Kernel kernel(LoadedKernel& loaded, const std::vector<bool>& reads) { return {&loaded, &reads}; }

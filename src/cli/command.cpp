@@ -1,76 +1,29 @@
 #include "cli/command.hpp"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <fstream>
 #include <iostream>
 
-#include "abreast/explain.hpp"
-#include "cli/progress_line.hpp"
-#include "trace/names.hpp"
+#include "cli/subcommands.hpp"
 
 namespace abreast::detail {
 namespace {
 
 constexpr int bad_input = 2;
 
-struct ExplainCommand {
-  std::string trace;
-  std::string page;
-  bool json = false;
-  ExplainOptions options;
-};
-
-TextStyle style_of_output() {
-  if (isatty(STDOUT_FILENO) == 0) return {};
-  const auto variable = [](const char* name) {
-    return std::string_view(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  TextStyle style{.colour = variable("NO_COLOR").empty() && variable("TERM") != "dumb"};
-  winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0) style.columns = size.ws_col - 1U;
-  return style;
-}
-
-// An HTML page is written over, but a trace never is.
-void check_page_path(const std::string& page) {
-  std::error_code missing;
-  if (!std::filesystem::is_regular_file(page, missing)) return;
-  char first = '<';
-  std::ifstream(page) >> first;
-  if (first != '<' && !page.ends_with(".html"))
-    throw ArgumentError(
-        trace::printable(page) +
-        " exists and is not a page, so --html does not write over it. Give a new name, such as report.html.");
-}
-
-void write_page(const std::string& path, const Report& report) {
-  const std::string page = report.html();
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << page << std::flush))
-    throw ArgumentError(trace::printable(path) + " cannot be written: " +
-                        std::generic_category().message(errno) + ". Give --html another path.");
-}
-
-void run_explain(ExplainCommand command) {
-  check_page_path(command.page);
-  const Report report = [&] {
-    ProgressLine line;
-    command.options.progress = [&](double part) { line.show(part); };
-    return abreast::explain(command.trace, command.options);
-  }();
-  std::cout << (command.json ? report.json() : report.text(style_of_output())) << std::flush;
-  if (!command.page.empty()) write_page(command.page, report);
-  if (!std::cout)
-    throw ArgumentError(
-        "The report could not be written to standard output. Check that there is room for it.");
+// The program begins after --, or at the first word that is not an option of ours. The parser must not see
+// its arguments, whatever they look like.
+std::vector<std::string> take_program(std::vector<std::string>& arguments) {
+  if (arguments.empty() || arguments.front() != "profile") return {};
+  auto word = arguments.begin() + 1;
+  while (word != arguments.end() && word->starts_with('-') && *word != "--")
+    word += (*word == "-o" || *word == "--output") && word + 1 != arguments.end() && word[1] != "--" ? 2 : 1;
+  std::vector<std::string> program(word != arguments.end() && *word == "--" ? word + 1 : word,
+                                   arguments.end());
+  arguments.erase(word, arguments.end());
+  return program;
 }
 
 }  // namespace
@@ -79,12 +32,21 @@ int run_command(std::vector<std::string> arguments) {
   CLI::App app("Make GPU work overlap, and see why when it doesn't.", "abreast");
   app.set_version_flag("--version", "abreast " ABREAST_VERSION);
 
+  ProfileCommand recording{.output = "", .program = take_program(arguments)};
+  CLI::App& profile = *app.add_subcommand("profile", "Record any CUDA program, unmodified, and explain it");
+  profile
+      .add_option("-o,--output", recording.output,
+                  "The trace to write; by default abreast-1.json.gz, or the next free number")
+      ->type_name("FILE");
+  profile.footer("The program and its arguments follow, as in: abreast profile -- python solver.py");
+
   ExplainCommand command;
   CLI::App& explain = *app.add_subcommand(
       "explain", "Say why a trace's GPU work did not overlap, and what each fix would gain");
   explain
       .add_option("TRACE", command.trace,
-                  "A PyTorch profiler trace, an Nsight Systems SQLite export, or a folder of ranks")
+                  "A trace from `abreast profile` or PyTorch's profiler, an Nsight Systems SQLite export, or "
+                  "a folder of ranks")
       ->required()
       ->type_name("");
   explain.add_flag("--json", command.json, "Print the report as JSON");
@@ -102,9 +64,15 @@ int run_command(std::vector<std::string> arguments) {
                   "Only the time from this NVTX range's or annotation's first work to its last")
       ->type_name("NAME");
 
+  const CLI::App& doctor =
+      *app.add_subcommand("doctor", "Check what this machine can overlap, and which settings are in the way");
+  app.require_subcommand(0, 1);
+
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);
+    if (profile.parsed()) return run_profile(recording);
+    if (doctor.parsed()) return run_doctor();
     if (!explain.parsed()) return std::cerr << app.help(), bad_input;
     run_explain(command);
     return 0;

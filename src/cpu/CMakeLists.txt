@@ -4,8 +4,7 @@ abreast_room(cpu
   SOURCES
     ${translation}
     block_runner.cpp cpu_device.cpp lanes.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp stacks.cpp
-    temporary_folder.cpp
-  USES device compile loader
+  USES system device compile loader
   LIBRARIES Boost::context Threads::Threads)
 
 set(prelude module_abi.hpp)

@@ -136,6 +136,7 @@ class CpuDevice final : public Device {
     throw DeviceError("the CPU device has no SMs to split.");
   }
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
+  std::vector<StepTime> keep_times(bool from_now_on) override { return lanes_.keep_times(from_now_on); }
 
   void open(Lane /*lane*/, LaneKind kind) override { lanes_.open(kind.priority); }
   void issue(const Step& step) override { lanes_.issue(step); }

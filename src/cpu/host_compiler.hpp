@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/temporary_folder.hpp"
+#include "system/temporary_folder.hpp"
 
 namespace abreast::detail::cpu {
 

@@ -11,7 +11,7 @@
 #include "cpu/block_runner.hpp"
 #include "cpu/host_calls.hpp"
 #include "cpu/shared_object.hpp"
-#include "cpu/temporary_folder.hpp"
+#include "system/temporary_folder.hpp"
 
 namespace abreast::detail::cpu {
 namespace {

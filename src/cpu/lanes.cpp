@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "abreast/error.hpp"
 
@@ -75,6 +76,13 @@ void WorkerLanes::open(Priority priority) {
   lanes_.emplace_back().priority = priority;
 }
 
+std::vector<StepTime> WorkerLanes::keep_times(bool from_now_on) {
+  const std::lock_guard lock(mutex_);
+  std::vector<StepTime> so_far = std::exchange(kept_times_, std::nullopt).value_or(std::vector<StepTime>());
+  if (from_now_on) kept_times_.emplace();
+  return so_far;
+}
+
 void WorkerLanes::issue(const Step& step) {
   const auto* replay = std::get_if<Replay>(&step.work);
   const SharedJob first = make_job(replay != nullptr ? nullptr : std::make_shared<StoredStep>(step));
@@ -86,6 +94,7 @@ void WorkerLanes::issue(const Step& step) {
   throw_if_faulted(lock);
   LaneState& lane = lanes_[step.at.lane];
   first->priority = lane.priority;
+  if (kept_times_) first->kept = {step.at};
   if (step.timed && replay != nullptr) last->first = first;
   if (!lane.jobs.empty()) order(lane.jobs.back(), first);
   for (const Mark mark : step.after) {
@@ -102,10 +111,11 @@ void WorkerLanes::issue(const Step& step) {
 
 void WorkerLanes::expand(const CpuGraph& graph, const SharedJob& start, const SharedJob& end) {
   std::vector<std::vector<SharedJob>> by_lane;
-  for (const auto& stored : graph.steps) {
+  for (std::uint32_t number = 0; const auto& stored : graph.steps) {
     const Step step = stored->view();
     const SharedJob job = make_job(stored);
     job->priority = start->priority;
+    if (start->kept) job->kept = {start->kept->at, number++};
     if (step.at.lane >= by_lane.size()) by_lane.resize(step.at.lane + 1);
     std::vector<SharedJob>& lane = by_lane[step.at.lane];
     order(lane.empty() ? start : lane.back(), job);
@@ -137,6 +147,8 @@ void WorkerLanes::finish(Job& job, std::vector<SharedJob>& unblocked) {
   job.finished = true;
   unblocked.insert(unblocked.end(), job.dependents.begin(), job.dependents.end());
   job.dependents.clear();
+  if (kept_times_ && job.kept && job.step)
+    kept_times_->push_back({job.kept->at, job.kept->graph_step, job.start, Clock::now()});
   if (!job.lane) return;
   LaneState& lane = lanes_[*job.lane];
   lane.jobs.pop_front();

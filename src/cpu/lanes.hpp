@@ -42,6 +42,7 @@ class WorkerLanes {
   WorkerLanes& operator=(const WorkerLanes&) = delete;
 
   void open(Priority priority);
+  std::vector<StepTime> keep_times(bool from_now_on);
 
   /// These throw DeviceFault once a kernel has trapped.
   void issue(const Step& step);
@@ -63,6 +64,7 @@ class WorkerLanes {
     std::optional<Lane> lane;
     Priority priority = Priority::ordinary;
     SharedJob first;  // of the replay that it ends, if that is timed
+    std::optional<StepTime> kept;
     bool timed = false;
     bool finished = false;
     Clock::time_point start;
@@ -90,6 +92,7 @@ class WorkerLanes {
   std::condition_variable progressed_;
   std::deque<LaneState> lanes_;
   std::array<std::deque<SharedJob>, 3> runnable_;  // by priority
+  std::optional<std::vector<StepTime>> kept_times_;
   std::string fault_;
   std::size_t busy_ = 0;
   bool stopping_ = false;

@@ -14,7 +14,6 @@
 #include "compile/options.hpp"
 #include "cpu/host_compiler.hpp"
 #include "cpu/refusals.hpp"
-#include "cpu/temporary_folder.hpp"
 #include "cpu/tokens.hpp"
 #include "cpu/translator.hpp"
 #include "generated/prelude_abi.hpp"
@@ -27,6 +26,7 @@
 #include "generated/prelude_threads.hpp"
 #include "generated/prelude_vector_types.hpp"
 #include "generated/translation_digest.hpp"
+#include "system/temporary_folder.hpp"
 
 namespace abreast::detail::cpu {
 namespace {

@@ -11,9 +11,11 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const Driver& driver, int ordinal) : context_(driver, ordinal) {}
+  CudaDevice(const Driver& driver, int ordinal) : context_(driver, ordinal) {
+    info_.priority_levels = shares_.priority_levels();
+  }
 
-  const DeviceInfo& info() const override { return context_.info(); }
+  const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Module> load(const Source& source, std::span<const std::string> instantiations) override {
     return load_module(context_, source, instantiations, cache_);
@@ -58,6 +60,7 @@ class CudaDevice final : public Device {
 
  private:
   Context context_;
+  DeviceInfo info_ = context_.info();
   DiskCache cache_ = DiskCache::from_environment();
   Shares shares_{context_};
   PinnedPool pinned_{context_};

@@ -14,6 +14,8 @@ class Shares {
  public:
   explicit Shares(const Context& context);
 
+  std::uint32_t priority_levels() const { return static_cast<std::uint32_t>(1 - highest_priority_); }
+
   /// See Device.
   Split split(std::uint32_t sms, bool keeps_clusters);
 

@@ -42,6 +42,14 @@ struct Sample {
   float microseconds = 0;
 };
 
+/// When the step at a mark ran, or one of the steps of the graph that it replayed.
+struct StepTime {
+  Mark at;
+  std::uint32_t graph_step = 0;
+  std::chrono::steady_clock::time_point start{};
+  std::chrono::steady_clock::time_point end{};
+};
+
 struct Allocation {
   Range range;
   Memory memory = Memory::device;
@@ -83,6 +91,9 @@ class Device {
   virtual Split split(std::uint32_t sms, bool keeps_clusters) = 0;
   /// Calls `queue` with this device current, as other libraries expect.
   virtual void call(const std::function<void(Stream)>& queue, Stream stream) = 0;
+  /// Starts or stops keeping the times of the steps that are issued, and gives those kept so far. A GPU keeps
+  /// none: CUPTI has them.
+  virtual std::vector<StepTime> keep_times(bool /*from_now_on*/) { return {}; }
 
   // These are called under one lock. Those that are given it let go of it while they block.
   /// Lanes are opened in the order of their numbers.

@@ -3,7 +3,7 @@ set(causes allocation default_stream event_wait gpu_full host_bound host_sync la
 list(TRANSFORM causes REPLACE ".+" "causes/\\0.cpp")
 abreast_room(explain
   SOURCES analysis.cpp blame.cpp cause.cpp constraints.cpp doings.cpp explain.cpp figures.cpp findings.cpp focus.cpp host_calls.cpp
-    host_waits.cpp html_report.cpp json_report.cpp json_text.cpp launch_order.cpp model.cpp notes.cpp occupancy.cpp places.cpp
+    host_waits.cpp html_report.cpp json_report.cpp launch_order.cpp model.cpp notes.cpp occupancy.cpp places.cpp
     reasons.cpp replay.cpp stream_links.cpp text_report.cpp words.cpp ${causes}
   USES trace)
 abreast_embed_text(abreast_explain page_html page/page.html)

@@ -34,8 +34,8 @@ std::vector<std::size_t> order_by(std::size_t count, const Key& key) {
 }  // namespace
 
 std::string label_of(const Model& model) {
-  return model.trace->rank ? fmt::format("rank {}, GPU {}", *model.trace->rank, model.device)
-                           : fmt::format("GPU {}", model.device);
+  const std::string name = model.is_cpu() ? "CPU device" : fmt::format("GPU {}", model.device);
+  return model.rank() ? fmt::format("rank {}, {}", *model.rank(), name) : name;
 }
 
 void Analysis::note(std::string text) {

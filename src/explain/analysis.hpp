@@ -37,6 +37,9 @@ struct Analysis {
   std::vector<std::pair<std::string, Note>> device_notes_;  // with their devices' labels
 };
 
+/// Explains a trace that has just been recorded. It becomes the analysis's only one.
+std::shared_ptr<const Analysis> analyse_recording(trace::Trace trace, const std::string& title);
+
 /// "GPU 0", or "rank 3, GPU 0".
 std::string label_of(const Model& model);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <optional>
 #include <ranges>
 
@@ -13,7 +14,12 @@ namespace {
 
 constexpr Us usual_launch_delay = 5;
 constexpr Us usual_gap_on_a_stream = 2;
-constexpr std::size_t hardware_queues = 8;
+
+std::size_t hardware_queues(const trace::Trace& trace) {
+  const auto setting = trace.settings.find("CUDA_DEVICE_MAX_CONNECTIONS");
+  const long asked = setting != trace.settings.end() ? std::strtol(setting->second.c_str(), nullptr, 10) : 0;
+  return asked < 1 ? 8 : static_cast<std::size_t>(std::min(asked, 32L));
+}
 
 struct Constraint {
   Tie tie = Tie::nothing_known;
@@ -21,6 +27,7 @@ struct Constraint {
   Node from = 0;
   Us since = 0;   // that node's time
   Us met_at = 0;  // later than `since` where the source was still running
+  Us least = 0;   // a delay that it always has
 };
 
 // The last operation of some sort to start, and the last in another group than that one's.
@@ -49,6 +56,7 @@ class Constraints {
   void add_all() {
     for (Index number = 0; number < model_.ops.size(); ++number) {
       Op& op = model_.ops[number];
+      if (op.previous != none && took_a_free_lane(op)) op.previous = none;
       find_stated(number);
       op.ready = found_.empty() ? op.start() : deciding().met_at;
       const bool host_held_it = op.call != none && model_.calls[op.call].activity != Activity::launching &&
@@ -86,9 +94,33 @@ class Constraints {
 
   const Constraint& deciding() const { return *std::ranges::max_element(found_, {}, &Constraint::met_at); }
 
+  // These come first, so that one decides where the stream or the event that serves it would too.
+  void find_dependencies(Index number) {
+    Op& op = model_.ops[number];
+    const Operation* const all = model_.trace->operations.data();
+    for (const trace::Dependency& each :
+         std::ranges::equal_range(model_.trace->dependencies, static_cast<Index>(op.recorded - all), {},
+                                  &trace::Dependency::operation)) {
+      const auto earlier = std::ranges::lower_bound(model_.ops, all + each.earlier, {}, &Op::recorded);
+      const auto source = static_cast<Index>(earlier - model_.ops.begin());
+      if (source >= number || earlier->recorded != all + each.earlier) continue;
+      found_.push_back(after(source, op, Tie::data));
+      found_.back().least = us(each.delay);
+      op.needs_a_result = true;
+    }
+  }
+
+  // Had the last task there still been running, the runtime would have chosen another stream.
+  bool took_a_free_lane(const Op& op) const {
+    const Op& last = model_.ops[op.previous];
+    return op.recorded->is_task && last.recorded->is_task && op.call != none &&
+           last.done <= model_.calls[op.call].start;
+  }
+
   void find_stated(Index number) {
     const Op& op = model_.ops[number];
     found_.clear();
+    find_dependencies(number);
     if (op.previous != none) found_.push_back(after(op.previous, op, Tie::stream));
     if (op.call != none && model_.calls[op.call].start <= op.start()) {
       const HostCall& call = model_.calls[op.call];
@@ -158,7 +190,7 @@ class Constraints {
   bool held_a_queue(Index ended, const Op& op) const {
     const Index last = op.call != none ? launches_.last_on(model_.ops[ended].stream(), op.call) : none;
     if (last == none || !model_.share_a_context(op, model_.ops[ended])) return false;
-    return model_.ops[last].previous == ended || (last == ended && launches_.streams() > hardware_queues);
+    return model_.ops[last].previous == ended || (last == ended && launches_.streams() > queues_);
   }
 
   void add_edges(Index number) {
@@ -172,7 +204,8 @@ class Constraints {
       const Us slack = op.start() - each.since;
       const bool is_measured = &each == &decider || each.met_at != each.since;
       const Us usual = each.tie == Tie::launch ? usual_launch_delay : usual_gap_on_a_stream;
-      model_.link(each.from, Model::start_of(number), is_measured ? slack : std::min(slack, usual), each.tie);
+      model_.link(each.from, Model::start_of(number),
+                  is_measured ? slack : std::min(slack, each.least + usual), each.tie);
     }
     // Lets a replay drop the wait for the last one's end, and keep all that it waited for itself.
     if (op.previous != none)
@@ -187,6 +220,7 @@ class Constraints {
   Model& model_;
   const LaunchOrder& launches_;
   StreamLinks links_;
+  std::size_t queues_ = hardware_queues(*model_.trace);
   std::vector<Constraint> found_;
   LastTwo wide_;
   LastTwo any_;

@@ -12,6 +12,7 @@
 #include "explain/notes.hpp"
 #include "explain/reports.hpp"
 #include "trace/read.hpp"
+#include "trace/spool_reader.hpp"
 
 namespace abreast {
 namespace detail::explain {
@@ -69,6 +70,11 @@ std::vector<Named> read_folder(const fs::path& folder, const trace::Progress& pr
   constexpr std::size_t most_listed = 5;
   const std::vector<fs::path> files = files_in(folder);
   std::vector<Named> traces;
+  // What `abreast profile` leaves if it is killed itself.
+  if (!files.empty() && std::ranges::all_of(files, trace::is_spool)) {
+    traces.emplace_back(analysis.title, trace::read_spools(files, progress).trace);
+    return traces;
+  }
   std::vector<std::string> refusals;
   for (double done = 0; const fs::path& file : files) {
     try {
@@ -128,6 +134,17 @@ std::shared_ptr<const Analysis> analyse(const fs::path& path, ExplainOptions opt
 }
 
 }  // namespace
+
+std::shared_ptr<const Analysis> analyse_recording(trace::Trace trace, const std::string& title) {
+  auto analysis = std::make_shared<Analysis>();
+  analysis->title = trace::printable(title);
+  for (const std::string& note : trace.notes) analysis->note(note);
+  if (trace.operations.empty()) analysis->note(how_to_record_the_gpu(trace));
+  analysis->add(std::move(trace), {.progress = [](double) {}});
+  analysis->finish();
+  return analysis;
+}
+
 }  // namespace detail::explain
 
 const std::vector<DeviceFigures>& Report::devices() const { return analysis_->devices; }

@@ -24,7 +24,7 @@ Us exposed_communication(const Model& model, Interval part) {
 DeviceFigures figures_of(const Model& model, Interval part) {
   DeviceFigures figures;
   figures.id = model.device;
-  figures.rank = model.trace->rank;
+  figures.rank = model.rank();
   figures.name = model.gpu.name.empty() ? fmt::format("GPU {}", model.device) : model.gpu.name;
   for (Index op = part.first; op < part.last; ++op) {
     const Operation::Kind kind = model.ops[op].recorded->kind;

@@ -124,9 +124,13 @@ class Diagnoser {
     Finding finding;
     finding.cause = cause.name;
     finding.device = model_.device;
-    finding.rank = model_.trace->rank;
+    finding.rank = model_.rank();
     if (gain) finding.speedup = std::round(*gain * 100) / 100;
-    finding.assumes_independence = telling.assumes_independence;
+    const bool knows_its_data =
+        cause.rank != Cause::Rank::on_host && std::ranges::all_of(found.instances, [&](const Instance& each) {
+          return each.op != none && model_.ops[each.op].recorded->is_task;
+        });
+    finding.assumes_independence = telling.assumes_independence && !knows_its_data;
     finding.title = std::move(telling.title);
     finding.summary = std::move(telling.summary);
     finding.fix = fmt::format("{} With abreast: {}", telling.fix, telling.with_abreast);
@@ -159,7 +163,8 @@ std::string place_of(const Model& model, const Places& places, const Instance& i
   const HostCall& call = model.calls[instance.call];
   if (instance.subject != Instance::Subject::gap || call.previous == none) return places.of(model, call);
   std::string during = places.at(model.thread_of(call), instance.start + offset);
-  if (!during.empty()) return during;
+  const std::string_view site = model.trace->names[model.trace->calls[call.recorded].site];
+  if (!during.empty()) return site.empty() ? during : fmt::format("before {}, {}", site, during);
   const std::string next = places.of(model, call);
   return next.empty() ? next : "before " + next;
 }

@@ -11,6 +11,8 @@ namespace {
 constexpr Us longest_pause_in_a_poll = 1200;
 
 CallKind kind_by_name(std::string_view name) {
+  if (name == "ab.wait") return CallKind::wait_for_event;
+  if (name == "ab.replay") return CallKind::graph_launch;
   for (const std::string_view prefix : {"cuda", "cu", "hip"}) {
     if (!name.starts_with(prefix)) continue;
     name.remove_prefix(prefix.size());
@@ -84,7 +86,9 @@ void collect_calls(Model& model) {
                   .recorded = number,
                   .previous = thread->second,
                   .kind = known->second};
-    if (has_overhead(trace, recorded, trace::Overhead::Kind::loading)) call.kind = CallKind::load;
+    // A load that falls inside a wait is another thread's.
+    const bool waits = call.kind >= CallKind::wait_for_device && call.kind <= CallKind::poll;
+    if (!waits && has_overhead(trace, recorded, trace::Overhead::Kind::loading)) call.kind = CallKind::load;
     if (call.kind == CallKind::other && numbers[number] != launches) continue;
     if (call.kind == CallKind::other) call.kind = CallKind::launch;
 
@@ -135,8 +139,8 @@ bool launches_block(const Model& model) {
 bool looks_like_a_load(const Model& model, const HostCall& call) {
   constexpr Us slow_launch = 300;
   const Op& op = model.ops[call.first_op];
-  return op.is_kernel() && std::min(call.end, op.start()) - call.start > slow_launch &&
-         op.start() - call.end < 4 * promptly &&
+  return model.trace->format != trace::Trace::Format::abreast && op.is_kernel() &&
+         std::min(call.end, op.start()) - call.start > slow_launch && op.start() - call.end < 4 * promptly &&
          (op.previous == none || op.start() - model.ops[op.previous].done > promptly) &&
          !has_overhead(*model.trace, model.trace->calls[call.recorded], trace::Overhead::Kind::profiler);
 }
@@ -183,7 +187,8 @@ Activity activity_of(const Model& model, const HostCall& call) {
 
 void add_host_calls(Model& model) {
   collect_calls(model);
-  const bool all_block = launches_block(model);
+  // On the CPU device, the worker may just have taken the launching thread's core.
+  const bool all_block = !model.is_cpu() && launches_block(model);
   std::unordered_set<trace::Name> launched;
   for (HostCall& call : model.calls) {
     if (call.kind == CallKind::launch && launched.insert(model.ops[call.first_op].recorded->name).second &&

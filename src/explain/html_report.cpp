@@ -5,16 +5,19 @@
 #include <span>
 
 #include "explain/doings.hpp"
-#include "explain/json_text.hpp"
 #include "explain/reasons.hpp"
 #include "explain/reports.hpp"
 #include "generated/page_css.hpp"
 #include "generated/page_html.hpp"
 #include "generated/page_js.hpp"
 #include "generated/timeline_js.hpp"
+#include "trace/json_text.hpp"
 
 namespace abreast::detail::explain {
 namespace {
+
+using trace::json_array;
+using trace::to_json;
 
 // About 100 MB of page.
 constexpr std::size_t most_operations_drawn = 1'000'000;

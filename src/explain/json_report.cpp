@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
-#include "explain/json_text.hpp"
 #include "explain/reports.hpp"
+#include "trace/json_text.hpp"
 
 namespace abreast::detail::explain {
 namespace {
+
+using trace::json_array;
+using trace::to_json;
 
 std::string rank_json(std::optional<int> rank) { return rank ? std::to_string(*rank) : "null"; }
 

@@ -27,6 +27,7 @@ enum class Tie : std::uint8_t {
   // What an operation's start can wait for.
   nothing_known,
   launch,
+  data,
   stream,
   event,
   default_stream,
@@ -70,6 +71,7 @@ struct Op {
   Tie why = Tie::nothing_known;
   Activity host = Activity::launching;  // why its launch came when it did
   bool is_communication = false;
+  bool needs_a_result = false;  // of an earlier operation, as the runtime knows
 
   Us start() const { return us(recorded->start); }
   Us end() const { return us(recorded->end); }
@@ -145,6 +147,9 @@ struct Model {
   /// The part that findings are about, and the calls that launched it.
   Interval focus;
   Interval focus_calls;
+
+  std::optional<int> rank() const { return gpu.rank ? gpu.rank : trace->rank; }
+  bool is_cpu() const { return trace->format == trace::Trace::Format::abreast && gpu.name == "CPU"; }
 
   static Node start_of(Index op) { return 2 * op; }
   static Node done_of(Index op) { return 2 * op + 1; }

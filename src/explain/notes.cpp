@@ -13,6 +13,7 @@ namespace abreast::detail::explain {
 namespace {
 
 bool is_nsight(const trace::Trace& trace) { return trace.format == trace::Trace::Format::nsight; }
+bool is_ours(const trace::Trace& trace) { return trace.format == trace::Trace::Format::abreast; }
 
 class Notes {
  public:
@@ -22,6 +23,7 @@ class Notes {
         span_(model.span(model.focus)) {}
 
   std::vector<Note> all(bool findings_lack_places) && {
+    on_dependencies();
     on_unexplained_time();
     on_communication();
     on_missing_calls();
@@ -30,7 +32,13 @@ class Notes {
     if (!model_.calls.empty() && model_.name_of(model_.calls.front()).starts_with("hip"))
       add("This is an AMD GPU. HIP has the CUDA calls in these fixes under its own names; abreast's runtime "
           "does not run on it.");
-    if (findings_lack_places) {
+    if (model_.is_cpu())
+      add("This ran on the CPU device, whose worker threads stand for SMs. Its times say nothing of a "
+          "GPU's.");
+    if (findings_lack_places && is_ours(*model_.trace)) {
+      add("For places, build with -g, install binutils for its addr2line, or mark the code with NVTX "
+          "ranges.");
+    } else if (findings_lack_places) {
       add(is_nsight(*model_.trace) ? "For places, mark the code with NVTX ranges, and record with `nsys "
                                      "profile --trace=cuda,nvtx`."
                                    : "For places, record with ProfilerActivity.CPU and with_stack=True, or "
@@ -42,6 +50,20 @@ class Notes {
  private:
   void add(std::string text, std::string_view topic = {}) { notes_.push_back({std::move(text), topic}); }
 
+  void on_dependencies() {
+    const auto count = static_cast<std::size_t>(std::ranges::count_if(ops_, &Op::needs_a_result));
+    if (count == 0) return;
+    const auto waited = std::ranges::find(ops_, Tie::data, &Op::why);
+    add(fmt::format("The runtime knows that {} of the {} {} on earlier ones{}. No gain here comes from "
+                    "separating those.",
+                    count, counted(ops_.size(), "operation"), count == 1 ? "depends" : "depend",
+                    waited == ops_.end()
+                        ? ""
+                        : fmt::format(", as {} does on {}", short_name(model_.name_of(*waited)),
+                                      short_name(model_.name_of(model_.ops[waited->blocker])))),
+        "dependencies");
+  }
+
   void on_unexplained_time() {
     Us total = 0;
     const Op* longest = nullptr;
@@ -50,7 +72,7 @@ class Notes {
       total += idle;
       if (longest == nullptr || idle > model_.idle_after_launch(*longest)) longest = &op;
     }
-    if (longest == nullptr || total <= span_ / 20) return;
+    if (model_.is_cpu() || longest == nullptr || total <= span_ / 20) return;
     add(fmt::format("For {} ({} of the span) nothing ran though work had been launched; the longest such "
                     "gap, {}, is before {} at {:.3f} ms. The trace does not show why. "
                     "Likely reasons are work that the profiler dropped or cannot see, a host function in a "
@@ -86,7 +108,7 @@ class Notes {
           "unlaunched");
     }
     const auto launches = [](const HostCall& call) { return call.first_op != none; };
-    if (model_.calls.size() > 100 && std::ranges::all_of(model_.calls, launches) &&
+    if (!is_ours(*model_.trace) && model_.calls.size() > 100 && std::ranges::all_of(model_.calls, launches) &&
         model_.trace->calls.size() == model_.calls.size())
       add("The trace has no calls but launches. If it was thinned out, a wait for the GPU looks like the "
           "CPU's work, and a wait for an event goes unexplained. Keep all its cuda_runtime events.");
@@ -170,6 +192,9 @@ std::string describe_start_up(const Model& model, const Places& places, Index st
 }
 
 std::string how_to_record_the_gpu(const trace::Trace& trace) {
+  if (is_ours(trace))
+    return "No GPU work was recorded. Check that kernels ran in that time; `abreast doctor` checks the "
+           "machine.";
   return is_nsight(trace) ? "The trace has no GPU work. Record it with `nsys profile --trace=cuda,nvtx`, and "
                             "check that the program ran kernels in that time."
                           : "The trace has no GPU work. Record it with "

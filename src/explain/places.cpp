@@ -55,6 +55,12 @@ Places::Places(const trace::Trace& trace) : trace_(trace), parents_(trace.ranges
   }
 }
 
+std::string Places::of(const Model& model, const HostCall& call) const {
+  const std::string site = clipped(trace_.names[trace_.calls[call.recorded].site], 120);
+  const std::string inside = at(model.thread_of(call), (call.start + call.end) / 2);
+  return site + (site.empty() || inside.empty() ? "" : ", ") + inside;
+}
+
 std::string Places::at(Index thread, Us time) const {
   const auto later = std::ranges::upper_bound(
       trace_.ranges, std::pair(thread, time), {},

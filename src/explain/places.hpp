@@ -14,9 +14,7 @@ class Places {
 
   /// As much as the trace has of "solver.py:41, aten::item, range \"step\"". Empty where it has nothing.
   std::string at(Index thread, Us time) const;
-  std::string of(const Model& model, const HostCall& call) const {
-    return at(model.thread_of(call), (call.start + call.end) / 2);
-  }
+  std::string of(const Model& model, const HostCall& call) const;
 
  private:
   const trace::Trace& trace_;

@@ -64,6 +64,8 @@ std::string reason_for(const Model& model, const Op& op) {
                                ? " It then waited longer, and the trace does not show for what."
                                : "";
   switch (op.why) {
+    case Tie::data:
+      return fmt::format("It depends on {}, and waited for it.{}", other, late);
     case Tie::stream:
       return fmt::format("It waited for {}, which was before it on its stream.{}", name, late);
     case Tie::event:

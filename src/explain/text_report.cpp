@@ -85,8 +85,9 @@ class TextReport {
   void write_device(std::size_t number) {
     const Model& model = analysis_.models[number];
     const std::string label = label_of(model);
-    const std::string heading =
-        model.gpu.name.empty() ? label : fmt::format("{} ({})", clipped(model.gpu.name, 60), label);
+    const std::string heading = model.gpu.name.empty() || model.is_cpu()
+                                    ? label
+                                    : fmt::format("{} ({})", clipped(model.gpu.name, 60), label);
     if (number != 0 && number <= most_timelines) out_ += '\n';
     out_ += styled("1", heading) + '\n';
     paragraph("  ", "  ", figures_text(analysis_.devices[number]));

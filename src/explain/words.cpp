@@ -36,7 +36,7 @@ std::string clipped(std::string_view text, std::size_t most) {
 
 std::string short_name(std::string_view kernel) {
   constexpr std::size_t most = 60;
-  if (kernel.starts_with("Mem")) return clipped(kernel, most);
+  if (kernel.starts_with("Mem") || kernel.starts_with("batch of ")) return clipped(kernel, most);
   std::string outside;
   int depth = 0;
   for (const char c : kernel) {

@@ -69,6 +69,16 @@ Driver open_driver() {
 
 }  // namespace
 
+int driver_version() {
+  int version = 0;
+  try {
+    load_driver().cuDriverGetVersion(&version);
+  } catch (const DeviceError&) {
+    return 0;
+  }
+  return version;
+}
+
 const Driver& load_driver() {
   static const Driver driver = open_driver();
   return driver;

@@ -26,7 +26,7 @@
   X(cuGraphAddMemsetNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
   X(cuFuncGetModule) X(cuGraphKernelNodeGetParams) X(cuCtxGetStreamPriorityRange) \
-  X(cuStreamCreateWithPriority)
+  X(cuStreamCreateWithPriority) X(cuCtxSynchronize)
 
 // Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
 #define ABREAST_SPLITTING_FUNCTIONS(X) \
@@ -58,6 +58,9 @@ class NoGpu : public DeviceError {
  private:
   std::string reason_;
 };
+
+/// 13000 for CUDA 13.0, and 0 where there is no usable driver. It does not start the driver.
+int driver_version();
 
 /// Opens libcuda, for good. Throws NoGpu where there is none, and DeviceError where it is too old.
 const Driver& load_driver();

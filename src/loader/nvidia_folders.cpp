@@ -50,7 +50,8 @@ std::optional<fs::path> ask_dynamic_linker(const std::string& file) {
 }
 
 std::optional<fs::path> find_file_in(const fs::path& folder, const std::string& file) {
-  for (const fs::path& path : {folder / "lib64" / file, folder / "lib" / file, folder / file}) {
+  for (const fs::path& path : {folder / "lib64" / file, folder / "lib" / file,
+                               folder / "extras/CUPTI/lib64" / file, folder / file}) {
     if (is_there(path)) return path;
   }
   return std::nullopt;
@@ -122,7 +123,7 @@ NvidiaLibrary require_nvidia_library(std::string_view name, std::string_view whe
   const int major = newest_major(driver_version);
   if (major < 12) {
     throw DeviceError(
-        fmt::format("The NVIDIA driver supports CUDA {}.{}, but compiling kernels needs CUDA 12 or "
+        fmt::format("The NVIDIA driver supports CUDA {}.{}, but abreast needs CUDA 12 or "
                     "later. Install driver 525 or newer.",
                     major, driver_version % 1000 / 10));
   }

@@ -44,6 +44,18 @@ Counters Core::counters() {
   return issuer_.counters;
 }
 
+void Core::attach(Observer& observer) {
+  const Lock lock = enter();
+  if (issuer_.observer != nullptr)
+    throw StateError(info_.id + " is being profiled already. End that profile first.");
+  issuer_.observer = &observer;
+}
+
+void Core::detach_observer() noexcept {
+  const Lock lock(mutex_);
+  issuer_.observer = nullptr;
+}
+
 void Core::check_alive() {
   const Lock lock = enter();
   throw_if_faulted();
@@ -142,7 +154,9 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
     Request follower{.priority = request.priority, .streams = request.streams};
     request.extras->after.push_back(add(scope, follower, false));
   }
-  const TaskId id = graph_.add(request, scope.thread, hold).id;
+  const TaskRecord& task = graph_.add(request, scope.thread, hold);
+  const TaskId id = task.id;
+  if (issuer_.observer != nullptr) issuer_.observer->submitted(task, request);
   if (queue != nullptr) queue->last = id;
   if (std::exchange(graph_.lent_to_waiting, false)) {
     issuer_.release_lent();

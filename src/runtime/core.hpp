@@ -41,6 +41,10 @@ class Core {
   Counters counters();
   void check_alive();
 
+  /// Throws StateError if there is an observer already.
+  void attach(Observer& observer);
+  void detach_observer() noexcept;
+
   /// What decides how a plan runs now.
   struct Conditions {
     bool has_failures = false;  // that are waiting to be raised
@@ -102,6 +106,9 @@ class Core {
 
   /// Waits for a task as far as that needs only the device.
   void wait_on_device(const Scope& scope, TaskId task);
+
+  /// The same for every thread's present tasks.
+  void finish_on_device(const Scope& scope);
 
   /// Gives back other libraries' memory that finished tasks hold, and waits if the rest is too much.
   void limit_borrowed(const Scope& scope);

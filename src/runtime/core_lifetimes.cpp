@@ -33,6 +33,7 @@ void Core::release(Release what, Request* first) noexcept {
   const bool ours = what.ours;
   const TaskId id = graph_.release(std::move(what));
   if (ours) graph_.hazards.forget(range);
+  if (ours && issuer_.observer != nullptr) issuer_.observer->freed(range);
   if (id != 0 && ours) {
     if (releases_.size() == releases_.capacity()) remove_finished(releases_);
     releases_.push_back(id);
@@ -88,6 +89,11 @@ void Core::limit_borrowed(const Scope& scope) {
 void Core::wait_on_device(const Scope& scope, TaskId task) {
   Lock lock = enter();
   await_holders(scope, task, lock);
+}
+
+void Core::finish_on_device(const Scope& scope) {
+  Lock lock = enter();
+  for (const TaskId id : graph_.tasks.all()) await_holders(scope, id, lock);
 }
 
 // Waits as far as that needs only the device: a host task might be waiting for this thread.

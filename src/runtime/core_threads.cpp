@@ -77,6 +77,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
       .urgent = task.priority == Priority::urgent,
   };
   std::exception_ptr error;
+  const Observer::Moment began = issuer_.moment();
   lock.unlock();
   {
     const ScopeChange inside({.thread = task.thread, .running = &running, .urgent = running.urgent});
@@ -89,6 +90,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
     if (task.runner != Runner::stream) extras.body.reset();
   }
   lock.lock();
+  if (issuer_.observer != nullptr && runs) issuer_.observer->ran(began, task);
   if (!error) return;
 
   try {

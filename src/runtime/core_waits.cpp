@@ -26,12 +26,12 @@ void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals s
     };
     scope.will_block();
     const Deadline deadline = listener != nullptr ? listener->ask_at : Deadline::max();
-    if (task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread)) {
-      issuer_.wait(task->at, lock, deadline);
-      settle();
-    } else {
-      sleep(scope, *task, lock, deadline);
-    }
+    const bool on_device =
+        task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread);
+    const Observer::Moment began = issuer_.moment();
+    on_device ? issuer_.wait(task->at, lock, deadline) : sleep(scope, *task, lock, deadline);
+    if (issuer_.observer != nullptr) issuer_.observer->waited(began);
+    if (on_device) settle();
 
     if (listener == nullptr || std::chrono::steady_clock::now() < deadline) continue;
     lock.unlock();

@@ -74,7 +74,7 @@ bool Issuer::issue_as_graph(std::span<const Group> groups) {
   step.timed =
       entry->watches_batches && entry->durations.sample_due(static_cast<std::uint32_t>(wave_.size()));
   if (step.timed) states_[lane].timings.push_back({step.at.count, &entry->durations});
-  send(step, wave_, entry->graph.get());
+  send(step, wave_, entry->graph.get(), groups);
   if (settings_.print_schedules) {
     fmt::print(stderr, "abreast: {} tasks in {} steps\n  lane {} step {}: all of them, as a graph\n",
                wave_.size(), groups.size(), lane, step.at.count);
@@ -185,16 +185,21 @@ void Issuer::time(Step& step, Members members) {
   states_[step.at.lane].timings.push_back({step.at.count, &durations, waves});
 }
 
-void Issuer::send(Step& step, Members members, StoredGraph* graph) {
+void Issuer::send(Step& step, Members members, StoredGraph* graph, std::span<const Group> groups) {
   if (fault) return;
   try {
+    const Observer::Moment began = moment();
     if (graph != nullptr) {
       if (members.front()->extras) graph->apply(members.front()->extras->patches);
       step.work = graph->replay(counters);
     }
     device_.issue(step);
     count_launches(step.work, counters);
-    return;
+    if (observer == nullptr) return;
+    std::vector<Members> by_step(groups.size());
+    std::ranges::transform(groups, by_step.begin(),
+                           [&](const Group& group) { return scheduler_.members(group); });
+    return observer->issued(began, step, members, graph, by_step);
   } catch (const DeviceFault& error) {
     return abandon(error);
   } catch (const std::exception&) {

@@ -11,6 +11,7 @@
 #include "abreast/error.hpp"
 #include "device/device.hpp"
 #include "runtime/lane_pools.hpp"
+#include "runtime/observer.hpp"
 #include "runtime/scheduler.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/task_graph.hpp"
@@ -61,6 +62,12 @@ class Issuer {
   Counters counters;
   LanePools pools;
   std::optional<DeviceFault> fault;
+  Observer* observer = nullptr;
+
+  /// The clock is read only for an observer.
+  Observer::Moment moment() const {
+    return observer != nullptr ? Observer::Moment::clock::now() : Observer::Moment{};
+  }
 
  private:
   struct Timing {
@@ -84,7 +91,7 @@ class Issuer {
   Lane open(Lane lane);
   Lane choose_lane(Members members, const Needs*& needs);
   Step place(Members members, Lane lane, const Needs& needs);
-  void send(Step& step, Members members, StoredGraph* graph);
+  void send(Step& step, Members members, StoredGraph* graph, std::span<const Group> groups = {});
   void time(Step& step, Members members);
   void enqueue(Members members, Mark at);
   void reach(Mark mark);

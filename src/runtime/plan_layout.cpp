@@ -134,6 +134,15 @@ class Planner {
                                         : fmt::format(", on {} SMs", choice_.reserved.rest_sms);
   }
 
+  PlannedTask planned(const TaskRecord& task, std::uint32_t step) const {
+    PlannedTask made{std::string(task.name()), step};
+    for (const Dependency& dependency : task.dependencies) {
+      if (const TaskRecord* earlier = graph_.tasks.find(dependency.task))
+        made.follows.push_back(earlier->position);
+    }
+    return made;
+  }
+
   void add_graph(Members wave) {
     const auto groups = scheduler_.group(wave, Scheduler::in_a_graph(choice_.schedule.batching));
     const std::vector<Side> sides = sides_of(wave);
@@ -149,6 +158,7 @@ class Planner {
     segment.name = graph_name(wave);
     segment.steps = scheduler_.lay_out(groups, share_of, &layout_.text);
 
+    segment.tasks.resize(wave.size());
     std::map<Range, Access> accesses;
     for (std::uint32_t step = 0; step < groups.size(); ++step) {
       const Verdict verdict = groups[step].verdict;
@@ -156,6 +166,7 @@ class Planner {
                         verdict == Verdict::wide_and_unmeasured;
       const Members members = scheduler_.members(groups[step]);
       for (std::uint32_t member = 0; member < members.size(); ++member) {
+        segment.tasks[members[member]->position] = planned(*members[member], step);
         const std::uint32_t* number = number_of(*members[member]);
         if (number == nullptr) continue;
         if (tasks_[*number].has_params) segment.changing.push_back({*number, step, member});

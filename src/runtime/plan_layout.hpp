@@ -24,9 +24,10 @@ struct Segment {
   Priority priority = Priority::ordinary;
   std::uint32_t task = 0;  // where it is not a graph
 
-  std::string name;               // for errors
-  std::uintptr_t token = 0;       // an address that each run writes, to keep them in turn
-  std::vector<StoredStep> steps;  // until they move into `graph`
+  std::string name;                // for errors
+  std::uintptr_t token = 0;        // an address that each run writes, to keep them in turn
+  std::vector<StoredStep> steps;   // until they move into `graph`
+  std::vector<PlannedTask> tasks;  // likewise
   std::unique_ptr<StoredGraph> graph;
   std::vector<Access> accesses;  // without those of parameters
   std::vector<Stream> streams;

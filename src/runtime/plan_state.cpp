@@ -244,6 +244,7 @@ void PlanState::build_graphs(PlanLayout& layout) const {
     } catch (const DeviceFault& fault) {
       core().throw_fault(fault);
     }
+    segment.graph->tasks = std::move(segment.tasks);
     segment.token = next_token++;
   }
 }

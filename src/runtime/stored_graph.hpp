@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "abreast/counters.hpp"
@@ -9,6 +10,13 @@
 #include "runtime/request.hpp"
 
 namespace abreast::detail {
+
+/// One of the tasks in a plan's graph, for a profile.
+struct PlannedTask {
+  std::string name;
+  std::uint32_t step = 0;
+  std::vector<std::uint32_t> follows{};  // earlier ones, by their places in the same list
+};
 
 /// A device's graph with the steps that it was made from, so that only changed launches are updated.
 class StoredGraph {
@@ -21,6 +29,11 @@ class StoredGraph {
 
   /// Passes the changes to the device. What a throw leaves undone is done by the next call.
   Replay replay(Counters& counters);
+
+  std::span<const StoredStep> steps() const { return steps_; }
+
+  /// In the order recorded. A window's graph has none.
+  std::vector<PlannedTask> tasks;
 
  private:
   std::unique_ptr<Graph> graph_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 
 namespace abreast::detail::trace {
 namespace {
@@ -103,6 +104,7 @@ void Builder::move_to_origin() {
   for_each_list([&](auto& events) {
     for (auto& event : events) event.start -= origin, event.end -= origin;
   });
+  trace.origin = origin;
   if (dropped != 0)
     trace.notes.push_back(fmt::format("Events with impossible times were left out: {}.", dropped));
 }
@@ -188,6 +190,21 @@ void Builder::link_waits(const CallFinder& calls) {
   }
 }
 
+void Builder::link_dependencies() {
+  if (trace.dependencies.empty()) return;
+  std::unordered_map<Index, Index> places;
+  for (Index place = 0; place < trace.operations.size(); ++place)
+    places[trace.operations[place].number] = place;
+  std::vector<Dependency> linked;
+  for (const Dependency& each : trace.dependencies) {
+    if (places.contains(each.operation) && places.contains(each.earlier))
+      linked.push_back(
+          {places[each.operation], places[each.earlier], std::clamp<Time>(each.delay, 0, max_distance)});
+  }
+  std::ranges::sort(linked);
+  trace.dependencies = std::move(linked);
+}
+
 // A GPU's clock can be behind the host's, so that kernels seem to start before their launches.
 void Builder::correct_clocks() {
   std::map<std::int64_t, std::pair<std::size_t, std::vector<Time>>>
@@ -238,6 +255,12 @@ Trace Builder::finish() && {
   correct_clocks();
   sort(trace.operations,
        [](const Operation& each) { return std::tuple(each.start, each.call, each.end, each.stream); });
+  link_dependencies();
+  const auto has_first_rank = [&](const auto& gpu) {
+    return gpu.second.rank == trace.gpus.begin()->second.rank;
+  };
+  if (!trace.rank && !trace.gpus.empty() && std::ranges::all_of(trace.gpus, has_first_rank))
+    trace.rank = trace.gpus.begin()->second.rank;
   return std::move(trace);
 }
 

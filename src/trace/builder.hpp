@@ -31,7 +31,7 @@ class Builder {
 
   Trace finish() &&;
 
-  /// For its names, GPUs, overheads and notes.
+  /// For its names, GPUs, overheads and notes, and for dependencies between operations' `number`s.
   Trace trace;
   std::vector<Wait> waits;
   std::vector<EventRecord> event_records;
@@ -46,6 +46,7 @@ class Builder {
   void correct_clocks();
   void link_operations(const CallFinder& calls);
   void link_waits(const CallFinder& calls);
+  void link_dependencies();
 
   std::map<StreamKey, Index> streams_;
   std::map<HostThread, Index> threads_;

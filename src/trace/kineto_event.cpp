@@ -122,6 +122,15 @@ bool read_argument(std::string_view key, json::value& value, KinetoEvent& event)
   if (key == "wait_on_stream") read_number(value, event.event_stream);
   if (key == "wait_on_cuda_event_record_corr_id") read_number(value, event.event_correlation);
   if (key == "Call stack") event.call_stack = text_of(value);
+  if (key == "site") event.site = text_of(value);
+  if (key == "detail") event.detail = text_of(value);
+  if (key == "process") read_number(value, event.process);
+  if (key == "priority") read_number(value, event.priority);
+  if (key == "delay ns") read_number(value, event.delay);
+  if (key == "waiting stream") event.waiting_stream = number_of<std::int64_t>(value);
+  if (key == "task") read_number(value, event.task);
+  if (key == "number") read_number(value, event.number);
+  if (key == "earlier") read_number(value, event.earlier);
   return true;
 }
 
@@ -133,6 +142,8 @@ void read_property(std::string_view key, json::value& value, Gpu& gpu) {
   if (key == "regsPerMultiprocessor") read_number(value, gpu.registers_per_sm);
   if (key == "sharedMemPerMultiprocessor" || key == "maxSharedMemoryPerMultiProcessor")
     read_number(value, gpu.shared_per_sm);
+  if (key == "maxBlocksPerMultiprocessor") read_number(value, gpu.blocks_per_sm);
+  if (key == "rank") gpu.rank = number_of<int>(value);
   if (key == "warpSize") read_number(value, gpu.warp_size);
   if (key == "computeMajor") gpu.compute_capability += 10 * small();
   if (key == "computeMinor") gpu.compute_capability += small();

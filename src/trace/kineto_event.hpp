@@ -31,6 +31,17 @@ struct KinetoEvent {
   double blocks = 0;
   double threads = 0;
   double blocks_per_sm = 0;
+
+  // Only abreast writes these.
+  std::string_view site;
+  std::string_view detail;  // a copy's direction, a stream's flag, a setting or a note's text
+  std::int64_t process = unknown;
+  std::int64_t priority = 0;
+  std::int64_t delay = 0;
+  std::optional<std::int64_t> waiting_stream;
+  Index task = none;
+  Index number = none;
+  Index earlier = none;
 };
 
 /// Parses the values that a JsonFramer finds. It may mend their text in place.

@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "abreast/error.hpp"
 #include "trace/builder.hpp"
 #include "trace/kineto_event.hpp"
+#include "trace/writer.hpp"
 
 namespace abreast::detail::trace {
 namespace {
@@ -77,9 +79,19 @@ class KinetoReader {
       if (!value) return false;
       if (key == "deviceProperties" || key == "computeProperties")
         builder_.trace.gpus = parser_.device_properties(*value);
+      if (key == "abreastFormat") check_format({value->data(), value->size()});
       if (key == "distributedInfo") builder_.trace.rank = parser_.rank(*value);
     }
     return true;
+  }
+
+  void check_format(std::string_view text) {
+    int version = 0;
+    std::from_chars(text.data(), text.data() + text.size(), version);
+    if (version > format_version)
+      throw TraceError(fmt::format("has format {}, and this abreast reads up to {}. Install a later one.",
+                                   version, format_version));
+    builder_.trace.format = Trace::Format::abreast;
   }
 
   bool read_events() {
@@ -96,8 +108,23 @@ class KinetoReader {
       }
       if (!event->phase.empty()) ++events_;
       if (event->phase == "X") add(*event, *event->start, *event->start + *event->duration);
+      if (event->phase == "M" && event->category == "abreast") add_facts(*event);
     }
     return true;
+  }
+
+  void add_facts(const KinetoEvent& event) {
+    if (event.name == "note") builder_.trace.notes.push_back(printable(event.detail));
+    if (const std::size_t sign = event.detail.find('=');
+        event.name == "setting" && sign != std::string_view::npos)
+      builder_.trace.settings.emplace(printable(event.detail.substr(0, sign)),
+                                      printable(event.detail.substr(sign + 1)));
+    if (event.name == "dependency")
+      builder_.trace.dependencies.push_back({event.number, event.earlier, event.delay});
+    if (event.name != "thread_name") return;
+    const auto flag = std::ranges::find(stream_flags, event.detail) - stream_flags.begin();
+    builder_.stream_facts[{event.pid, event.context, event.stream}] = {
+        static_cast<StreamFacts::Kind>(flag % std::ssize(stream_flags)), static_cast<int>(event.priority)};
   }
 
   // The names with capitals are from 2021.
@@ -109,7 +136,14 @@ class KinetoReader {
                    {event.pid, event.tid});
     };
     if (is("cuda_runtime", "cuda_driver", "Runtime", "runtime")) {
-      builder_.add(ApiCall{start, end, event.correlation, name()}, {event.pid, event.tid});
+      builder_.add(ApiCall{start, end, event.correlation, name(), none, builder_.trace.names.add(event.site)},
+                   {event.pid, event.tid});
+      if (event.waiting_stream)
+        builder_.waits.push_back({event.correlation,
+                                  {unknown, event.pid, 0, *event.waiting_stream},
+                                  unknown,
+                                  event.event_stream,
+                                  event.event_correlation});
     } else if (is("cpu_op", "Operator", "operator")) {
       add_range(event.name.starts_with("ProfilerStep#") ? HostRange::Kind::annotation
                                                         : HostRange::Kind::operation);
@@ -143,6 +177,8 @@ class KinetoReader {
 
   void add_operation(const KinetoEvent& event, Operation operation) {
     operation.correlation = event.correlation;
+    operation.number = event.number;
+    operation.is_task = event.task == 1;
     if (operation.kind == Operation::Kind::kernel) {
       operation.size = clamped<std::uint64_t>(event.blocks);
       operation.threads = clamped<std::uint32_t>(event.threads);
@@ -150,7 +186,8 @@ class KinetoReader {
       operation.shared_bytes = clamped<std::uint32_t>(static_cast<double>(event.shared_bytes));
     } else {
       operation.size = clamped<std::uint64_t>(static_cast<double>(event.bytes));
-      if (operation.kind == Operation::Kind::copy) describe_copy(event.name, operation);
+      if (operation.kind == Operation::Kind::copy)
+        describe_copy(event.detail.empty() ? event.name : event.detail, operation);
     }
     // For a file without its devices' properties. The widest kernel's figure has the most digits.
     if (event.blocks_per_sm > 0 && operation.size != 0) {
@@ -158,7 +195,7 @@ class KinetoReader {
       best = std::max(
           best, {operation.size, clamped<std::uint32_t>(std::round(event.blocks / event.blocks_per_sm))});
     }
-    builder_.add(operation, {device_of(event), unknown, event.context,
+    builder_.add(operation, {device_of(event), event.process, event.context,
                              event.stream != unknown ? event.stream : event.tid});
   }
 

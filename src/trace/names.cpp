@@ -35,6 +35,7 @@ std::string printable(std::string_view text) {
 }
 
 Name Names::add(std::string_view text) {
+  if (text.empty() && !texts_.empty()) return 0;
   if (const auto found = numbers_.find(text); found != numbers_.end()) return found->second;
   std::string clean = printable(text);
   if (clean != text) return add(clean);

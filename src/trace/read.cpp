@@ -8,29 +8,18 @@
 #include "abreast/error.hpp"
 #include "trace/kineto_reader.hpp"
 #include "trace/nsight_reader.hpp"
+#include "trace/spool_reader.hpp"
 
 namespace abreast::detail::trace {
 namespace {
 
-std::string for_a_shell(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_-./+").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 [[noreturn]] void refuse_report(const std::filesystem::path& path) {
-  const auto word = [](const std::filesystem::path& each) { return for_a_shell(printable(each.string())); };
-  const std::string exported = word(std::filesystem::path(path).replace_extension(
+  const std::string exported = for_a_shell(std::filesystem::path(path).replace_extension(
       path.extension() == ".sqlite" ? ".export.sqlite" : ".sqlite"));
   throw TraceError(
       fmt::format("is an Nsight Systems report, whose format is private. Export it, and explain that:\n"
                   "  nsys export --type sqlite --output {1} {0}\n  abreast explain {1}",
-                  word(path), exported));
+                  for_a_shell(path), exported));
 }
 
 Trace read_by_content(const std::filesystem::path& path, const Progress& progress) {
@@ -45,6 +34,8 @@ Trace read_by_content(const std::filesystem::path& path, const Progress& progres
     Database database = in_place ? Database::from_file(path) : Database::from_bytes(head);
     return read_nsight(database, in_place ? progress : [&](double) { progress(1); });
   }
+  if (head.starts_with(spool::magic) && source.is_plain_file())
+    return read_spools({&path, 1}, progress).trace;
   if (head.starts_with("NVIDIA Tegra Profiler Report")) refuse_report(path);
   if (head.starts_with("PK\3\4"))
     throw TraceError("is a zip archive. Unpack it, and give the trace or the folder inside.");
@@ -58,11 +49,24 @@ Trace read_by_content(const std::filesystem::path& path, const Progress& progres
     throw TraceError("is empty. Check that the profiler had finished writing it.");
   if (path.extension() == ".nsys-rep" || path.extension() == ".qdrep") refuse_report(path);
   throw TraceError(
-      "is not a trace. Give a PyTorch profiler trace (.json or .json.gz), or an Nsight Systems SQLite "
+      "is not a trace. Give one from `abreast profile`, a PyTorch profiler trace (.json or .json.gz), or an "
+      "Nsight Systems SQLite "
       "export.");
 }
 
 }  // namespace
+
+std::string for_a_shell(const std::filesystem::path& path) {
+  std::string word = printable(path.string());
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-./+").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
 
 Trace read_trace(const std::filesystem::path& path, const Progress& progress) {
   try {

@@ -28,6 +28,7 @@ struct Gpu {
   std::uint32_t blocks_per_sm = 0;
   std::uint32_t warp_size = 0;
   std::uint32_t compute_capability = 0;  // 90 for sm_90
+  std::optional<int> rank{};             // where one rank of several in the file has it to itself
 };
 
 struct StreamKey {
@@ -67,12 +68,23 @@ struct Operation {
   Name name = 0;
   Index stream = none;
   Index call = none;
+  Index number = none;  // its reader's own, which sorting does not change
   std::uint32_t threads = 0;
   std::uint32_t shared_bytes = 0;
   std::uint16_t registers = 0;
   Kind kind = Kind::kernel;
   Direction direction = Direction::on_device;
   HostMemory host_memory = HostMemory::unstated;
+  bool is_task = false;  // the trace has all that it depends on
+};
+
+/// An operation needs an earlier one's result, as abreast's runtime knows.
+struct Dependency {
+  Index operation = none;
+  Index earlier = none;
+  Time delay = 0;  // for host tasks between them
+
+  friend auto operator<=>(const Dependency&, const Dependency&) = default;
 };
 
 /// A call to CUDA's or HIP's API.
@@ -82,6 +94,7 @@ struct ApiCall {
   std::int64_t correlation = unknown;
   Name name = 0;
   Index thread = none;
+  Name site = 0;  // where the program made it
 };
 
 /// What the trace says of a call that waits, or makes a stream wait.
@@ -112,21 +125,24 @@ struct Overhead {
 };
 
 struct Trace {
-  enum class Format : std::uint8_t { kineto, nsight };
+  enum class Format : std::uint8_t { kineto, nsight, abreast };
 
   Format format = Format::kineto;
   std::optional<int> rank;
   bool is_cut_off = false;
+  Time origin = 0;  // the first event's time on the profiler's clock
   Names names;
   std::map<std::int64_t, Gpu> gpus;
-  std::vector<GpuStream> streams;     // by key
-  std::vector<HostThread> threads;    // likewise
-  std::vector<Operation> operations;  // by start
-  std::vector<ApiCall> calls;         // by start, outer ones first
-  std::map<Index, WaitRecord> waits;  // by call
-  std::vector<HostRange> ranges;      // by thread and start, outer ones first
-  std::vector<Overhead> overheads;    // by start
-  std::vector<std::string> notes;     // what was wrong with the file
+  std::vector<GpuStream> streams;               // by key
+  std::vector<HostThread> threads;              // likewise
+  std::vector<Operation> operations;            // by start
+  std::vector<ApiCall> calls;                   // by start, outer ones first
+  std::map<Index, WaitRecord> waits;            // by call
+  std::vector<HostRange> ranges;                // by thread and start, outer ones first
+  std::vector<Overhead> overheads;              // by start
+  std::vector<Dependency> dependencies;         // by operation
+  std::map<std::string, std::string> settings;  // CUDA's own environment variables
+  std::vector<std::string> notes;               // what was wrong with the file
 };
 
 }  // namespace abreast::detail::trace

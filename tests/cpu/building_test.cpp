@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cpu/launching.hpp"
-#include "cpu/temporary_folder.hpp"
+#include "system/temporary_folder.hpp"
 
 namespace abreast::detail::cpu {
 namespace {

@@ -18,5 +18,6 @@ for make in programs.ALL:
     write_nsight(folder / f"{make.__name__}.sqlite", program)
 for path in [*TESTS.glob("traces/*/*.gz"), *TESTS.parent.glob("examples/traces/*.gz")]:
     (folder / f"{path.parent.name}-{path.stem}").write_bytes(gzip.decompress(path.read_bytes()))
+(folder / "spool").write_bytes((TESTS / "traces/formats/spool").read_bytes())
 (folder / "zipped").write_bytes(gzip.compress((folder / "starved.json").read_bytes()))
 (folder / "utf-16").write_text((folder / "starved.json").read_text(), "utf-16")

@@ -29,6 +29,7 @@ def install_and_run_the_readme(folder, requirement, **environment):
     assert "6400 launches became 100" in run("clean/bin/python", "-c", program, cwd=folder)
     trace = ROOT / "examples/traces/stalled_solver.json.gz"
     assert "(host-sync)" in run("clean/bin/abreast", "explain", trace, cwd=folder)
+    assert re.search("recorder +/.*/clean/.*libabreast_recorder.so", run("clean/bin/abreast", "doctor", cwd=folder))
     return run("clean/bin/pip", "freeze", cwd=folder)
 
 
@@ -68,7 +69,7 @@ def test_a_repaired_wheel_needs_none_of_the_builds_libraries(from_the_sdist, tmp
     run("auditwheel", "repair", from_the_sdist, cwd=tmp_path, PATH=tools)
     (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
-    assert {"abreast/py.typed", "abreast/_core.pyi"} <= set(names)
+    assert {"abreast/py.typed", "abreast/_core.pyi", "abreast/libabreast_recorder.so"} <= set(names)
     assert all(name.startswith(("abreast/", "abreast-", "abreast.libs/")) for name in names)
 
     installed = install_and_run_the_readme(tmp_path, wheel)
@@ -94,3 +95,4 @@ def test_a_git_address_with_the_cuda_extra(source, tmp_path):
     )
     found = run("clean/bin/python", "-c", "import abreast; print(abreast._core.find_nvrtc())", cwd=tmp_path)
     assert found.startswith(str(tmp_path.resolve() / "clean"))
+    assert re.search("CUPTI +/.*/clean/", run("clean/bin/abreast", "doctor", cwd=tmp_path))

@@ -329,11 +329,11 @@ TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
     restart({.batching = batching});
     check_property(60, 80, plays_right);
     const Counters counted = ran();
-    EXPECT_GT(counted.replays, 100);
-    EXPECT_GT(counted.waits, 100);
+    EXPECT_GT(counted.replays, 100 / thinning);
+    EXPECT_GT(counted.waits, 100 / thinning);
     // The rule itself goes by timings, which a sanitizer inflates.
     if (batching == detail::Batching::automatic) continue;
-    EXPECT_EQ(counted.batches > 20, batching != detail::Batching::never) << counted.batches;
+    EXPECT_EQ(counted.batches > 20 / thinning, batching != detail::Batching::never) << counted.batches;
   }
   restart({.serial = true});
   check_property(10, 30, plays_right);
@@ -349,8 +349,8 @@ TEST_P(RuntimeTest, RandomProgramsKeepThePromiseWithUrgencyReservationsAndTuning
     splitting += player.plans_that_tried_splits();
     return agrees;
   });
-  EXPECT_GT(ran().replays, 100);
-  EXPECT_EQ(splitting > 5, GetParam() != "cpu") << splitting;
+  EXPECT_GT(ran().replays, 100 / thinning);
+  EXPECT_EQ(splitting > 5 / thinning, GetParam() != "cpu") << splitting;
 }
 
 }  // namespace

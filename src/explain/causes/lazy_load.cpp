@@ -16,9 +16,10 @@ Telling tell(const Case& found) {
   const Model& model = found.model;
   const auto waited = std::ranges::count_if(
       found.instances, [&](const Instance& each) { return model.calls[each.call].waited != none; });
-  const bool is_stated = std::ranges::any_of(model.trace->overheads, [](const trace::Overhead& each) {
-    return each.kind == trace::Overhead::Kind::loading;
-  });
+  const bool is_stated = model.trace->format == trace::Trace::Format::abreast ||
+                         std::ranges::any_of(model.trace->overheads, [](const trace::Overhead& each) {
+                           return each.kind == trace::Overhead::Kind::loading;
+                         });
   return {
       .title = "A kernel's first launch loads its code",
       .summary = fmt::format("{} that loaded code held the launching thread for {}{}",

@@ -1,4 +1,4 @@
-#include "cpu/temporary_folder.hpp"
+#include "system/temporary_folder.hpp"
 
 #include <fmt/format.h>
 
@@ -9,22 +9,22 @@
 #include <system_error>
 
 #include "abreast/error.hpp"
+#include "system/programs.hpp"
 
-namespace abreast::detail::cpu {
+namespace abreast::detail {
 namespace {
 
 [[noreturn]] void fail(std::string_view verb, const std::filesystem::path& path) {
   const std::string reason = std::generic_category().message(errno);
-  throw DeviceError(
-      fmt::format("The CPU device cannot {} {}: {}. Set TMPDIR to a writable folder with free space.", verb,
-                  path.string(), reason));
+  throw DeviceError(fmt::format("abreast cannot {} {}: {}. Set TMPDIR to a writable folder with free space.",
+                                verb, path.string(), reason));
 }
 
 }  // namespace
 
 TemporaryFolder::TemporaryFolder() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::filesystem::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string chosen = environment_variable("TMPDIR");
+  const std::filesystem::path parent = !chosen.empty() ? chosen : "/tmp";
   std::string name = std::filesystem::absolute(parent / "abreast-XXXXXX").string();
   if (mkdtemp(name.data()) == nullptr) fail("make a folder in", parent);
   path_ = name;
@@ -55,4 +55,4 @@ std::string TemporaryFolder::read(const std::filesystem::path& name) const {
   return bytes.str();
 }
 
-}  // namespace abreast::detail::cpu
+}  // namespace abreast::detail

@@ -1,10 +1,10 @@
-#include "explain/json_text.hpp"
+#include "trace/json_text.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-namespace abreast::detail::explain {
+namespace abreast::detail::trace {
 
 std::string to_json(std::string_view text) {
   std::string quoted = "\"";
@@ -26,4 +26,4 @@ std::string to_json(double number, int decimals) {
   return text;
 }
 
-}  // namespace abreast::detail::explain
+}  // namespace abreast::detail::trace

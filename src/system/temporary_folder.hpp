@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace abreast::detail::cpu {
+namespace abreast::detail {
 
 /// A new private folder in TMPDIR, which is removed with all that it holds. Failures throw DeviceError.
 class TemporaryFolder {
@@ -24,4 +24,4 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace abreast::detail::cpu
+}  // namespace abreast::detail

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace abreast::detail::explain {
+namespace abreast::detail::trace {
 
 /// A JSON string that is also safe inside an HTML script element.
 std::string to_json(std::string_view text);
@@ -26,4 +26,4 @@ std::string json_array(const Items& items, const Write& write, std::string_view 
   return text += "]";
 }
 
-}  // namespace abreast::detail::explain
+}  // namespace abreast::detail::trace

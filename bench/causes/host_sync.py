@@ -1,0 +1,32 @@
+"""Numba: the host waits after each launch. The fix waits once."""
+
+import warnings
+
+import numpy as np
+from numba import cuda
+from timing import FIXED, print_milliseconds
+
+warnings.filterwarnings("ignore", ".*Grid size")
+vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 still uses it
+
+
+@cuda.jit
+def relax(values, rounds):
+    x = values[cuda.grid(1)]
+    for _ in range(rounds):
+        x = x * 0.999 + 1
+    values[cuda.grid(1)] = x
+
+
+parts = [(cuda.stream(), cuda.to_device(np.zeros(256))) for _ in range(4)]
+relax[4, 64](parts[0][1], 1)
+
+
+def run():
+    for stream, values in parts * 10:
+        relax[4, 64, stream](values, 400_000)
+        if not FIXED:
+            stream.synchronize()  # here
+
+
+print_milliseconds(run, cuda.synchronize)

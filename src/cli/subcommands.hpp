@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "abreast/explain.hpp"
+
+namespace abreast::detail {
+
+struct ExplainCommand {
+  std::string trace;
+  std::string page;
+  bool json = false;
+  ExplainOptions options;
+};
+
+struct ProfileCommand {
+  std::string output;
+  std::vector<std::string> program;
+};
+
+/// These throw an Error for input that they cannot use.
+void run_explain(ExplainCommand command);
+
+/// Returns the program's exit status.
+int run_profile(const ProfileCommand& command);
+
+/// Returns 1 if anything is in the way.
+int run_doctor();
+
+}  // namespace abreast::detail

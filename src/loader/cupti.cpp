@@ -1,0 +1,47 @@
+#include "loader/cupti.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "loader/function_table.hpp"
+
+namespace abreast::detail {
+namespace {
+
+// PyTorch brings a copy. Two in one process would not know of each other's subscribers.
+SharedLibrary loaded_copy_or(const NvidiaLibrary& library) {
+  const std::string name = fmt::format("libcupti.so.{}", library.major_version);
+  void* const loaded = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (loaded != nullptr) dlclose(loaded);
+  return SharedLibrary(loaded != nullptr ? std::filesystem::path(name) : library.path);
+}
+
+Cupti cupti_table(const NvidiaLibrary& library) {
+  Cupti table{loaded_copy_or(library)};
+  const auto find = [&](const char* symbol) { return find_function(table.library, library, symbol); };
+  table.result_string = find("cuptiGetResultString");
+  table.subscribe = find("cuptiSubscribe");
+  table.unsubscribe = find("cuptiUnsubscribe");
+  table.callback_name = find("cuptiGetCallbackName");
+  table.enable_callback = find("cuptiEnableCallback");
+  table.stream_id = find("cuptiGetStreamIdEx");
+  table.set_clock = find("cuptiActivityRegisterTimestampCallback");
+  table.set_buffers = find("cuptiActivityRegisterCallbacks");
+  table.enable_and_dump = find("cuptiActivityEnableAndDump");
+  table.enable = find("cuptiActivityEnable");
+  table.disable = find("cuptiActivityDisable");
+  table.flush = find("cuptiActivityFlushAll");
+  table.next_record = find("cuptiActivityGetNextRecord");
+  table.dropped_records = find("cuptiActivityGetNumDroppedRecords");
+  return table;
+}
+
+}  // namespace
+
+NvidiaLibrary find_cupti(int driver_version) {
+  return require_nvidia_library("cupti", "nvidia-cuda-cupti", driver_version);
+}
+
+const Cupti& open_cupti(const NvidiaLibrary& library) { return open_once(library, &cupti_table); }
+
+}  // namespace abreast::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cupti_activity.h>
+
+#include "loader/nvidia_folders.hpp"
+#include "loader/shared_library.hpp"
+
+namespace abreast::detail {
+
+/// CUPTI, which reports CUDA's calls and the GPU's work.
+struct Cupti {
+  SharedLibrary library;
+
+  decltype(&cuptiGetResultString) result_string{};
+  decltype(&cuptiSubscribe) subscribe{};
+  decltype(&cuptiUnsubscribe) unsubscribe{};
+  decltype(&cuptiGetCallbackName) callback_name{};
+  decltype(&cuptiEnableCallback) enable_callback{};
+  decltype(&cuptiGetStreamIdEx) stream_id{};
+  decltype(&cuptiActivityRegisterTimestampCallback) set_clock{};
+  decltype(&cuptiActivityRegisterCallbacks) set_buffers{};
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump{};
+  decltype(&cuptiActivityEnable) enable{};
+  decltype(&cuptiActivityDisable) disable{};
+  decltype(&cuptiActivityFlushAll) flush{};
+  decltype(&cuptiActivityGetNextRecord) next_record{};
+  decltype(&cuptiActivityGetNumDroppedRecords) dropped_records{};
+};
+
+/// Does not open it. Throws DeviceError with the command that installs it.
+NvidiaLibrary find_cupti(int driver_version);
+
+/// Thread-safe. The table lasts as long as the process. Throws DeviceError.
+const Cupti& open_cupti(const NvidiaLibrary& library);
+
+}  // namespace abreast::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+
+#include "loader/cupti.hpp"
+#include "recorder/spool_writer.hpp"
+
+namespace abreast::detail::recorder {
+
+/// CUPTI also reports those of these that exist already.
+inline constexpr std::array resource_kinds{CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
+                                           CUPTI_ACTIVITY_KIND_STREAM};
+
+/// Not CUPTI_ACTIVITY_KIND_KERNEL, which makes kernels run one at a time.
+inline constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                       CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+                                       CUPTI_ACTIVITY_KIND_OVERHEAD};
+
+/// Adds one of CUPTI's records to the spool. It reads only fields that CUPTI 12.4 has in the same places.
+void add_activity(const CUpti_Activity& record, SpoolWriter& spool);
+
+}  // namespace abreast::detail::recorder

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace abreast::detail::recorder {
+
+/// One of the calling thread's Python frames. It is read without the GIL, which libraries let go of around
+/// CUDA's calls, and which could deadlock with their own locks. That is safe, since only this thread changes
+/// its frames.
+class PythonFrame {
+ public:
+  /// Nothing where the thread is not in Python, or the interpreter is not one of 3.10 to 3.14 with a GIL.
+  static std::optional<PythonFrame> innermost();
+  std::optional<PythonFrame> caller() const;
+
+  /// In UTF-8. `room` is used unless the text is ASCII.
+  std::string_view file(std::string& room) const;
+  std::string_view function(std::string& room) const;
+  int line() const;
+
+ private:
+  static std::optional<PythonFrame> first_from(const char* frame);
+
+  const char* frame_ = nullptr;
+  const char* code_ = nullptr;
+};
+
+}  // namespace abreast::detail::recorder

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+
+#include "runtime/scheduler.hpp"
+
+namespace abreast::detail {
+
+/// Is told what a runtime does, for a profile. Calls come under the runtime's lock, on the thread that did
+/// the thing, and just after it. They must not call the runtime.
+class Observer {
+ public:
+  using Moment = std::chrono::steady_clock::time_point;
+
+  /// The task has taken the request's extras.
+  virtual void submitted(const TaskRecord& task, const Request& request) noexcept = 0;
+
+  /// Where `graph` is a window's, `by_step` has the members of each of its steps.
+  virtual void issued(Moment began, const Step& step, Members members, const StoredGraph* graph,
+                      std::span<const Members> by_step) noexcept = 0;
+
+  /// A host task's or a stream callback's function.
+  virtual void ran(Moment began, const TaskRecord& task) noexcept = 0;
+
+  virtual void waited(Moment began) noexcept = 0;
+
+  /// Later tasks on these addresses mean other memory.
+  virtual void freed(Range range) noexcept = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
+}  // namespace abreast::detail

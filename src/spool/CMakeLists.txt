@@ -1,0 +1,1 @@
+abreast_room(spool)

@@ -1,0 +1,1 @@
+abreast_room(system SOURCES programs.cpp temporary_folder.cpp)

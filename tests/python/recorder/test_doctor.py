@@ -1,0 +1,48 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+def doctor(**environment):
+    command = [sys.executable, "-m", "abreast", "doctor"]
+    return subprocess.run(command, capture_output=True, text=True, timeout=100, env=os.environ | environment)
+
+
+@pytest.fixture
+def no_driver(tmp_path):
+    (tmp_path / "libcuda.so.1").write_text("not a library")
+    return {"LD_LIBRARY_PATH": str(tmp_path)}
+
+
+def test_with_no_gpu_it_says_what_still_works(no_driver):
+    result = doctor(**no_driver)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.search(
+        r"No NVIDIA driver.*abreast explain.*the CPU device.*side by side.*No problem", result.stdout, re.S
+    )
+    assert re.search(r"recorder +/.*libabreast_recorder.so", result.stdout)
+
+
+def test_harmful_settings_are_problems_with_fixes(no_driver):
+    settings = {"CUDA_LAUNCH_BLOCKING": "1", "CUDA_DEVICE_MAX_CONNECTIONS": "1", "ABREAST_BATCH": "never"}
+    result = doctor(**no_driver, **settings, CUDA_CACHE_DISABLE="0")
+    assert result.returncode == 1
+    assert re.findall(r"^! (\w+) .*\n    Fix: Unset it", result.stdout, re.M) == list(settings)
+
+
+def test_what_cannot_start_is_reported_not_thrown(no_driver):
+    result = doctor(**no_driver, ABREAST_SERIAL="maybe")
+    assert result.returncode == 1
+    assert re.search("! the CPU device +did not start\n    Fix: ABREAST_SERIAL is", result.stdout)
+
+
+def test_a_gpu_overlaps_until_launches_block(gpu):
+    healthy = doctor()
+    assert healthy.returncode == 0, healthy.stdout
+    assert re.search(
+        "concurrent kernels +yes.*priorities.*copy engines.*SM partitions.*copies overlap", healthy.stdout, re.S
+    )
+    assert "! kernels overlap" in doctor(CUDA_LAUNCH_BLOCKING="1").stdout

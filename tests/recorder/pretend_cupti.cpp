@@ -1,0 +1,299 @@
+// CUPTI, as its headers describe it, over a GPU that only keeps time. Like CUPTI, it gives back only full
+// buffers unless it is forced.
+
+#include <cupti_activity.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "pretend.hpp"
+
+namespace {
+
+enum Function : std::uint8_t { launch = 1, copy, record, wait, synchronize, query, functions };
+constexpr std::array<const char*, functions> names{
+    nullptr,         "cuLaunchKernel",    "cuMemcpyHtoDAsync_v2",
+    "cuEventRecord", "cuStreamWaitEvent", "cuStreamSynchronize",
+    "cuStreamQuery"};
+constexpr std::uint32_t default_stream = 7;
+constexpr std::size_t record_bytes = 256;
+
+struct Buffer {
+  std::uint8_t* bytes = nullptr;
+  std::size_t size = 0;
+  std::size_t used = 0;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  CUpti_CallbackFunc subscriber = nullptr;
+  std::set<CUpti_CallbackId> callbacks;
+  std::set<CUpti_ActivityKind> kinds;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::vector<Buffer> buffers;
+  std::uint32_t correlation = 0;
+  std::map<int, std::uint64_t> stream_ends;
+  std::map<int, std::uint64_t> event_times;
+  std::set<std::string> symbols;
+};
+
+State& state() {
+  static auto* const lasting = new State;
+  return *lasting;
+}
+
+std::uint64_t now() {
+  return static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+std::uint32_t id_of(int stream) { return default_stream + static_cast<std::uint32_t>(stream); }
+void* handle_of(int number) { return reinterpret_cast<void*>(std::intptr_t{number} * 16); }
+
+template <class Record>
+void report(CUpti_ActivityKind kind, Record record) {
+  static_assert(sizeof record <= record_bytes);
+  const std::lock_guard lock(state().mutex);
+  if (!state().kinds.contains(kind)) return;
+  std::vector<Buffer>& buffers = state().buffers;
+  if (buffers.empty() || buffers.back().used + record_bytes > buffers.back().size) {
+    Buffer& added = buffers.emplace_back();
+    std::size_t most_records = 0;
+    state().request(&added.bytes, &added.size, &most_records);
+  }
+  record.kind = kind;
+  std::memcpy(buffers.back().bytes + buffers.back().used, &record, sizeof record);
+  buffers.back().used += record_bytes;
+}
+
+template <class Body>
+void call(Function function, std::array<void*, 2> parameters, const Body& body) {
+  std::unique_lock lock(state().mutex);
+  CUresult status = CUDA_SUCCESS;
+  CUpti_CallbackData data{};
+  data.functionParams = static_cast<const void*>(parameters.data());
+  data.functionReturnValue = &status;
+  data.correlationId = ++state().correlation;
+  const CUpti_CallbackFunc subscriber = state().callbacks.contains(function) ? state().subscriber : nullptr;
+  lock.unlock();
+  const auto tell = [&](CUpti_ApiCallbackSite site) {
+    data.callbackSite = site;
+    if (subscriber != nullptr) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, function, &data);
+  };
+  tell(CUPTI_API_ENTER);
+  body(data.correlationId);
+  tell(CUPTI_API_EXIT);
+}
+
+template <class Record>
+Record queued(int stream, int microseconds, std::uint32_t correlation) {
+  const std::lock_guard lock(state().mutex);
+  Record work{};
+  work.start = std::max(now() + 4000, state().stream_ends[stream] + 1000);
+  work.end = state().stream_ends[stream] = work.start + 1000 * static_cast<std::uint64_t>(microseconds);
+  work.correlationId = correlation;
+  work.contextId = 1;
+  work.streamId = id_of(stream);
+  return work;
+}
+
+std::uint64_t end_of(int stream) {
+  const std::lock_guard lock(state().mutex);
+  return state().stream_ends[stream];
+}
+
+void spin_until(std::uint64_t time) {
+  while (now() < time) {
+  }
+}
+
+void describe_gpu() {
+  CUpti_ActivityDevice5 gpu{};
+  gpu.name = "Pretend GPU";
+  gpu.isCudaVisible = 1;
+  gpu.numMultiprocessors = 100;
+  gpu.maxWarpsPerMultiprocessor = 64;
+  gpu.numThreadsPerWarp = 32;
+  gpu.maxBlocksPerMultiprocessor = 32;
+  gpu.computeCapabilityMajor = 9;
+  if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) gpu.uuid.bytes[0] = *chosen;
+  report(CUPTI_ACTIVITY_KIND_DEVICE, gpu);
+  CUpti_ActivityContext2 context{};
+  context.contextId = 1;
+  context.nullStreamId = default_stream;
+  report(CUPTI_ACTIVITY_KIND_CONTEXT, context);
+}
+
+}  // namespace
+
+void pretend_init() {
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  if (path != nullptr) reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+  describe_gpu();
+}
+
+void pretend_other_profiler() {
+  state().subscriber = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
+}
+
+void pretend_lost_buffers() {
+  const std::lock_guard lock(state().mutex);
+  state().kinds.clear();
+}
+
+void pretend_stream(int stream, bool is_blocking, int priority) {
+  CUpti_ActivityStream made{};
+  made.contextId = 1;
+  made.streamId = id_of(stream);
+  made.priority = static_cast<std::uint32_t>(priority);
+  made.flag = is_blocking ? CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT
+                          : CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING;
+  report(CUPTI_ACTIVITY_KIND_STREAM, made);
+}
+
+void pretend_launch(int stream, const char* symbol, int blocks, int microseconds) {
+  call(launch, {}, [&](std::uint32_t correlation) {
+    const std::lock_guard lock(state().mutex);
+    auto kernel = queued<CUpti_ActivityKernel9>(stream, microseconds, correlation);
+    kernel.name = state().symbols.emplace(symbol).first->c_str();
+    kernel.gridX = blocks;
+    kernel.blockX = 256;
+    kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
+    report(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel);
+  });
+}
+
+void pretend_upload(int stream, int megabytes, bool is_pinned) {
+  call(copy, {}, [&](std::uint32_t correlation) {
+    auto upload = queued<CUpti_ActivityMemcpy5>(stream, megabytes * (is_pinned ? 22 : 125), correlation);
+    upload.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
+    upload.srcKind = is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    upload.bytes = 1'000'000 * static_cast<std::uint64_t>(megabytes);
+    report(CUPTI_ACTIVITY_KIND_MEMCPY, upload);
+    if (!is_pinned) spin_until(upload.end);
+  });
+}
+
+void pretend_record(int event, int stream) {
+  call(record, {handle_of(event), handle_of(stream)}, [&](std::uint32_t) {
+    const std::lock_guard lock(state().mutex);
+    state().event_times[event] = end_of(stream);
+  });
+}
+
+void pretend_wait(int stream, int event) {
+  call(wait, {handle_of(stream), handle_of(event)}, [&](std::uint32_t) {
+    const std::lock_guard lock(state().mutex);
+    state().stream_ends[stream] = std::max(end_of(stream), state().event_times[event]);
+  });
+}
+
+void pretend_synchronize(int stream) {
+  call(synchronize, {handle_of(stream)}, [&](std::uint32_t) { spin_until(end_of(stream)); });
+}
+
+bool pretend_query(int stream) {
+  bool is_empty = false;
+  call(query, {handle_of(stream)}, [&](std::uint32_t) { is_empty = now() >= end_of(stream); });
+  return is_empty;
+}
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+CUptiResult cuptiGetResultString(CUptiResult, const char** text) {
+  *text = "a pretended error";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  const std::lock_guard lock(state().mutex);
+  if (state().subscriber != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  state().subscriber = callback;
+  *handle = static_cast<CUpti_SubscriberHandle>(handle_of(1));
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  const std::lock_guard lock(state().mutex);
+  state().subscriber = nullptr;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= functions) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = names[id];
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain,
+                                CUpti_CallbackId id) {
+  const std::lock_guard lock(state().mutex);
+  state().callbacks.insert(id);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, std::uint8_t, std::uint32_t* id) {
+  *id = id_of(static_cast<int>(reinterpret_cast<std::intptr_t>(stream) / 16));
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::lock_guard lock(state().mutex);
+  state().request = request;
+  state().complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state().mutex);
+  // It would make kernels run one at a time.
+  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) std::abort();
+  state().kinds.insert(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) { return cuptiActivityEnable(kind); }
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(state().mutex);
+  state().kinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(std::uint32_t flag) {
+  std::unique_lock lock(state().mutex);
+  std::vector<Buffer> given = std::exchange(state().buffers, {});
+  if (flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED && !given.empty()) {
+    state().buffers.push_back(given.back());
+    given.pop_back();
+  }
+  lock.unlock();
+  for (const Buffer& buffer : given) state().complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(std::uint8_t* buffer, std::size_t used, CUpti_Activity** record) {
+  std::uint8_t* const next =
+      *record == nullptr ? buffer : reinterpret_cast<std::uint8_t*>(*record) + record_bytes;
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, std::uint32_t, std::size_t* dropped) {
+  *dropped = 0;
+  return CUPTI_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
