@@ -28,7 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(embedded_kernels)  # all the generated headers, which clang-tidy needs
 endif()
 
-set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile)
+set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile halo)
 foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
   add_subdirectory(src/${room})
 endforeach()
@@ -39,6 +39,8 @@ endif()
 
 if(ABREAST_BUILD_TESTS OR ABREAST_BUILD_BENCHMARKS)
   include(cmake/nvcc.cmake)
+  set(MPI_CXX_SKIP_MPICXX TRUE)
+  find_package(MPI COMPONENTS CXX)
 endif()
 if(ABREAST_BUILD_TESTS)
   enable_testing()

@@ -65,8 +65,9 @@ bench: configure
 	cmake --build --preset release -j $(JOBS) --target benchmarks _core
 	build/release/bench/host_cost
 	@test -x build/release/bench/gpu_bench || { echo "The GPU benchmarks' baselines need nvcc. Install a CUDA 13 toolkit."; exit 1; }
-	build/release/bench/gpu_bench; status=$$?; [ $$status -le 1 ] && $(MAKE) $(VENV)/gpu.stamp && \
-	  $(RUN_PYTHON) bench/python/main.py && exit $$status
+	$(MAKE) $(VENV)/gpu.stamp
+	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
+	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; exit $$status
 
 bench-explain: configure $(VENV)/hta.stamp
 	cmake --build --preset release -j $(JOBS) --target abreast_command
@@ -93,7 +94,7 @@ configure: $(VENV)/dev.stamp
 packages:
 	PYTHON=$(PYTHON) scripts/install_packages.sh build
 
-$(VENV)/dev.stamp: requirements-dev.txt | packages
+$(VENV)/dev.stamp: requirements-dev.txt examples/fem/requirements.txt | packages
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet -r $<
 	touch $@

@@ -16,6 +16,13 @@ set_target_properties(gpu_bench PROPERTIES UNITY_BUILD OFF)
 abreast_embed_kernels(gpu_bench kernels.cu)
 add_dependencies(benchmarks gpu_bench)
 
+if(MPI_FOUND)
+  add_executable(halo_bench EXCLUDE_FROM_ALL halo.cu)
+  target_link_libraries(halo_bench PRIVATE abreast::abreast MPI::MPI_CXX)
+  set_target_properties(halo_bench PROPERTIES UNITY_BUILD OFF)
+  add_dependencies(benchmarks halo_bench)
+endif()
+
 # With lines, for `abreast profile` to name.
 add_custom_target(cause_programs)
 foreach(cause default_stream lazy_load queue_aliasing starved)

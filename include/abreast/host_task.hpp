@@ -41,6 +41,9 @@ struct HostTaskOptions {
   Regions writes{};  ///< Read and written.
   Queue queue{};
   std::string name{};
+  /// Called in the task's place, with the cause, if an earlier error skips it. For one that another process
+  /// awaits.
+  std::function<void(const std::string&)> if_skipped{};
 };
 
 struct TaskOptions {

@@ -23,7 +23,7 @@ namespace abreast {
 /// call may be made from any thread, with no set-up there. Kernels and arrays remember their runtime.
 class Runtime {
  public:
-  /// The default: ABREAST_DEVICE, else the first GPU, else the CPU device.
+  /// The default: ABREAST_DEVICE, else the first GPU or a launched rank's own, else the CPU device.
   Runtime();
 
   /// "cuda", "cuda:N" or "cpu". Throws DeviceError if that device cannot be used.

@@ -18,6 +18,7 @@ from ._errors import (
     TraceError,
 )
 from ._explain import DeviceFigures, Evidence, Finding, Report, explain
+from ._halo import Halo
 from ._profile import Profile
 from ._runtime import Reservation, Runtime, default_runtime
 from ._scopes import Plan, concurrent, flush, param, record, urgent, wait
@@ -51,6 +52,7 @@ __all__ = [
     "Error",
     "Evidence",
     "Finding",
+    "Halo",
     "Kernel",
     "OutOfMemory",
     "Param",

@@ -46,8 +46,8 @@ class Reservation:
 class Runtime:
     """A device's one runtime: "cuda", "cuda:N" or "cpu". Any thread may use it, with no set-up.
 
-    With no device it is the default: ABREAST_DEVICE, else the first GPU, else the CPU device. Kernels and arrays
-    remember their runtime.
+    With no device it is the default: ABREAST_DEVICE, else the first GPU or a launched rank's own, else the CPU device.
+    Kernels and arrays remember their runtime.
     """
 
     def __init__(self, device: str | None = None) -> None:

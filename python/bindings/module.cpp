@@ -22,4 +22,5 @@ NB_MODULE(_core, module) {
   bind_transfers(module);
   bind_explain(module);
   bind_profile(module);
+  bind_halo(module);
 }

@@ -35,9 +35,10 @@ Task submit_host_task(Core* given, Body body, const HostTaskOptions& options) {
   const std::shared_ptr<HostQueue>& queue = Handles::state(options.queue);
   const std::string_view name = options.name.empty() ? "host task" : std::string_view(options.name);
   Core& core = choose_core(given == nullptr && queue ? &queue->core : given, operands, scope);
-  return submit_body(
-      {&core, Runner::host, options.reads.size(), std::make_shared<const Body>(std::move(body)), queue},
-      scope, name, operands);
+  BodyCall call{&core, Runner::host, options.reads.size(), std::make_shared<const Body>(std::move(body)),
+                queue};
+  if (options.if_skipped) call.if_skipped = std::make_shared<const IfSkipped>(options.if_skipped);
+  return submit_body(std::move(call), scope, name, operands);
 }
 
 Task submit_callback(Core* given, Body body, const TaskOptions& options) {

@@ -12,6 +12,7 @@
 
 #include "cpu/cpu_device.hpp"
 #include "cuda/cuda_device.hpp"
+#include "system/ranks.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -29,9 +30,11 @@ Registry& registry() {
   return *instance;
 }
 
+int own_gpu() { return local_rank() != 0 ? cuda::gpu_for_rank(load_driver(), local_rank()) : 0; }
+
 int ordinal_of(std::string_view device, std::string_view origin) {
   if (device == "cpu") return cpu_ordinal;
-  if (device == "cuda") return 0;
+  if (device == "cuda") return own_gpu();
   if (constexpr std::string_view prefix = "cuda:"; device.starts_with(prefix)) {
     const std::string_view digits = device.substr(prefix.size());
     int ordinal = 0;
@@ -70,11 +73,14 @@ Core& start_default(Registry& all) {
   const char* chosen = std::getenv("ABREAST_DEVICE");
   if (chosen != nullptr && *chosen != '\0') return start(all, ordinal_of(chosen, "ABREAST_DEVICE"));
   try {
-    return start(all, 0);
+    return start(all, own_gpu());
   } catch (const NoGpu& absent) {
-    std::fprintf(
-        stderr, "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
-        absent.reason().c_str());
+    if (local_rank() == 0) {
+      std::fprintf(
+          stderr,
+          "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
+          absent.reason().c_str());
+    }
     return start(all, cpu_ordinal);
   }
 }

@@ -72,6 +72,12 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
+int gpu_for_rank(const Driver& driver, int local_rank) {
+  int count = 0;
+  if (driver.cuInit(0) == CUDA_SUCCESS) driver.cuDeviceGetCount(&count);
+  return count > 0 ? local_rank % count : 0;
+}
+
 std::unique_ptr<Device> open_device(const Driver& driver, int ordinal) {
   return std::make_unique<CudaDevice>(driver, ordinal);
 }

@@ -11,9 +11,9 @@
 #include "profile/attribution.hpp"
 #include "profile/cpu_spool.hpp"
 #include "profile/symbols.hpp"
-#include "recorder/environment.hpp"
 #include "recorder/session.hpp"
 #include "runtime/core.hpp"
+#include "system/ranks.hpp"
 #include "system/temporary_folder.hpp"
 #include "trace/writer.hpp"
 
@@ -71,7 +71,7 @@ class Recorder {
   Core& core_;
   TemporaryFolder folder_;
   std::filesystem::path file_ = folder_.write("spool", "");
-  recorder::SpoolWriter spool_{file_, {getpid(), 0, recorder::launched_rank().value_or(-1)}};
+  recorder::SpoolWriter spool_{file_, {getpid(), 0, launched_rank().value_or(-1)}};
   recorder::CallSites sites_{spool_};
   TaskLog log_{spool_, sites_};
   std::optional<recorder::Session> session_;

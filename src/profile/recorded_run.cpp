@@ -14,6 +14,7 @@
 #include "profile/symbols.hpp"
 #include "recorder/environment.hpp"
 #include "system/programs.hpp"
+#include "system/ranks.hpp"
 #include "trace/writer.hpp"
 
 namespace abreast::detail::profile {
@@ -36,14 +37,7 @@ fs::path own_folder() {
 
 // Where a launcher starts one of these for each rank, each needs a file of its own.
 std::string rank_suffix() {
-  const auto has_several = [](const char* name) {
-    return std::strtol(environment_variable(name).c_str(), nullptr, 10) > 1;
-  };
-  const std::optional<int> rank = recorder::launched_rank();
-  const bool is_shared = rank > 0 || std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-                                                                    "WORLD_SIZE", "SLURM_STEP_NUM_TASKS"},
-                                                         has_several);
-  return rank && is_shared ? fmt::format(".rank{}", *rank) : "";
+  return launched_rank() && has_other_ranks() ? fmt::format(".rank{}", *launched_rank()) : "";
 }
 
 fs::path output_for(const fs::path& given) {

@@ -100,8 +100,8 @@ Symbols symbols_of(std::span<const trace::Stack> stacks) {
                    folder.path(), folder.path() / "output", folder.path() / "log");
       read_symbols(module, folder.read("output"), symbols);
     }
-  } catch (
-      const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the report says that places are missing
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+                                         // The report says that places are missing.
   }
   return symbols;
 }

@@ -1,6 +1,6 @@
 abreast_room(recorder
   SOURCES activities.cpp api_calls.cpp call_sites.cpp native_stack.cpp python_frames.cpp session.cpp spool_writer.cpp
-  USES loader spool
+  USES loader spool system
   LIBRARIES Threads::Threads)
 
 # The library that the CUDA driver and NVTX load into other programs. It exports only their two entry points.

@@ -34,8 +34,8 @@ void with_session(const Action& action) noexcept {
   const std::shared_lock lock(active_mutex);
   try {
     if (active != nullptr) action(*active);
-  } catch (
-      const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the record is lost, and the program goes on
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+                                     // The record is lost, and the program goes on.
   }
 }
 

@@ -41,6 +41,7 @@ void BodyCall::operator()(std::span<const Operand> operands, Request& request) c
   }
   request.runner = runner;
   extras.body = body;
+  extras.if_skipped = if_skipped;
   extras.queue = queue;
   extras.whole_gpu = whole_gpu;
   extras.outcome = outcome;

@@ -76,6 +76,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
       .bindings = extras.bindings.get(),
       .urgent = task.priority == Priority::urgent,
   };
+  if (issuer_.fault && extras.if_skipped) extras.why_skipped = issuer_.fault->what();
   std::exception_ptr error;
   const Observer::Moment began = issuer_.moment();
   lock.unlock();
@@ -83,6 +84,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
     const ScopeChange inside({.thread = task.thread, .running = &running, .urgent = running.urgent});
     try {
       if (runs) task.runner == Runner::stream ? device_->call(*extras.body, stream) : (*extras.body)(stream);
+      if (!runs && extras.if_skipped) (*extras.if_skipped)(extras.why_skipped);
     } catch (...) {
       error = std::current_exception();
     }

@@ -30,6 +30,8 @@ enum class Runner : std::uint8_t {
   release,  // nobody: it keeps memory alive until the tasks before it have finished
 };
 
+using IfSkipped = decltype(HostTaskOptions::if_skipped);
+
 /// New arguments for one launch in a graph.
 struct Patch {
   std::uint32_t step = 0;
@@ -40,6 +42,8 @@ struct Patch {
 /// What few tasks have. A plain launch has none of it, and so needs no heap.
 struct Extras {
   std::shared_ptr<const Body> body{};
+  std::shared_ptr<const IfSkipped> if_skipped{};
+  std::string why_skipped{};  // only for `if_skipped`
   std::shared_ptr<HostQueue> queue{};
   std::shared_ptr<Outcome> outcome{};
   std::shared_ptr<const Bindings> bindings{};  // the parameters of the plan's run that this is part of

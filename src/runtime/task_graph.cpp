@@ -231,6 +231,7 @@ void TaskGraph::skip(TaskRecord& task, const std::shared_ptr<Failure>& failure) 
     if (!failures.attach(failure, next.id, next.thread)) continue;
     const bool first = !std::exchange(next.skipped, true);
     if (first && next.extras && next.extras->outcome) next.extras->outcome->failure = failure;
+    if (first && next.extras && next.extras->if_skipped) next.extras->why_skipped = failure->message;
     for (const Dependent& dependent : next.dependents) {
       if (dependent.takes_data) pending.push_back(dependent.task);
     }

@@ -11,6 +11,7 @@
 #include "support/fake_gpu.hpp"
 #include "support/sanitizers.hpp"
 #include "support/test_runtime.hpp"
+#include "system/ranks.hpp"
 
 namespace abreast::testing {
 namespace {
@@ -335,6 +336,14 @@ TEST_P(FailingDriver, EachCallInTurnGivesAnErrorOrTheRightAnswerAndLeaksNothing)
   }
   ::testing::internal::GetCapturedStderr();
   EXPECT_GT(errors, 150 / thinning);
+}
+
+TEST(Ranks, TakeANodesGpusInTurn) {
+  const FakeGpu two_gpus(suite_source());
+  setenv("OMPI_COMM_WORLD_LOCAL_RANK", "3", 1);
+  EXPECT_EQ(detail::cuda::gpu_for_rank(FakeGpu::driver(), detail::local_rank()), 1);
+  unsetenv("OMPI_COMM_WORLD_LOCAL_RANK");
+  EXPECT_EQ(detail::cuda::gpu_for_rank(FakeGpu::driver(), 2), 0);
 }
 
 }  // namespace

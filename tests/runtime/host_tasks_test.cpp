@@ -158,5 +158,18 @@ TEST_P(RuntimeTest, WaitingForAThreadCoversWhatItsHostTasksSubmit) {
   EXPECT_EQ(data.data()[3], 6);
 }
 
+TEST_P(RuntimeTest, ASkippedHostTaskIsToldWhy) {
+  const auto data = zeroed(1).front();
+  std::vector<std::string> told;
+  const auto tell = [&](const std::string& cause) { told.push_back(cause); };
+  const Plan plan = record([&] {
+    runtime().host_task([&] { told.emplace_back("ran"); }, {.writes = {data}, .if_skipped = tell});
+  });
+  runtime().host_task([] { throw std::runtime_error("planted"); }, {.writes = {data}, .name = "first"});
+  EXPECT_THROW(plan.run().wait(), TaskError);
+  plan.run().wait();
+  EXPECT_THAT(told, ElementsAre("first failed: planted", "ran"));
+}
+
 }  // namespace
 }  // namespace abreast::testing

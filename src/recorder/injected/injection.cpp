@@ -13,6 +13,7 @@
 #include "recorder/environment.hpp"
 #include "recorder/injected/last_words.hpp"
 #include "recorder/session.hpp"
+#include "system/ranks.hpp"
 
 namespace abreast::detail::recorder {
 namespace {

@@ -1,0 +1,182 @@
+// How much of an exchange is hidden behind an interior kernel that takes twice as long. One rank sends real
+// messages to itself, across a periodic boundary. Exits with 1 if a target is missed, and with 2 if an answer
+// is wrong.
+
+#include <abreast/abreast.hpp>
+#include <abreast/halo.hpp>
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <numeric>
+#include <optional>
+
+namespace ab = abreast;
+
+namespace {
+
+constexpr int block = 256;
+
+// Its blocks all take `rounds`, and none of them writes.
+__global__ void interior(const double* owned, int rounds) {
+  float x = owned[threadIdx.x];
+  for (int round = 0; round < rounds; ++round) x = x * 0.999F + 1;
+  if (x == -1) __trap();
+}
+
+__global__ void gather(double* buffer, const double* x, const std::int64_t* nodes) {
+  buffer[blockIdx.x * block + threadIdx.x] = x[nodes[blockIdx.x * block + threadIdx.x]];
+}
+
+__global__ void scatter(double* x, const double* buffer, const std::int64_t* nodes) {
+  x[nodes[blockIdx.x * block + threadIdx.x]] = buffer[blockIdx.x * block + threadIdx.x];
+}
+
+struct Interior {
+  unsigned blocks = 0;
+  int rounds = 0;
+};
+
+std::vector<std::int64_t> numbers(std::int64_t first, std::size_t count) {
+  std::vector<std::int64_t> all(count);
+  std::iota(all.begin(), all.end(), first);
+  return all;
+}
+
+// The first half of x is owned, and the second has its ghosts.
+class Scene {
+ public:
+  explicit Scene(std::size_t ghosts) : ghosts_(ghosts) {
+    const auto values = numbers(1, ghosts);
+    ab::copy(owned_, std::vector<double>(values.begin(), values.end()));
+    ab::wait();
+    cudaStreamCreateWithFlags(&main_, cudaStreamNonBlocking);
+    cudaStreamCreateWithFlags(&plain_, cudaStreamNonBlocking);
+    cudaStreamCreateWithPriority(&first_, cudaStreamNonBlocking, -100);
+  }
+
+  double interior_alone(Interior work) {
+    return median_us(false, [&] {
+      interior<<<work.blocks, block, 0, main_>>>(owned_.data(), work.rounds);
+      cudaStreamSynchronize(main_);
+    });
+  }
+
+  // Packing is launched first, which is the best order for plain streams.
+  double by_hand(bool has_priority, Interior work) {
+    cudaStream_t side = has_priority ? first_ : plain_;
+    const int count = static_cast<int>(ghosts_);
+    return median_us(true, [&] {
+      gather<<<count / block, block, 0, side>>>(packed_.data(), x_.data(), sent_.data());
+      cudaMemcpyAsync(out_.data(), packed_.data(), packed_.bytes(), cudaMemcpyDefault, side);
+      if (work.blocks != 0) interior<<<work.blocks, block, 0, main_>>>(owned_.data(), work.rounds);
+      MPI_Request requests[2];
+      MPI_Irecv(in_.data(), count, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &requests[0]);
+      cudaStreamSynchronize(side);
+      MPI_Isend(out_.data(), count, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &requests[1]);
+      MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+      cudaMemcpyAsync(packed_.data(), in_.data(), packed_.bytes(), cudaMemcpyDefault, side);
+      scatter<<<count / block, block, 0, side>>>(x_.data(), packed_.data(), received_.data());
+      cudaDeviceSynchronize();
+    });
+  }
+
+  double with_abreast(int reserved, Interior work) {
+    std::optional<ab::Reservation> reservation;
+    if (reserved != 0) reservation = ab::reserve(reserved);
+    if (reservation && reservation->sms() == 0) throw std::runtime_error("No SMs were reserved.");
+    return median_us(true, [&] {
+      halo_.update(x_);
+      if (work.blocks != 0) interior_[{work.blocks, block}](owned_, work.rounds);
+      ab::wait();
+    });
+  }
+
+ private:
+  double median_us(bool exchanges, const std::function<void()>& run) {
+    constexpr int warm_up = 5;
+    std::vector<double> times;
+    for (int each = 0; each < warm_up + 41; ++each) {
+      ab::zero(ghost_part_).wait();
+      const auto start = std::chrono::steady_clock::now();
+      run();
+      const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+      if (each >= warm_up) times.push_back(time.count());
+      if (cudaGetLastError() != cudaSuccess || (ghost_part_.to_vector() == owned_.to_vector()) != exchanges)
+        throw std::runtime_error("The ghosts are wrong.");
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+  }
+
+  std::size_t ghosts_;
+  ab::Array<double> x_ = ab::zeros<double>(2 * ghosts_);
+  ab::Array<double> owned_ = x_.slice(0, ghosts_);
+  ab::Array<double> ghost_part_ = x_.slice(ghosts_, 2 * ghosts_);
+  ab::Halo halo_{MPI_COMM_SELF, {{0, numbers(0, ghosts_)}}, {{0, numbers(ghosts_, ghosts_)}}};
+  ab::Kernel interior_ = ab::kernel(interior);
+  ab::Array<std::int64_t> sent_ = ab::array(numbers(0, ghosts_));
+  ab::Array<std::int64_t> received_ = ab::array(numbers(ghosts_, ghosts_));
+  ab::Array<double> packed_ = ab::empty<double>(ghosts_);
+  ab::Array<double> out_ = ab::pinned<double>(ghosts_);
+  ab::Array<double> in_ = ab::pinned<double>(ghosts_);
+  cudaStream_t main_ = nullptr;
+  cudaStream_t plain_ = nullptr;
+  cudaStream_t first_ = nullptr;
+};
+
+// Short blocks keep their length and grow in number. Long ones are two waves.
+Interior lasting(Scene& scene, double microseconds, bool has_long_blocks) {
+  const unsigned wave = 8 * ab::device_info().sms;
+  Interior work{2 * wave, 500};
+  for (int step = 0; step < 4; ++step) {
+    const double factor = microseconds / scene.interior_alone(work);
+    if (has_long_blocks) work.rounds = std::max(1, static_cast<int>(work.rounds * factor));
+    if (!has_long_blocks) work.blocks = std::max(1U, static_cast<unsigned>(work.blocks * factor));
+  }
+  return work;
+}
+
+// Each way's hidden part is of its own exchange, timed alone and with no reservation.
+bool print_rows(std::size_t ghosts) {
+  Scene scene(ghosts);
+  const double theirs = scene.by_hand(true, {});
+  const double ours = scene.with_abreast(0, {});
+  bool met = true;
+  for (const bool has_long_blocks : {false, true}) {
+    const Interior work = lasting(scene, 2 * ours, has_long_blocks);
+    const double alone = scene.interior_alone(work);
+    const auto print = [&](const char* how, double exchange, double together) {
+      const double hidden = (exchange + alone - together) / exchange;
+      std::printf("| %zu KiB | %s | %s | %.0f | %.0f | %.0f | %.0f%% |\n", ghosts / 128,
+                  has_long_blocks ? "long" : "short", how, exchange, alone, together, 100 * hidden);
+      return hidden;
+    };
+    print("two plain streams", theirs, scene.by_hand(false, work));
+    print("a priority stream", theirs, scene.by_hand(true, work));
+    const double urgent = print("abreast", ours, scene.with_abreast(0, work));
+    const double reserved = print("abreast, 2 SMs reserved", ours, scene.with_abreast(2, work));
+    met = std::max(urgent, reserved) >= 0.9 && met;
+  }
+  std::printf("| %zu KiB | | at least 90%% hidden | | | | %s |\n", ghosts / 128, met ? "met" : "MISSED");
+  return met;
+}
+
+}  // namespace
+
+int main() {
+  int level = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+  int status = 0;
+  try {
+    std::printf(
+        "| message | blocks | how | exchange, us | interior | together | hidden "
+        "|\n|--:|---|---|--:|--:|--:|--:|\n");
+    for (const std::size_t ghosts : {8192, 131'072, 1'048'576}) status = print_rows(ghosts) ? status : 1;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    status = 2;
+  }
+  MPI_Finalize();
+  return status;
+}

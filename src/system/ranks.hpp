@@ -1,0 +1,17 @@
+#pragma once
+
+// What MPI's launchers, srun and torchrun say of this process.
+
+#include <optional>
+
+namespace abreast::detail {
+
+std::optional<int> launched_rank();
+
+/// Its place among the ranks on its node; 0 where there is no launcher.
+int local_rank();
+
+/// Whether other ranks were started with it.
+bool has_other_ranks();
+
+}  // namespace abreast::detail
