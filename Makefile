@@ -64,10 +64,12 @@ stubs: configure
 bench: configure
 	cmake --build --preset release -j $(JOBS) --target benchmarks _core
 	build/release/bench/host_cost
+	ABREAST_DEVICE=cpu $(RUN_PYTHON) bench/python/covariance.py
 	@test -x build/release/bench/gpu_bench || { echo "The GPU benchmarks' baselines need nvcc. Install a CUDA 13 toolkit."; exit 1; }
 	$(MAKE) $(VENV)/gpu.stamp
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
-	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; exit $$status
+	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
+	  $(RUN_PYTHON) bench/python/covariance.py || status=1; exit $$status
 
 bench-explain: configure $(VENV)/hta.stamp
 	cmake --build --preset release -j $(JOBS) --target abreast_command

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "abreast/array.hpp"
+#include "abreast/cov.hpp"
 #include "abreast/error.hpp"
 #include "abreast/explain.hpp"
 #include "abreast/host_task.hpp"

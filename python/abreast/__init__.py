@@ -6,6 +6,8 @@ fastest schedule that it can. The functions here use the default device, which s
 
 from ._arrays import copy, read, zero
 from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, TaskTimes, __version__
+from ._cov import corrcoef, cov
+from ._covariance import Covariance
 from ._errors import (
     ArgumentError,
     CompileError,
@@ -45,6 +47,7 @@ __all__ = [
     "Array",
     "CompileError",
     "Counters",
+    "Covariance",
     "DeviceError",
     "DeviceFault",
     "DeviceFigures",
@@ -73,7 +76,9 @@ __all__ = [
     "asarray",
     "concurrent",
     "copy",
+    "corrcoef",
     "counters",
+    "cov",
     "device_info",
     "empty",
     "explain",

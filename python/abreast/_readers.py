@@ -157,11 +157,14 @@ def _reading(value: object) -> Reading:
     return 0 if isinstance(reader, np.dtype) else reader(value)
 
 
-def is_on_device(value: object) -> bool:
-    if isinstance(value, _core.Array):
-        return True
+def description_of(value: object) -> Description | None:
+    """None unless it is another library's array on a device."""
     reading = _reading(value)
-    return isinstance(reading, tuple) and not isinstance(reading[0], np.dtype)
+    return reading if isinstance(reading, tuple) and len(reading) != 2 else None
+
+
+def is_on_device(value: object) -> bool:
+    return isinstance(value, _core.Array) or description_of(value) is not None
 
 
 class PinnedBytes:

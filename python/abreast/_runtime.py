@@ -25,7 +25,7 @@ def _add_nvidia_wheels() -> None:
     spec = importlib.util.find_spec("nvidia")
     for root in (spec.submodule_search_locations or ()) if spec is not None else ():
         # CUDA 13's wheels share a folder, and CUDA 12's have one each.
-        for name in ("cu13", "cuda_nvrtc", "nvjitlink", "cuda_cupti"):
+        for name in ("cu13", "cuda_nvrtc", "nvjitlink", "cuda_cupti", "cublas"):
             if (folder := Path(root, name)).is_dir():
                 _core.add_nvidia_folder(folder)
 

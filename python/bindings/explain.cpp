@@ -5,9 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
-
 #include "bindings/module.hpp"
+#include "bindings/progress.hpp"
 #include "cli/command.hpp"
 #include "cli/progress_line.hpp"
 
@@ -22,16 +21,10 @@ auto without_gil(const Work& work) {
 
 Report read_and_explain(const std::filesystem::path& path, std::optional<double> from_ms,
                         std::optional<double> to_ms, const std::string& range, nb::handle progress) {
-  using Clock = std::chrono::steady_clock;
   detail::ProgressLine line;
-  // A busy thread keeps the GIL for 5 ms, so it is not taken for each chunk.
-  const auto check_in = [&, next = Clock::now()](double part) mutable {
-    if (Clock::now() < next && part < 1) return;
-    next = Clock::now() + std::chrono::milliseconds(50);
-    const Gil gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  const auto check_in = checking_in([&](double part) {
     progress.is_none() ? line.show(part) : static_cast<void>(call_user(progress, nb::make_tuple(part)));
-  };
+  });
   return without_gil([&] { return abreast::explain(path, {from_ms, to_ms, range, check_in}); });
 }
 

@@ -23,4 +23,5 @@ NB_MODULE(_core, module) {
   bind_explain(module);
   bind_profile(module);
   bind_halo(module);
+  bind_cov(module);
 }

@@ -7,6 +7,7 @@ namespace abreast::python {
 using namespace nb::literals;
 
 void bind_arrays(nb::module_& module);
+void bind_cov(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_halo(nb::module_& module);

@@ -26,6 +26,7 @@ Checks check_libraries(int driver, bool has_gpu) {
   look_for("NVRTC", "nvrtc", "nvidia-cuda-nvrtc", "compiling kernels");
   look_for("nvJitLink", "nvJitLink", "nvidia-nvjitlink", "batching");
   look_for("CUPTI", "cupti", "nvidia-cuda-cupti", "recording");
+  look_for("cuBLAS", "cublas", "nvidia-cublas", "the covariance of many variables");
   try {
     checks.push_back({"recorder", profile::find_recorder().string()});
   } catch (const DeviceError& error) {

@@ -37,17 +37,16 @@ void pass_on(int number, siginfo_t* cause, void*) {
   errno = saved;
 }
 
-// While it lives, signals are passed on. Those that were ignored stay so, as under nohup.
+// While it lives, signals are passed on. The program starts by ignoring those that this process did, as under
+// nohup.
 class Relay {
  public:
   Relay() {
     struct sigaction action{};
     action.sa_sigaction = pass_on;
     action.sa_flags = SA_SIGINFO | SA_RESTART;
-    for (std::size_t each = 0; each < passed_on.size(); ++each) {
-      sigaction(passed_on[each], nullptr, &before_[each]);
-      if (before_[each].sa_handler != SIG_IGN) sigaction(passed_on[each], &action, nullptr);
-    }
+    for (std::size_t each = 0; each < passed_on.size(); ++each)
+      sigaction(passed_on[each], &action, &before_[each]);
     // Where it is ignored, a child leaves no status.
     const struct sigaction by_default{};
     sigaction(SIGCHLD, &by_default, &before_.back());

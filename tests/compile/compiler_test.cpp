@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <fstream>
 #include <future>
+#include <sstream>
 
 #include "compile/type_names.hpp"
 #include "loader/scratch.hpp"
@@ -43,6 +45,16 @@ std::vector<std::string> spellings(const KernelDescription& description) {
   all.reserve(description.signature.parameters.size());
   for (const Parameter& parameter : description.signature.parameters) all.push_back(parameter.spelling);
   return all;
+}
+
+// Where there is no GPU, their own tests run them only through the host's compiler.
+TEST(Compiler, BuildsTheProjectsOwnKernels) {
+  const auto text = [](const std::string& file) {
+    return (std::ostringstream() << std::ifstream(ABREAST_ROOT "/" + file).rdbuf()).str();
+  };
+  EXPECT_EQ(compile({text("src/halo/kernels.cu")}).kernels.size(), 3);
+  EXPECT_EQ(compile({text("src/cov/arithmetic.hpp") + text("src/cov/kernels.cu")}).kernels.size(), 8);
+  EXPECT_EQ(compile({text("examples/fem/cg.cu")}).kernels.size(), 4);
 }
 
 TEST(TypeNames, SplitsFunctions) {

@@ -34,7 +34,12 @@ def test_the_readme_opens_with_the_example_and_its_output(run_script):
 
 
 @pytest.mark.parametrize(
-    "snippet", [each for page in ("python", "urgency", "explain", "profile") for each in snippets(f"docs/{page}.md")]
+    "snippet",
+    [
+        each
+        for page in ("python", "urgency", "explain", "profile", "covariance")
+        for each in snippets(f"docs/{page}.md")
+    ],
 )
 @pytest.mark.filterwarnings("ignore:No SMs are reserved")
 def test_a_snippet_of_the_guide_runs(snippet, monkeypatch):

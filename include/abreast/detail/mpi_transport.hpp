@@ -134,7 +134,7 @@ inline std::shared_ptr<Channel> channel_for(MPI_Comm comm, const HaloOptions& op
   if (channels.size() == 1) {
     const auto close_all = [](MPI_Comm, int, void*, void*) {
       for (auto& [known, channel] : channels) close(*channel), MPI_Group_free(&known);
-      return int{MPI_SUCCESS};
+      return MPI_SUCCESS;
     };
     int key = 0;
     check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_all, &key, nullptr));

@@ -1,0 +1,213 @@
+// It follows arithmetic.hpp.
+
+using namespace abreast_cov;
+
+constexpr int a_thread = tile_values / block_threads;
+
+// The rows of some columns, in tiles of `width` columns. Each thread reads one column of a tile. Neighbouring
+// threads take neighbouring columns, or where the data lies by columns, neighbouring rows.
+struct Tiles {
+  __device__ Tiles(const Column* columns, int count, Count row_count, int tile_width, bool lies_by_rows,
+                   bool has_weights)
+      : rows(row_count),
+        width(tile_width),
+        lanes(block_threads / width),
+        place(lies_by_rows ? threadIdx.x % width : threadIdx.x / lanes),
+        lane(lies_by_rows ? threadIdx.x / width : threadIdx.x % lanes),
+        number(blockIdx.y * width + place),
+        column(number < count ? columns[number] : Column{}),
+        weights(has_weights ? columns[count] : Column{}) {}
+
+  __device__ int height() const { return lanes * a_thread; }
+
+  // Past the last row it repeats that one, so that no read waits for a branch.
+  __device__ void read(Column from, Count first, double (&values)[a_thread]) const {
+    with_type(from.type, [&](auto zero) {
+      for (int each = 0; each < a_thread; ++each) {
+        const Count row = min(first + lane + each * lanes, rows - 1);
+        values[each] =
+            from.type == nothing
+                ? 0
+                : widened(*reinterpret_cast<const decltype(zero)*>(from.address + row * from.step));
+      }
+    });
+  }
+
+  __device__ double value_at(Count row) const {
+    double value = 0;
+    if (column.type != nothing)
+      with_type(column.type, [&](auto zero) {
+        value = widened(*reinterpret_cast<const decltype(zero)*>(column.address + row * column.step));
+      });
+    return value;
+  }
+
+  // Gives `use` each row's place in the tile, its value and its weight, which is 0 past the last row.
+  template <class Use>
+  __device__ void for_rows_from(Count first, const Use& use) const {
+    double values[a_thread];
+    double its_weights[a_thread];
+    read(column, first, values);
+    if (weights.type != nothing) read(weights, first, its_weights);
+    for (int each = 0; each < a_thread; ++each) {
+      const int row = lane + each * lanes;
+      use(row, values[each], first + row >= rows ? 0 : weights.type != nothing ? its_weights[each] : 1);
+    }
+  }
+
+  // The column's total, in its lane 0.
+  __device__ double total(double part, double* scratch) const {
+    __syncthreads();
+    scratch[place * lanes + lane] = part;
+    __syncthreads();
+    for (int other = 1; other < lanes && lane == 0; ++other) part += scratch[place * lanes + other];
+    return part;
+  }
+
+  Count rows;
+  int width, lanes, place, lane, number;
+  Column column, weights;
+};
+
+__device__ double root_of(double weight) { return weight == 1 || weight == 0 ? weight : sqrt(weight); }
+
+// Sums the distances from one row, which keeps a constant column's mean exact, over one tile in `every`. Each
+// block writes its sums, its weight, and that row's values.
+__global__ void sum_columns(double* parts, const Column* columns, int count, Count rows, int width,
+                            bool lies_by_rows, bool has_weights, Count anchor_row, int every) {
+  __shared__ double scratch[block_threads];
+  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
+  const double anchor = tiles.value_at(anchor_row);
+  double sum = 0;
+  double weight = 0;
+  for (Count first = Count{every} * blockIdx.x * tiles.height(); first < rows;
+       first += Count{every} * gridDim.x * tiles.height())
+    tiles.for_rows_from(first, [&](int, double value, double its_weight) {
+      sum += its_weight * (value - anchor), weight += its_weight;
+    });
+  sum = tiles.total(sum, scratch);
+  weight = tiles.total(weight, scratch);
+  if (tiles.lane != 0 || tiles.number >= count) return;
+  double* const own = parts + 3 * (Count{count} * blockIdx.x + tiles.number);
+  own[0] = sum, own[1] = weight, own[2] = anchor;
+}
+
+__global__ void find_means(Mean* means, const double* parts, int count, int blocks) {
+  const Count number = blockIdx.x * block_threads + threadIdx.x;
+  if (number >= count) return;
+  double sum = 0;
+  double weight = 0;
+  for (Count block = 0; block < blocks; ++block)
+    sum += parts[3 * (block * count + number)], weight += parts[3 * (block * count + number) + 1];
+  means[number] = exact_sum(parts[3 * number + 2], sum / weight);
+}
+
+// For one tile's width of columns or fewer. Each thread keeps 4 x 4 products, of some of a tile's rows. A
+// block writes width x width products of distances from `near`, and then their sums.
+__global__ void __launch_bounds__(block_threads)
+    multiply_few(double* parts, const Column* columns, int count, Count rows, int width, bool lies_by_rows,
+                 bool has_weights, const Mean* near) {
+  // Padding each row by two puts neighbouring rows in different banks.
+  __shared__ double2 tile[tile_values * 3 / 4];
+  double* const flat = reinterpret_cast<double*>(tile);
+  const int pitch = width + 2;
+  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
+  const Mean origin = tiles.number < count ? near[tiles.number] : Mean{};
+
+  const int side = (count + 3) / 4;
+  const int squares = side * (side + 1) / 2;
+  const int teams = block_threads / squares;
+  const int team = threadIdx.x / squares;
+  int down = 0;
+  int across = threadIdx.x % squares;
+  while (across > down) across -= ++down;
+
+  double products[4][4] = {};
+  double sum = 0;
+  for (Count first = Count{blockIdx.x} * tiles.height(); first < rows;
+       first += Count{gridDim.x} * tiles.height()) {
+    tiles.for_rows_from(first, [&](int row, double value, double weight) {
+      sum += weight * centred(value, origin);
+      flat[row * pitch + tiles.place] = root_of(weight) * centred(value, origin);
+    });
+    __syncthreads();
+    for (int row = team; row < tiles.height() && team < teams; row += teams) {
+      const double2* const line = tile + row * pitch / 2;
+      const double a[4] = {line[2 * down].x, line[2 * down].y, line[2 * down + 1].x, line[2 * down + 1].y};
+      const double b[4] = {line[2 * across].x, line[2 * across].y, line[2 * across + 1].x,
+                           line[2 * across + 1].y};
+      for (int i = 0; i < 4; ++i) {
+        for (int j = 0; j < 4; ++j) products[i][j] += a[i] * b[j];
+      }
+    }
+    __syncthreads();
+  }
+
+  double* const own = parts + blockIdx.x * (width + 1) * width;
+#pragma unroll
+  for (int j = 0; j < 4; ++j) {
+    for (int i = 0; i < 4; ++i) flat[i * block_threads + threadIdx.x] = products[i][j];
+    __syncthreads();
+    for (int i = 0; i < 4 && team == 0; ++i) {
+      double total = 0;
+      for (int other = 0; other < teams; ++other)
+        total += flat[i * block_threads + other * squares + threadIdx.x];
+      own[4 * down + i + (4 * across + j) * width] = total;
+    }
+    __syncthreads();
+  }
+  sum = tiles.total(sum, flat);
+  if (tiles.lane == 0) own[width * width + tiles.place] = sum;
+}
+
+// A warp for each entry: adds up the blocks of multiply_few, and moves from `near` to the true mean.
+__global__ void add_up_few(double* products, Mean* means, const double* parts, const Mean* near, int count,
+                           int width, int blocks, double weight) {
+  const int i = blockIdx.x;
+  const int j = blockIdx.y;
+  if (j > i) return;
+  double sums[3] = {};
+  for (int block = threadIdx.x; block < blocks; block += 32) {
+    const double* const part = parts + block * (width + 1) * width;
+    sums[0] += part[i + j * width], sums[1] += part[width * width + i], sums[2] += part[width * width + j];
+  }
+  for (double& sum : sums) {
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0U, sum, distance);
+  }
+  if (threadIdx.x != 0) return;
+  const double product = sums[0] - sums[1] * (sums[2] / weight);
+  products[i + j * count] = i == j && product < 0 ? 0 : product;
+  if (i == j) means[i] = exact_sum(near[i].high, near[i].low + sums[1] / weight);
+}
+
+__global__ void centre(double* out, const Column* columns, int count, Count rows, int width,
+                       bool lies_by_rows, bool has_weights, const Mean* means) {
+  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
+  if (tiles.number >= count) return;
+  const Mean mean = means[tiles.number];
+  const Count first = Count{blockIdx.x} * tiles.height();
+  tiles.for_rows_from(first, [&](int row, double value, double weight) {
+    if (first + row < rows)
+      out[(first + row) * count + tiles.number] = root_of(weight) * centred(value, mean);
+  });
+}
+
+__global__ void merge_means(Mean* means, double* lacking, const Mean* others, int count, double weight,
+                            double other_weight) {
+  const int number = blockIdx.x * block_threads + threadIdx.x;
+  if (number < count) lacking[number] = merge_mean(means[number], weight, others[number], other_weight);
+}
+
+// These two have a row of blocks for each line of the matrix, as far as a grid allows.
+__global__ void merge_products(double* products, const double* others, const double* lacking, int count) {
+  const Count i = blockIdx.x * block_threads + threadIdx.x;
+  for (Count j = blockIdx.y; j <= i && i < count; j += gridDim.y)
+    products[i + j * count] += others[i + j * count] + lacking[i] * lacking[j];
+}
+
+__global__ void write_result(void* out, const double* products, int variables, bool is_complex,
+                             bool is_correlation, bool is_single, double divisor) {
+  const Count j = blockIdx.x * block_threads + threadIdx.x;
+  for (Count i = blockIdx.y; i < variables && j < variables; i += gridDim.y)
+    write_entry(out, products, {variables, is_complex, is_correlation, is_single}, divisor, i, j);
+}
