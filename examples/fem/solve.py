@@ -28,10 +28,7 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, help="a .vtu file to write, with the point field u")
     parser.add_argument("--tolerance", type=float, default=1e-12, help="of the residual, relative to the first")
     parser.add_argument("--iterations", type=int, default=100_000, help="the most to make")
-    arguments = parser.parse_args()
-    if arguments.out and not (arguments.out.suffix == ".vtu" and arguments.out.parent.is_dir()):
-        parser.error(f"{arguments.out} cannot be written. Give --out a .vtu file, in a folder that exists.")
-    return arguments
+    return parser.parse_args()
 
 
 def report_hiding(solver: cg.Solver) -> None:
@@ -45,6 +42,9 @@ def report_hiding(solver: cg.Solver) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    out = arguments.out
+    if comm.rank == 0 and out and not (out.suffix == ".vtu" and out.parent.is_dir()):
+        raise OSError(f"{out} cannot be written. Give --out a .vtu file, in a folder that exists.")
     mesh = meshes.load(arguments.mesh) if comm.rank == 0 else None
     part = comm.scatter(parts.split(mesh, comm.size) if mesh else None)
     halo = ab.Halo(comm, part.send, part.receive)
@@ -70,8 +70,8 @@ def main(arguments: argparse.Namespace) -> int:
         for nodes, values in pieces:
             u[nodes] = values
         say(f"The largest u is {u.max():.9g}.")
-        if arguments.out:
-            meshes.write(arguments.out, mesh, u)
+        if out:
+            meshes.write(out, mesh, u)
     return 0
 
 

@@ -28,8 +28,10 @@ def _observations(values: Any, name: str, rowvar: bool | None, started: _core.St
                 f"{name} is a data frame, which is ambiguous: its columns are usually the variables, but NumPy would "
                 "take its rows. Pass rowvar=False for the columns, or rowvar=True for the rows."
             )
+        columns = _tables.read_frame(values, started)
         if not rowvar:
-            return _tables.read_frame(values, started)
+            return columns
+        values = np.array([_tables.as_numbers(column.memory, name).ravel() for column in columns]).T
     part = _tables.read_part(values, name, started)
     if len(part.shape) > 2:
         raise ArgumentError(f"{name} has more than 2 dimensions. Reshape it to a table.")
@@ -125,6 +127,7 @@ def _compute(
         return np.empty((0, 0))
     try:
         moments = _core.Moments(started, table.variables * (1 + (result_type.kind == "c")), force_kernels)
+        moments.check_room(table.variables**2 * result_type.itemsize, goes_to_host=not table.is_on_device)
     except OutOfMemory as error:
         hint = "If its rows are observations, pass rowvar=False." if rowvar is None or rowvar else "Give fewer columns."
         raise OutOfMemory(f"{error} {hint}") from None

@@ -126,7 +126,9 @@ class Covariance:
         return np.dtype(complex if self._is_complex else float)
 
     def _new_moments(self, started: _core.Started) -> _core.Moments:
-        return _core.Moments(started, self._columns(), _cov.force_kernels)
+        moments = _core.Moments(started, self._columns(), _cov.force_kernels)
+        moments.check_room(self._variables**2 * self._dtype().itemsize, goes_to_host=True)
+        return moments
 
     def _started(self, call: str) -> _core.Moments:
         if self._moments is None:

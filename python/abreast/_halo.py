@@ -55,8 +55,8 @@ class Halo:
     def __init__(
         self, comm: Any, send: Lists, receive: Lists, *, timeout: float = 600, runtime: Runtime | None = None
     ) -> None:
+        self._channel = _mpi.channel_for(comm, runtime or default_runtime)
         self._started = (runtime or default_runtime)._started
-        self._channel = _mpi.channel_for(comm, self._started)
         try:
             lists, seconds, problem = (_as_indices("send", send), _as_indices("receive", receive)), float(timeout), ""
         except (TypeError, ValueError) as error:

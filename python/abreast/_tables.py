@@ -60,7 +60,7 @@ def as_numbers(values: Any, name: str) -> npt.NDArray[Any]:
         and not isinstance(values.dtype, np.dtype)
         and values.dtype.kind in "biuf"
     ):
-        values = values.to_numpy(float, na_value=np.nan)
+        values = values.to_numpy(float, na_value=np.nan) if values.hasnans else values.to_numpy(values.dtype.type)
     on_host = _readers.as_host_array(values) if isinstance(values, np.ndarray) or hasattr(values, "detach") else None
     try:
         array = np.asarray(values) if on_host is None else on_host
@@ -94,16 +94,20 @@ def read_part(values: Any, name: str, started: _core.Started | None) -> Part:
 
 def column_names(values: Any) -> list[Any] | None:
     """Those of a pandas, Polars or Arrow table; None for anything else."""
-    names = getattr(values, "column_names", getattr(values, "columns", None))
-    return None if names is None else list(names)
+    # By its type, since pandas makes an attribute of each label.
+    ways = [name for name in ("column_names", "columns") if hasattr(type(values), name)]
+    return list(getattr(values, ways[0])) if ways else None
 
 
 def read_frame(frame: Any, started: _core.Started | None) -> list[Part]:
-    columns = (
-        (name, frame.iloc[:, place] if hasattr(frame, "iloc") else frame[name])
-        for place, name in enumerate(column_names(frame) or ())
-    )
-    return [read_part(values, f"The column {name!r}", started).as_one_row().transposed() for name, values in columns]
+    parts = []
+    for place, label in enumerate(column_names(frame) or ()):
+        name = f"The column {label!r}"
+        part = read_part(frame.iloc[:, place] if hasattr(frame, "iloc") else frame[label], name, started)
+        if len(part.shape) != 1:
+            raise ArgumentError(f"{name} has several values in each row. Give each a column of its own.")
+        parts.append(part.as_one_row().transposed())
+    return parts
 
 
 class Table:

@@ -55,6 +55,7 @@ void bind_cov(nb::module_& module) {
              new (self) Moments(Call().run(
                  [&] { return Moments(Handles::runtime(*started.core), columns, force_kernels); }));
            })
+      .def("check_room", &Moments::check_room, "result_bytes"_a, "goes_to_host"_a)
       .def_rw("weight", &Moments::weight)
       .def("add", add_rows, "count"_a, "blocks"_a, "arrays"_a, "weights"_a.none(), "progress"_a.none(),
            nb::sig("def add(self, count: int, blocks: object, arrays: object, weights: object, progress: "

@@ -123,6 +123,9 @@ ABREAST_BOTH Mean exact_sum(double one, double other) {
 
 ABREAST_BOTH double centred(double value, Mean mean) { return (value - mean.high) - mean.low; }
 
+/// A row with no weight is left out, whatever it holds.
+ABREAST_BOTH double weighted(double weight, double value) { return weight == 0 ? 0 : weight * value; }
+
 /// Takes other rows into a mean. The products of two variables' results are what their two sets' own sums
 /// lack.
 ABREAST_BOTH double merge_mean(Mean& mean, double weight, Mean other, double other_weight) {

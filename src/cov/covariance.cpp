@@ -14,6 +14,7 @@ Covariance::Covariance(std::size_t variables, const Runtime& runtime) {
   if (variables == 0 || variables > INT64_MAX)
     throw ArgumentError("A Covariance needs at least one variable. Give the number of values in a row.");
   moments_ = std::make_unique<Moments>(runtime, static_cast<Count>(variables));
+  moments_->check_room(8 * std::pow(static_cast<double>(variables), 2), false);
 }
 
 Covariance::~Covariance() = default;

@@ -123,7 +123,7 @@ class BandSums {
     for (Count row = 0; row < chunk.count; ++row) {
       const double* const values = row_at(row);
       const double its_weight = weight_of(chunk, row);
-      for (std::size_t each = 0; each < columns; ++each)
+      for (std::size_t each = 0; each < columns && its_weight != 0; ++each)
         low[each] += its_weight * (values[each] - high[each]);
     }
     for (std::size_t each = 0; each < columns; ++each) {
@@ -135,6 +135,7 @@ class BandSums {
       const double root = std::sqrt(weight_of(chunk, row));
       for (std::size_t each = 0; each < columns; ++each)
         values[each] = root * abreast_cov::centred(values[each], {high[each], low[each]});
+      if (root == 0) std::fill_n(values, columns, 0);
     }
   }
 

@@ -83,7 +83,7 @@ __global__ void sum_columns(double* parts, const Column* columns, int count, Cou
   for (Count first = Count{every} * blockIdx.x * tiles.height(); first < rows;
        first += Count{every} * gridDim.x * tiles.height())
     tiles.for_rows_from(first, [&](int, double value, double its_weight) {
-      sum += its_weight * (value - anchor), weight += its_weight;
+      sum += weighted(its_weight, value - anchor), weight += its_weight;
     });
   sum = tiles.total(sum, scratch);
   weight = tiles.total(weight, scratch);
@@ -127,8 +127,8 @@ __global__ void __launch_bounds__(block_threads)
   for (Count first = Count{blockIdx.x} * tiles.height(); first < rows;
        first += Count{gridDim.x} * tiles.height()) {
     tiles.for_rows_from(first, [&](int row, double value, double weight) {
-      sum += weight * centred(value, origin);
-      flat[row * pitch + tiles.place] = root_of(weight) * centred(value, origin);
+      sum += weighted(weight, centred(value, origin));
+      flat[row * pitch + tiles.place] = weighted(root_of(weight), centred(value, origin));
     });
     __syncthreads();
     for (int row = team; row < tiles.height() && team < teams; row += teams) {
@@ -175,7 +175,9 @@ __global__ void add_up_few(double* products, Mean* means, const double* parts, c
     for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0U, sum, distance);
   }
   if (threadIdx.x != 0) return;
-  const double product = sums[0] - sums[1] * (sums[2] / weight);
+  // An infinity that the sample missed makes a NaN, as one that it met does.
+  const double product =
+      isfinite(sums[1] + sums[2]) ? sums[0] - sums[1] * (sums[2] / weight) : float_from(0x7FC00000);
   products[i + j * count] = i == j && product < 0 ? 0 : product;
   if (i == j) means[i] = exact_sum(near[i].high, near[i].low + sums[1] / weight);
 }
@@ -188,7 +190,7 @@ __global__ void centre(double* out, const Column* columns, int count, Count rows
   const Count first = Count{blockIdx.x} * tiles.height();
   tiles.for_rows_from(first, [&](int row, double value, double weight) {
     if (first + row < rows)
-      out[(first + row) * count + tiles.number] = root_of(weight) * centred(value, mean);
+      out[(first + row) * count + tiles.number] = weighted(root_of(weight), centred(value, mean));
   });
 }
 

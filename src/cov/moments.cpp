@@ -6,30 +6,36 @@
 #include "cov/device_sums.hpp"
 #include "cov/host_sums.hpp"
 #include "cov/streaming.hpp"
+#include "device/host_memory.hpp"
 #include "runtime/arguments.hpp"
 #include "runtime/scope.hpp"
 
 namespace abreast::detail::cov {
 namespace {
 
-void check_can_start(const Runtime& runtime, Count columns) {
-  if (this_thread_scope().recording != nullptr || this_thread_scope().running != nullptr)
-    throw StateError(
-        "A covariance cannot be recorded in a plan, or computed inside a task. Compute it after those.");
-  const DeviceInfo& device = runtime.device_info();
-  // The sums, and the smallest result.
-  const double bytes = (8 + 2) * static_cast<double>(columns) * static_cast<double>(columns);
-  if (bytes > static_cast<double>(device.memory_bytes))
-    throw OutOfMemory(fmt::format("A covariance of {} variables needs over {:.0f} GB, and {} has {:.0f}.",
-                                  columns, bytes / 1e9, device.id,
-                                  static_cast<double>(device.memory_bytes) / 1e9));
+void check_fits(Count columns, double bytes, double room, const std::string& where) {
+  if (bytes > room)
+    throw OutOfMemory(fmt::format("A covariance of {} variables needs {:.0f} GB, and {} has {:.0f}.", columns,
+                                  bytes / 1e9, where, room / 1e9));
 }
 
 }  // namespace
 
 Moments::Moments(const Runtime& on, Count column_count, bool force_kernels)
     : runtime(on), columns(column_count), uses_kernels(force_kernels || on.device_info().is_gpu) {
-  check_can_start(on, columns);
+  if (this_thread_scope().recording != nullptr || this_thread_scope().running != nullptr)
+    throw StateError(
+        "A covariance cannot be recorded in a plan, or computed inside a task. Compute it after those.");
+  check_room(0, false);
+}
+
+void Moments::check_room(double result_bytes, bool goes_to_host) const {
+  const DeviceInfo& device = runtime.device_info();
+  const double sums = 8 * static_cast<double>(columns) * static_cast<double>(columns);
+  const double copy = goes_to_host ? result_bytes : 0;
+  check_fits(columns, sums + result_bytes + (device.is_gpu ? 0 : copy),
+             static_cast<double>(device.memory_bytes), device.id);
+  check_fits(columns, copy, static_cast<double>(host_memory_bytes()), "the host");
 }
 
 void Moments::add(const Rows& rows, const Progress& progress) {

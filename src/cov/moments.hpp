@@ -6,9 +6,12 @@ namespace abreast::detail::cov {
 
 /// All that a covariance needs of its rows, in a runtime's memory. Copies share that memory.
 struct Moments {
-  /// Of no rows. Throws OutOfMemory if they could not fit beside a result. Kernels do the work on a GPU, and
+  /// Of no rows. Throws OutOfMemory if they could not fit. Kernels do the work on a GPU, and
   /// with `force_kernels` on the CPU device too.
   Moments(const Runtime& on, Count column_count, bool force_kernels = false);
+
+  /// Throws OutOfMemory if they could not fit beside such a result.
+  void check_room(double result_bytes, bool goes_to_host) const;
 
   /// Returns once host memory has been read. If it throws, nothing is added.
   void add(const Rows& rows, const Progress& progress);

@@ -40,7 +40,9 @@ bool has_overhead(const trace::Trace& trace, const trace::ApiCall& call, trace::
   auto each = std::ranges::lower_bound(trace.overheads, call.start, {}, &trace::Overhead::start);
   for (int checked = 0; each != trace.overheads.end() && each->start < call.end && checked < most_to_check;
        ++each, ++checked) {
-    if (each->kind == kind && each->end <= call.end) return true;
+    const bool is_its_own =
+        each->process == trace::unknown || each->process == trace.threads[call.thread].process;
+    if (each->kind == kind && each->end <= call.end && is_its_own) return true;
   }
   return false;
 }

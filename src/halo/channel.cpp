@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -34,15 +35,26 @@ std::uint64_t mixed(std::uint64_t digest, std::uint64_t value) {
   return (digest ^ digest >> 29) + 1;
 }
 
+// All groups share one, or two ranks could each be waiting in a different group's exchange. Under
+// MPI_THREAD_SERIALIZED too, a thread of ours might call MPI just as the user's does.
+Queue queue_for(const Runtime& runtime, bool allows_any_thread) {
+  static auto& mutex = *new std::mutex;
+  static auto& queues = *new std::map<std::string, Queue>;
+  const std::string& device = runtime.device_info().id;
+  const std::lock_guard lock(mutex);
+  if (!queues.contains(device))
+    queues[device] = runtime.queue(allows_any_thread ? RunOn::own_thread : RunOn::caller);
+  return queues[device];
+}
+
 }  // namespace
 
-// Under MPI_THREAD_SERIALIZED too, a thread of ours might call MPI just as the user's does.
 Channel::Channel(std::unique_ptr<Transport> transport, const Runtime& runtime)
     : transport_(std::move(transport)),
       rank_(transport_->rank()),
       size_(transport_->size()),
       runtime_(runtime),
-      queue_(runtime.queue(transport_->allows_any_thread() ? RunOn::own_thread : RunOn::caller)),
+      queue_(queue_for(runtime, transport_->allows_any_thread())),
       contacts_{(rank_ + 1) % size_, (rank_ + size_ - 1) % size_} {}
 
 void Channel::end_job(const std::string& cause) {
@@ -74,7 +86,6 @@ Task Channel::queue_up(std::function<void()> body, HostTaskOptions options) {
 // Gives the call's tag, in the range that every MPI has.
 int Channel::begin(const Call& call) {
   constexpr std::uint64_t tags = 32767;
-  constexpr std::uint64_t between_readings = 256;
   if (!history_.empty() && history_.back().call.kind == Call::Kind::end)
     throw StateError("A halo was used after MPI had ended. Make its last exchange before MPI_Finalize.");
   Notice next = history_.empty() ? Notice{} : history_.back();
@@ -85,7 +96,7 @@ int Channel::begin(const Call& call) {
   history_.push_back({next.number + 1, next.digest, call});
   if (history_.size() > calls_remembered) history_.pop_front();
   // The slowest rank never waits, and its notices would pile up.
-  if (history_.back().number % between_readings == 0) read_notices();
+  if (history_.back().number % calls_remembered == 0) read_notices();
   return static_cast<int>(1 + next.digest % tags);
 }
 
@@ -130,8 +141,8 @@ void Channel::await(const std::function<bool()>& is_done, Seconds timeout) {
       continue;
     }
     std::this_thread::sleep_for(std::chrono::microseconds(50));
-    if (waited > before_telling && !std::exchange(has_told, true)) tell_contacts();
-    read_notices();
+    if (is_open_ && waited > before_telling && !std::exchange(has_told, true)) tell_contacts();
+    if (is_open_) read_notices();
     if (waited > timeout)
       throw StateError(
           fmt::format("It has waited {:g} s for other ranks, in {}. One may have skipped it and be waiting "
@@ -200,8 +211,12 @@ std::uint32_t Channel::agree(const HaloLists& send, const HaloLists& receive, co
   // The wait may be interrupted, so the task has its own copies.
   const auto outcome = std::make_shared<std::pair<std::string, std::uint32_t>>();
   const auto compare = [this, send, receive, problem, timeout, outcome] {
-    if (!std::exchange(is_open_, true)) transport_->open();
     begin({Call::Kind::make, halos_});
+    if (!is_open_) {
+      transport_->start_opening();
+      await_requests(timeout);
+      is_open_ = true;
+    }
     *outcome = {problem_anywhere(send, receive, problem, timeout), halos_};
     if (!outcome->first.empty()) return;
     ++halos_;

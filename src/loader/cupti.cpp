@@ -25,7 +25,7 @@ Cupti cupti_table(const NvidiaLibrary& library) {
   table.callback_name = find("cuptiGetCallbackName");
   table.enable_callback = find("cuptiEnableCallback");
   table.stream_id = find("cuptiGetStreamIdEx");
-  table.set_clock = find("cuptiActivityRegisterTimestampCallback");
+  table.timestamp = find("cuptiGetTimestamp");
   table.set_buffers = find("cuptiActivityRegisterCallbacks");
   table.enable_and_dump = find("cuptiActivityEnableAndDump");
   table.enable = find("cuptiActivityEnable");

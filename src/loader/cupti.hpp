@@ -17,7 +17,7 @@ struct Cupti {
   decltype(&cuptiGetCallbackName) callback_name{};
   decltype(&cuptiEnableCallback) enable_callback{};
   decltype(&cuptiGetStreamIdEx) stream_id{};
-  decltype(&cuptiActivityRegisterTimestampCallback) set_clock{};
+  decltype(&cuptiGetTimestamp) timestamp{};
   decltype(&cuptiActivityRegisterCallbacks) set_buffers{};
   decltype(&cuptiActivityEnableAndDump) enable_and_dump{};
   decltype(&cuptiActivityEnable) enable{};

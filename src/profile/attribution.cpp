@@ -122,7 +122,7 @@ class Attribution {
         give(pieces[each].members.of(log_.numbers), operations[each]);
       return;
     }
-    if (operations.empty()) return;
+    if (operations.empty()) return static_cast<void>(++unseen_steps_);
     if (pieces.size() > 1) ++unmatched_graphs_;
     const Index first = std::ranges::min(operations);
     const Index last =
@@ -214,6 +214,12 @@ class Attribution {
           "In {}, the kernels could not be matched to the tasks, as happens with captured callbacks. "
           "Those tasks have their graph's start and end.",
           counted(unmatched_graphs_, "graph run")));
+    if (unseen_steps_ != 0)
+      trace_.notes.push_back(
+          fmt::format("The tasks of {} are left out. They had not ended, or were not reported: before 13.1 "
+                      "Update 1, CUPTI "
+                      "can mislabel a graph's kernels after a process's first profile.",
+                      counted(unseen_steps_, "step")));
     if (log_.is_full())
       trace_.notes.push_back(fmt::format("Only the first {} have names and times. Profile a shorter part.",
                                          counted(TaskLog::max_tasks, "task")));
@@ -245,6 +251,7 @@ class Attribution {
   Index batches_ = 0;
   std::size_t batched_ = 0;
   std::size_t unmatched_graphs_ = 0;
+  std::size_t unseen_steps_ = 0;
 };
 
 }  // namespace

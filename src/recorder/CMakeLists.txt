@@ -1,5 +1,5 @@
 abreast_room(recorder
-  SOURCES activities.cpp api_calls.cpp call_sites.cpp native_stack.cpp python_frames.cpp session.cpp spool_writer.cpp
+  SOURCES activities.cpp api_calls.cpp call_sites.cpp cupti_clock.cpp native_stack.cpp python_frames.cpp session.cpp spool_writer.cpp
   USES loader spool system
   LIBRARIES Threads::Threads)
 

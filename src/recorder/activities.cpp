@@ -9,10 +9,10 @@ namespace {
 
 using spool::Work;
 
+// Its times are still CUPTI's. The upper half of a node's number is its graph's.
 template <class Record>
 Work work_in(const Record& record, Work::Sort sort, std::uint64_t size) {
   const bool has_ended = record.start != 0 && record.end >= record.start;
-  // The upper half of a node's number is its graph's.
   return {.start = has_ended ? static_cast<spool::Time>(record.start) : 0,
           .end = static_cast<spool::Time>(record.end),
           .size = size,
@@ -24,18 +24,32 @@ Work work_in(const Record& record, Work::Sort sort, std::uint64_t size) {
           .sort = sort};
 }
 
-void add_kernel(const CUpti_ActivityKernel9& kernel, SpoolWriter& spool) {
+struct Destination {
+  template <class Timed>
+  void add_timed(Timed record) const {
+    const auto start = static_cast<std::uint64_t>(record.start);
+    if (start != 0 && clock.is_before_the_start(start)) return;
+    if (start != 0)
+      record.start = clock.time_of(start), record.end = clock.time_of(static_cast<std::uint64_t>(record.end));
+    spool.add(record);
+  }
+
+  SpoolWriter& spool;
+  const CuptiClock& clock;
+};
+
+void add_kernel(const CUpti_ActivityKernel9& kernel, const Destination& to) {
   Work work = work_in(kernel, Work::Sort::kernel,
                       static_cast<std::uint64_t>(std::int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ));
-  work.name = spool.text(kernel.name != nullptr ? kernel.name : "kernel", spool::Text::Form::symbol);
+  work.name = to.spool.text(kernel.name != nullptr ? kernel.name : "kernel", spool::Text::Form::symbol);
   work.threads = static_cast<std::uint32_t>(kernel.blockX * kernel.blockY * kernel.blockZ);
   work.shared_bytes = static_cast<std::uint32_t>(kernel.staticSharedMemory + kernel.dynamicSharedMemory);
   work.registers = kernel.registersPerThread;
-  spool.add(work);
+  to.add_timed(work);
 }
 
 template <class Copy>
-void add_copy(const Copy& copy, SpoolWriter& spool) {
+void add_copy(const Copy& copy, const Destination& to) {
   const bool up =
       copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD || copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOA;
   const bool down =
@@ -45,59 +59,60 @@ void add_copy(const Copy& copy, SpoolWriter& spool) {
                       : down ? Work::Sort::download
                              : Work::Sort::copy,
                       copy.bytes);
-  work.name = spool.text(up ? "Memcpy HtoD" : down ? "Memcpy DtoH" : "Memcpy DtoD");
+  work.name = to.spool.text(up ? "Memcpy HtoD" : down ? "Memcpy DtoH" : "Memcpy DtoD");
   const std::uint8_t host = up ? copy.srcKind : down ? copy.dstKind : 0;
   if (host == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE) work.host_memory = Work::HostMemory::pageable;
   if (host == CUPTI_ACTIVITY_MEMORY_KIND_PINNED) work.host_memory = Work::HostMemory::pinned;
-  spool.add(work);
+  to.add_timed(work);
 }
 
-void add_memset(const CUpti_ActivityMemset4& memset, SpoolWriter& spool) {
+void add_memset(const CUpti_ActivityMemset4& memset, const Destination& to) {
   Work work = work_in(memset, Work::Sort::memset, memset.bytes);
-  work.name = spool.text("Memset");
-  spool.add(work);
+  work.name = to.spool.text("Memset");
+  to.add_timed(work);
 }
 
-void add_gpu(const CUpti_ActivityDevice5& gpu, SpoolWriter& spool) {
+void add_gpu(const CUpti_ActivityDevice5& gpu, const Destination& to) {
   if (gpu.isCudaVisible == 0) return;
   const CUuuid identity = gpu.isMigEnabled != 0 ? gpu.migUuid : gpu.uuid;
-  spool.add(spool::Gpu{
-      gpu.id, spool.text(fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(identity.bytes)), ""))),
-      spool.text(gpu.name != nullptr ? gpu.name : ""), gpu.numMultiprocessors,
+  to.spool.add(spool::Gpu{
+      gpu.id, to.spool.text(fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(identity.bytes)), ""))),
+      to.spool.text(gpu.name != nullptr ? gpu.name : ""), gpu.numMultiprocessors,
       gpu.maxWarpsPerMultiprocessor * gpu.numThreadsPerWarp, gpu.maxRegistersPerMultiprocessor,
       gpu.maxSharedMemoryPerMultiprocessor, gpu.maxBlocksPerMultiprocessor, gpu.numThreadsPerWarp,
       10 * gpu.computeCapabilityMajor + gpu.computeCapabilityMinor});
 }
 
-void add_context(const CUpti_ActivityContext2& context, SpoolWriter& spool) {
-  spool.add(context.isGreenContext != 0
-                ? spool::Context{context.contextId, context.parentContextId}
-                : spool::Context{context.contextId, context.contextId, context.nullStreamId});
+void add_context(const CUpti_ActivityContext2& context, const Destination& to) {
+  to.spool.add(context.isGreenContext != 0
+                   ? spool::Context{context.contextId, context.parentContextId}
+                   : spool::Context{context.contextId, context.contextId, context.nullStreamId});
 }
 
-void add_stream(const CUpti_ActivityStream& stream, SpoolWriter& spool) {
-  spool.add(spool::Stream{stream.contextId, stream.streamId,
-                          static_cast<spool::Stream::Flag>(stream.flag & CUPTI_ACTIVITY_STREAM_CREATE_MASK),
-                          static_cast<std::int32_t>(stream.priority)});
+void add_stream(const CUpti_ActivityStream& stream, const Destination& to) {
+  to.spool.add(
+      spool::Stream{stream.contextId, stream.streamId,
+                    static_cast<spool::Stream::Flag>(stream.flag & CUPTI_ACTIVITY_STREAM_CREATE_MASK),
+                    static_cast<std::int32_t>(stream.priority)});
 }
 
 // The other kinds are on CUPTI's threads or ours, and hold nothing up.
-void add_overhead(const CUpti_ActivityOverhead2& overhead, SpoolWriter& spool) {
+void add_overhead(const CUpti_ActivityOverhead2& overhead, const Destination& to) {
   const auto is = [&](auto... kinds) { return ((overhead.overheadKind == kinds) || ...); };
   const bool loads =
       is(CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER, CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING,
          CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING);
   if (overhead.start != 0 && overhead.end >= overhead.start &&
       (loads || is(CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION, CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE)))
-    spool.add(spool::Overhead{static_cast<spool::Time>(overhead.start),
-                              static_cast<spool::Time>(overhead.end), loads ? 1U : 0U});
+    to.add_timed(spool::Overhead{static_cast<spool::Time>(overhead.start),
+                                 static_cast<spool::Time>(overhead.end), loads ? 1U : 0U});
 }
 
 }  // namespace
 
-void add_activity(const CUpti_Activity& record, SpoolWriter& spool) {
-  const auto add = [&]<class Record>(void (*function)(const Record&, SpoolWriter&)) {
-    function(reinterpret_cast<const Record&>(record), spool);
+void add_activity(const CUpti_Activity& record, SpoolWriter& spool, const CuptiClock& clock) {
+  const auto add = [&]<class Record>(void (*function)(const Record&, const Destination&)) {
+    function(reinterpret_cast<const Record&>(record), {spool, clock});
   };
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:

@@ -2,8 +2,7 @@
 
 #include <array>
 
-#include "loader/cupti.hpp"
-#include "recorder/spool_writer.hpp"
+#include "recorder/cupti_clock.hpp"
 
 namespace abreast::detail::recorder {
 
@@ -17,6 +16,6 @@ inline constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CU
                                        CUPTI_ACTIVITY_KIND_OVERHEAD};
 
 /// Adds one of CUPTI's records to the spool. It reads only fields that CUPTI 12.4 has in the same places.
-void add_activity(const CUpti_Activity& record, SpoolWriter& spool);
+void add_activity(const CUpti_Activity& record, SpoolWriter& spool, const CuptiClock& clock);
 
 }  // namespace abreast::detail::recorder

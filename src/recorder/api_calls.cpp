@@ -34,6 +34,9 @@ ApiCalls::Use ApiCalls::use_of(std::string_view name) {
   if (is("Memcpy", "Memset", "DeviceSynchronize", "CtxSynchronize", "ThreadSynchronize", "EventSynchronize",
          "ModuleLoad", "LibraryLoad", "FuncLoad"))
     return Use::other;
+  // Lazy loading happens in these too.
+  if (is("ModuleGetFunction", "KernelGetFunction", "LibraryGetKernel", "GetKernel", "FuncGetAttributes"))
+    return Use::other;
   const bool allocates = is("Malloc", "Free", "HostAlloc", "HostRegister", "HostUnregister", "MemAlloc",
                             "MemFree", "MemHostAlloc", "MemHostRegister", "MemHostUnregister", "MemCreate",
                             "MemMap", "MemUnmap", "MemRelease", "MemSetAccess");

@@ -66,6 +66,7 @@ void check(const Cupti& cupti, CUptiResult status, std::string_view doing) {
 Session::Session(const Cupti& cupti, SpoolWriter& spool, CallSites& sites)
     : cupti_(cupti), spool_(spool), calls_(cupti, spool, sites), buffer_bytes_(smallest_buffer) {
   check(cupti, cupti.subscribe(&subscriber_, on_call, nullptr), "starting");
+  clock_.emplace(cupti);
   sem_init(&ending_, 0, 0);
   activate(this);
   try {
@@ -82,7 +83,6 @@ void Session::start() {
     if (const char* value = std::getenv(name))
       spool_.add(spool::Setting{spool_.text(name), spool_.text(value)});
   }
-  check(cupti_, cupti_.set_clock([] { return static_cast<std::uint64_t>(now()); }), "taking a clock");
   check(cupti_, cupti_.set_buffers(lend_buffer, take_buffer), "taking buffers");
   for (const CUpti_ActivityKind kind : resource_kinds) {
     // Inside cuInit there is nothing to report yet, which may count as an error.
@@ -92,6 +92,8 @@ void Session::start() {
   for (const CUpti_ActivityKind kind : work_kinds)
     check(cupti_, cupti_.enable(kind), "asking for the GPU's work");
   calls_.enable(subscriber_);
+  spool_.add(spool::Start{});
+  spool_.flush();
 
   // The program's signals must not land on our thread.
   sigset_t all;
@@ -104,6 +106,7 @@ void Session::start() {
 }
 
 Session::~Session() {
+  if (!spool_.has_stopped()) stop_activities();
   sem_post(&ending_);
   flusher_.join();
   let_go();
@@ -111,11 +114,31 @@ Session::~Session() {
   sem_destroy(&ending_);
 }
 
-void Session::let_go() {
-  if (subscriber_ == nullptr) return;
+void Session::stop_activities() const {
   for (const CUpti_ActivityKind kind : resource_kinds) cupti_.disable(kind);
   for (const CUpti_ActivityKind kind : work_kinds) cupti_.disable(kind);
+}
+
+void Session::let_go() {
+  if (subscriber_ == nullptr) return;
+  stop_activities();
   cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
+}
+
+CuptiClock Session::clock() {
+  const std::lock_guard lock(clock_mutex_);
+  return *clock_;
+}
+
+// CUPTI may hold its own locks while it gives a buffer back, so none of ours is held in a call to it.
+void Session::flush(std::uint32_t flags) {
+  CuptiClock corrected = clock();
+  corrected.correct();
+  {
+    const std::lock_guard lock(clock_mutex_);
+    clock_ = corrected;
+  }
+  cupti_.flush(flags);
 }
 
 void Session::end_spool() noexcept {
@@ -131,12 +154,12 @@ void Session::flush_regularly() {
     return sem_clockwait(&ending_, CLOCK_MONOTONIC, &deadline) == 0;
   };
   while (!is_ending() && !spool_.has_stopped()) {
-    cupti_.flush(0);
+    flush(0);
     spool_.flush();
   }
   // A thread that crashed inside CUPTI may keep its flush from returning.
   spool_.flush();
-  cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (std::size_t dropped = 0; cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped != 0)
     spool_.note(fmt::format("lost {} of CUPTI's records, so a gap may be missing work.", dropped));
   spool_.add(spool::End{});
@@ -169,9 +192,13 @@ void Session::lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t*
 
 void Session::take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) {
   with_session([&](Session& session) {
-    for (CUpti_Activity* record = nullptr;
-         session.cupti_.next_record(buffer, used, &record) == CUPTI_SUCCESS;)
-      add_activity(*record, session.spool_);
+    const CuptiClock clock = session.clock();
+    CUpti_Activity* record = nullptr;
+    CUptiResult status = CUPTI_SUCCESS;
+    while ((status = session.cupti_.next_record(buffer, used, &record)) == CUPTI_SUCCESS)
+      add_activity(*record, session.spool_, clock);
+    if (status != CUPTI_ERROR_MAX_LIMIT_REACHED)
+      session.spool_.note("had records that CUPTI could not complete, so a gap may be missing work.");
   });
   std::free(buffer);
 }

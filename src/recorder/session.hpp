@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "recorder/api_calls.hpp"
+#include "recorder/cupti_clock.hpp"
 
 namespace abreast::detail::recorder {
 
@@ -28,12 +29,17 @@ class Session {
   static void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records);
   static void take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used);
   void start();
+  void stop_activities() const;
   void let_go();
+  void flush(std::uint32_t flags);
+  CuptiClock clock();
   void flush_regularly();
 
   const Cupti& cupti_;
   SpoolWriter& spool_;
   ApiCalls calls_;
+  std::mutex clock_mutex_;
+  std::optional<CuptiClock> clock_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::atomic<std::size_t> buffer_bytes_;
   std::atomic<spool::Time> last_lent_ = 0;

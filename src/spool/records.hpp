@@ -28,7 +28,8 @@ enum class Kind : std::uint32_t {
   stream,
   note,
   setting,
-  end
+  end,
+  start
 };
 
 struct Header {
@@ -147,6 +148,12 @@ struct Setting {
   static constexpr Kind kind = Kind::setting;
   TextId name = 0;
   TextId value = 0;
+};
+
+/// CUPTI has begun to record, so an End is due.
+struct Start {
+  static constexpr Kind kind = Kind::start;
+  std::uint32_t unused = 0;
 };
 
 struct End {

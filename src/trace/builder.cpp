@@ -246,8 +246,9 @@ Trace Builder::finish() && {
        [](const ApiCall& call) { return std::tuple(call.start, -call.end, call.thread, call.correlation); });
   sort(trace.ranges,
        [](const HostRange& range) { return std::tuple(range.thread, range.start, -range.end, range.kind); });
-  std::ranges::sort(trace.overheads, {},
-                    [](const Overhead& each) { return std::tuple(each.start, each.end, each.kind); });
+  std::ranges::sort(trace.overheads, {}, [](const Overhead& each) {
+    return std::tuple(each.start, each.end, each.kind, each.process);
+  });
 
   const CallFinder calls(trace);
   link_operations(calls);

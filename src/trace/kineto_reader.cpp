@@ -38,7 +38,7 @@ class KinetoReader {
 
   Trace read() && {
     const bool is_whole = json_.peek() == '[' ? read_events() : read_members();
-    if (events_ == 0) {
+    if (events_ == 0 && !(is_whole && builder_.trace.format == Trace::Format::abreast)) {
       throw TraceError(is_whole
                            ? "is JSON, but has no trace events. Give the file that torch.profiler's "
                              "export_chrome_trace writes."
@@ -164,10 +164,11 @@ class KinetoReader {
                                 event.event_stream,
                                 event.event_correlation});
     } else if (is("overhead") && !has(event.name, "Command Buffer")) {
-      builder_.trace.overheads.push_back({start, end,
-                                          has(event.name, "Loading") || has(event.name, "Compiler")
-                                              ? Overhead::Kind::loading
-                                              : Overhead::Kind::profiler});
+      builder_.trace.overheads.push_back(
+          {start, end,
+           has(event.name, "Loading") || has(event.name, "Compiler") ? Overhead::Kind::loading
+                                                                     : Overhead::Kind::profiler,
+           builder_.trace.format == Trace::Format::abreast ? event.pid : unknown});
     }
   }
 

@@ -49,8 +49,8 @@ class SpoolReader {
         if (header.size > largest_record) return finish();
         if (bytes.size() - at - sizeof header < header.size) break;
         take_any<spool::Process, spool::Text, spool::Call, spool::Work, spool::RangeEdge, spool::Overhead,
-                 spool::Gpu, spool::Context, spool::Stream, spool::Note, spool::Setting, spool::End>(
-            header.kind, std::string_view(bytes).substr(at + sizeof header, header.size));
+                 spool::Gpu, spool::Context, spool::Stream, spool::Note, spool::Setting, spool::Start,
+                 spool::End>(header.kind, std::string_view(bytes).substr(at + sizeof header, header.size));
       }
     }
     return finish();
@@ -80,7 +80,10 @@ class SpoolReader {
     return moved;
   }
 
-  void note(std::string_view text) { recording_.processes_by_note[std::string(text)].push_back(process_.id); }
+  void note(std::string_view text) {
+    std::vector<std::int64_t>& processes = recording_.processes_by_note[std::string(text)];
+    if (processes.empty() || processes.back() != process_.id) processes.push_back(process_.id);
+  }
 
   void take(const spool::Process& process) { process_ = process; }
   void take(const spool::Work& work) { work_.push_back(work); }
@@ -88,6 +91,7 @@ class SpoolReader {
   void take(const spool::Context& context) { contexts_[context.id] = context; }
   void take(const spool::Stream& stream) { streams_.push_back(stream); }
   void take(const spool::Note& given) { note(builder_.trace.names[name_of(given.text)]); }
+  void take(const spool::Start&) { has_started_ = true; }
   void take(const spool::End& end) { end_ = end; }
 
   void take(const spool::Setting& setting) {
@@ -134,7 +138,7 @@ class SpoolReader {
   void take(const spool::Overhead& each) {
     builder_.trace.overheads.push_back(
         {time_of(each.start), time_of(each.end),
-         each.is_loading != 0 ? Overhead::Kind::loading : Overhead::Kind::profiler});
+         each.is_loading != 0 ? Overhead::Kind::loading : Overhead::Kind::profiler, process_.id});
   }
 
   void add_range(const spool::RangeEdge& begin, Time end) {
@@ -221,7 +225,7 @@ class SpoolReader {
     for (const auto& [key, open] : open_ranges_) {
       for (const spool::RangeEdge& begin : open) add_range(begin, last_time_);
     }
-    if (!launches_.empty() || !work_.empty()) note_what_is_missing();
+    if (has_started_ || !work_.empty()) note_what_is_missing();
     return std::move(texts_);
   }
 
@@ -229,6 +233,7 @@ class SpoolReader {
   Builder& builder_;
   std::string_view rest_;  // of the record being taken
   spool::Process process_;
+  bool has_started_ = false;
   std::optional<spool::End> end_;
   Time last_time_ = 0;
   std::unordered_map<spool::TextId, Name> texts_;

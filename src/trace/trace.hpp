@@ -122,6 +122,7 @@ struct Overhead {
   Time start = 0;
   Time end = 0;
   Kind kind = Kind::profiler;
+  std::int64_t process = unknown;
 };
 
 struct Trace {

@@ -41,7 +41,7 @@ class Writer {
     }
     for (const Overhead& each : trace_.overheads) {
       begin("overhead", each.kind == Overhead::Kind::loading ? R"("Loading")" : R"("Profiler")", each,
-            {0, 0});
+            {each.process, 0});
       add("}}");
     }
     for (const HostRange& range : trace_.ranges) {

@@ -200,6 +200,9 @@ TEST_P(ProfileTest, ThereIsOneAtATimeAndADroppedOneEnds) {
   Profile empty(runtime());
   EXPECT_THAT(empty.tasks(), IsEmpty());
   EXPECT_THAT(empty.report().text(), HasSubstr("No GPU work was recorded"));
+  const detail::TemporaryFolder folder;
+  empty.save(folder.path() / "empty.json");
+  EXPECT_EQ(explain(folder.path() / "empty.json").json(), empty.report().json());
 }
 
 TEST_P(ProfileTest, StartsAndStopsWhileOtherThreadsWork) {

@@ -16,6 +16,7 @@ void pretend_lost_buffers();
 void pretend_stream(int stream, bool is_blocking, int priority);
 void pretend_launch(int stream, const char* symbol, int blocks, int microseconds);
 void pretend_upload(int stream, int megabytes, bool is_pinned);
+void pretend_load(int microseconds);
 void pretend_record(int event, int stream);
 void pretend_wait(int stream, int event);
 void pretend_synchronize(int stream);

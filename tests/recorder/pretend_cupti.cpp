@@ -1,5 +1,5 @@
-// CUPTI, as its headers describe it, over a GPU that only keeps time. Like CUPTI, it gives back only full
-// buffers unless it is forced.
+// CUPTI, as its headers describe it, over a GPU that only keeps time. It has a clock of its own, and keeps a
+// buffer with unfinished work unless it is forced.
 
 #include <cupti_activity.h>
 #include <dlfcn.h>
@@ -20,11 +20,11 @@
 
 namespace {
 
-enum Function : std::uint8_t { launch = 1, copy, record, wait, synchronize, query, functions };
+enum Function : std::uint8_t { launch = 1, copy, record, wait, synchronize, query, get_function, functions };
 constexpr std::array<const char*, functions> names{
-    nullptr,         "cuLaunchKernel",    "cuMemcpyHtoDAsync_v2",
-    "cuEventRecord", "cuStreamWaitEvent", "cuStreamSynchronize",
-    "cuStreamQuery"};
+    nullptr,         "cuLaunchKernel",     "cuMemcpyHtoDAsync_v2",
+    "cuEventRecord", "cuStreamWaitEvent",  "cuStreamSynchronize",
+    "cuStreamQuery", "cuModuleGetFunction"};
 constexpr std::uint32_t default_stream = 7;
 constexpr std::size_t record_bytes = 256;
 
@@ -32,6 +32,7 @@ struct Buffer {
   std::uint8_t* bytes = nullptr;
   std::size_t size = 0;
   std::size_t used = 0;
+  std::vector<std::pair<std::uint64_t, std::size_t>> ends{};  // of its work, and where each start is
 };
 
 struct State {
@@ -55,7 +56,7 @@ State& state() {
 
 std::uint64_t now() {
   return static_cast<std::uint64_t>(
-      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
 }
 std::uint32_t id_of(int stream) { return default_stream + static_cast<std::uint32_t>(stream); }
 void* handle_of(int number) { return reinterpret_cast<void*>(std::intptr_t{number} * 16); }
@@ -72,6 +73,8 @@ void report(CUpti_ActivityKind kind, Record record) {
     state().request(&added.bytes, &added.size, &most_records);
   }
   record.kind = kind;
+  if constexpr (requires { record.end; })
+    buffers.back().ends.emplace_back(+record.end, buffers.back().used + offsetof(Record, start));
   std::memcpy(buffers.back().bytes + buffers.back().used, &record, sizeof record);
   buffers.back().used += record_bytes;
 }
@@ -184,6 +187,18 @@ void pretend_upload(int stream, int megabytes, bool is_pinned) {
   });
 }
 
+void pretend_load(int microseconds) {
+  CUpti_ActivityOverhead2 load{};
+  load.overheadKind = CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING;
+  call(get_function, {}, [&](std::uint32_t) {
+    spin_until(now() + 2000);
+    load.start = now();
+    load.end = load.start + 1000 * static_cast<std::uint64_t>(microseconds);
+    spin_until(load.end + 2000);
+  });
+  report(CUPTI_ACTIVITY_KIND_OVERHEAD, load);
+}
+
 void pretend_record(int event, int stream) {
   call(record, {handle_of(event), handle_of(stream)}, [&](std::uint32_t) {
     const std::lock_guard lock(state().mutex);
@@ -246,7 +261,10 @@ CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, std::uint8_t, std::ui
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return CUPTI_SUCCESS; }
+CUptiResult cuptiGetTimestamp(std::uint64_t* time) {
+  *time = now();
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
@@ -274,10 +292,14 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flag) {
   std::unique_lock lock(state().mutex);
-  std::vector<Buffer> given = std::exchange(state().buffers, {});
-  if (flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED && !given.empty()) {
-    state().buffers.push_back(given.back());
-    given.pop_back();
+  std::vector<Buffer> given;
+  for (Buffer& buffer : std::exchange(state().buffers, {})) {
+    std::erase_if(buffer.ends, [](const auto& end) { return end.first <= now(); });
+    const bool is_given = buffer.ends.empty() || flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
+    for (const auto& [end, start] : buffer.ends) {
+      if (is_given) std::memset(buffer.bytes + start, 0, sizeof end);
+    }
+    (is_given ? given : state().buffers).push_back(buffer);
   }
   lock.unlock();
   for (const Buffer& buffer : given) state().complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);

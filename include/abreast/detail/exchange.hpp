@@ -42,10 +42,9 @@ class Transport {
   virtual int size() const = 0;
   virtual bool allows_any_thread() const = 0;
 
-  /// Moves to a duplicate of the communicator, where no message of the user's can be mistaken for ours.
-  virtual void open() = 0;
-
-  /// These start requests, and `test` says whether all have finished.
+  /// These start requests, and `test` says whether all have finished. The first duplicates the communicator,
+  /// so that no message of the user's can be mistaken for ours.
+  virtual void start_opening() = 0;
   virtual void start_messages(std::span<const Message> sends, std::span<const Message> receives, int tag) = 0;
   virtual void start_sum(void* values, int count, Scalar type) = 0;
   virtual void start_all_to_all(std::span<std::int64_t> one_for_each) = 0;

@@ -22,7 +22,7 @@ inline void check_mpi(int status) {
 
 class MpiTransport final : public Transport {
  public:
-  explicit MpiTransport(MPI_Comm comm) : comm_(comm) {
+  explicit MpiTransport(MPI_Comm comm) : given_(comm) {
     check_mpi(MPI_Comm_rank(comm, &rank_));
     check_mpi(MPI_Comm_size(comm, &size_));
     check_mpi(MPI_Query_thread(&level_));
@@ -32,10 +32,7 @@ class MpiTransport final : public Transport {
   int size() const override { return size_; }
   bool allows_any_thread() const override { return level_ == MPI_THREAD_MULTIPLE; }
 
-  void open() override {
-    check_mpi(MPI_Comm_dup(comm_, &comm_));
-    check_mpi(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN));
-  }
+  void start_opening() override { check_mpi(MPI_Comm_idup(given_, &comm_, &requests_.emplace_back())); }
 
   void start_messages(std::span<const Message> sends, std::span<const Message> receives, int tag) override {
     for (const auto& [peer, bytes] : receives)
@@ -88,7 +85,8 @@ class MpiTransport final : public Transport {
   void abort() noexcept override { MPI_Abort(MPI_COMM_WORLD, 1); }
 
  private:
-  MPI_Comm comm_;
+  MPI_Comm given_;
+  MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 0;
   int level_ = 0;

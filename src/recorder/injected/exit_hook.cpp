@@ -69,13 +69,14 @@ class LoadedModule {
 
 }  // namespace
 
-void replace_exit(void (*replacement)(int)) {
-  const auto visit = [](dl_phdr_info* info, std::size_t, void* ours) {
-    const auto address = reinterpret_cast<std::uintptr_t>(ours);
-    if (LoadedModule module(*info); !module.holds(address, PT_LOAD)) module.replace("_exit", address);
+void replace_function(const char* name, void* replacement) {
+  std::pair change(name, reinterpret_cast<std::uintptr_t>(replacement));
+  const auto visit = [](dl_phdr_info* info, std::size_t, void* data) {
+    const auto [function, address] = *static_cast<decltype(change)*>(data);
+    if (LoadedModule module(*info); !module.holds(address, PT_LOAD)) module.replace(function, address);
     return 0;
   };
-  dl_iterate_phdr(visit, reinterpret_cast<void*>(replacement));
+  dl_iterate_phdr(visit, &change);
 }
 
 }  // namespace abreast::detail::recorder

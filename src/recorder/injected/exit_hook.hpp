@@ -2,8 +2,8 @@
 
 namespace abreast::detail::recorder {
 
-/// Makes the other modules that are loaded now call `replacement` for _exit, which runs no atexit handler and
-/// is how Python's forked workers end. Unlike LD_PRELOAD, this touches only a process that uses CUDA.
-void replace_exit(void (*replacement)(int));
+/// Makes the other modules that are loaded now call `replacement` for a function of the C library's. Unlike
+/// LD_PRELOAD, this touches only a process that uses CUDA.
+void replace_function(const char* name, void* replacement);
 
 }  // namespace abreast::detail::recorder

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdlib>
 
@@ -9,6 +11,9 @@
 
 namespace abreast::detail::recorder {
 namespace {
+
+constexpr std::array ending_signals{SIGSEGV, SIGBUS,  SIGILL, SIGFPE,  SIGABRT,
+                                    SIGINT,  SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
 
 void (*last_words)() = nullptr;
 
@@ -25,6 +30,16 @@ void on_signal(int number, siginfo_t* cause, void*) {
   if (!is_fault) std::raise(number);
 }
 
+// A program that handles a signal may end by sending it to itself unhandled, as Python does after Ctrl-C.
+int on_kill(pid_t process, int number) {
+  struct sigaction current{};
+  if (process == getpid() && std::ranges::count(ending_signals, number) != 0 &&
+      sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
+    last_words();
+  return kill(process, number);
+}
+
+// It runs no atexit handler, and is how Python's forked workers end.
 [[noreturn]] void on_exit_at_once(int status) {
   last_words();
   _exit(status);
@@ -35,9 +50,9 @@ void on_signal(int number, siginfo_t* cause, void*) {
 void before_the_end(void (*say)()) {
   last_words = say;
   std::atexit(say);
-  replace_exit(on_exit_at_once);
-  for (const int number :
-       {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
+  replace_function("_exit", reinterpret_cast<void*>(on_exit_at_once));
+  replace_function("kill", reinterpret_cast<void*>(on_kill));
+  for (const int number : ending_signals) {
     struct sigaction action{};
     if (sigaction(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) continue;
     action.sa_sigaction = on_signal;

@@ -34,13 +34,15 @@ def test_a_large_mean_or_an_outlier_costs_no_accuracy(error_of, shape, dtype, li
 
 
 def test_rows_that_need_several_chunks(error_of):
-    rows = normal(2100, 1030) + 1e4 + np.arange(2100)[:, None] / 500
+    # More chunks than are in flight on two cores.
+    rows = normal(5200, 1030) + 1e4 + np.arange(5200)[:, None] / 500
     assert error_of(ab.cov(rows, rowvar=False)[::103, ::103], rows[:, ::103]) < 1e-12
 
 
 def test_rows_with_no_weight_may_hold_anything(error_of):
     rows, weights = normal(3000, 3) + 1e4, np.random.default_rng(2).uniform(size=3000)
     rows[:2500], weights[:2500] = -1e30, 0
+    rows[2499], rows[3, 1] = np.nan, np.inf
     assert error_of(ab.cov(rows.T, aweights=weights, ddof=0), rows[2500:], weights[2500:], weights.sum()) < 1e-12
 
 

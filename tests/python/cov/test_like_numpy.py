@@ -133,12 +133,13 @@ def test_it_follows_the_tasks_that_write_its_input(engine):
 
 def test_data_frames():
     pd = pytest.importorskip("pandas")
-    frame = pd.DataFrame({"a": X[0], "b": COUNTS, "c": pd.array(COUNTS**2, "Int32"), "d": X[1] > 0})
+    frame = pd.DataFrame({"a": X[0], "b": COUNTS, "c": pd.array(COUNTS**2, "Int32"), "column_names": X[1] > 0})
     np.testing.assert_allclose(ab.cov(frame, rowvar=False), frame.cov())
     np.testing.assert_allclose(ab.cov(frame, rowvar=True), np.cov(frame.to_numpy(float)))
     np.testing.assert_allclose(ab.corrcoef(frame["a"], frame["c"]), np.corrcoef(X[0], COUNTS**2))
     frame.loc[2, "c"] = pd.NA
     assert np.isnan(ab.cov(frame, rowvar=False)).sum() == 7
+    assert np.isnan(ab.cov(frame, rowvar=True)).sum() == 17
     with pytest.raises(ab.ArgumentError, match="ambiguous.*rowvar=False"):
         ab.cov(frame)
     for values in list("123456789"), pd.date_range("2020", periods=9):
@@ -146,10 +147,19 @@ def test_data_frames():
             ab.cov(frame.assign(**{"odd one": values}), rowvar=False)
 
 
+def test_a_column_of_lists_is_refused():
+    frame = type("Frame", (dict,), {"columns": ["a", "b"]})(a=[1, 2], b=[[1, 2], [3, 4]])
+    with pytest.raises(ab.ArgumentError, match="The column 'b' has several values"):
+        ab.cov(frame, rowvar=False)
+
+
 def test_a_result_that_cannot_fit_is_refused_at_once():
     start = time.monotonic()
     with pytest.raises(MemoryError, match="2000000 variables.*rowvar=False"):
         ab.cov(np.broadcast_to(1.0, (2_000_000, 16)))
+    # Its sums alone would fit.
+    with pytest.raises(MemoryError, match="rowvar=False"):
+        ab.cov(np.broadcast_to(1.0, (int((ab.device_info().memory_bytes / 12) ** 0.5), 16)))
     assert time.monotonic() - start < 5
 
 

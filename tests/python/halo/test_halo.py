@@ -61,6 +61,37 @@ def test_rows_of_any_type_and_library_are_exchanged(on_a_ring, ranks, level):
     assert result.returncode == 0, result.stderr
 
 
+def test_halos_of_different_groups_keep_one_order(on_a_ring):
+    script = """
+        pair, y = ab.Halo(comm.Split(rank // 2), {}, {}, timeout=10), ab.array([1.0])
+        ab.host_task(lambda: time.sleep(0.2), writes=x if rank == 0 else y)
+        halo.sum(x), pair.sum(y)
+        assert (y.numpy()[0], x.numpy()[0]) == (1 + (rank < 2), 6)
+    """
+    result = on_a_ring(3, script, "funneled", timeout=10)
+    assert result.returncode == 0, result.stderr
+
+
+def test_messages_go_while_python_keeps_the_gil(on_a_ring):
+    script = """
+        import ctypes
+        y = ab.pinned(5)
+        y.numpy()[:] = [0, 0, 0, 7, 0]
+        sys.setswitchinterval(100)
+        halo.update(y)
+        until = time.monotonic() + 20
+        while ctypes.c_double.from_address(y.ptr + 32).value != 7:
+            assert time.monotonic() < until
+    """
+    result = on_a_ring(1, script)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_rank_that_never_makes_its_halo_is_found_by_the_timeout(mpirun):
+    script = "from mpi4py import MPI; import abreast as ab; c = MPI.COMM_WORLD; c.rank or ab.Halo(c, {}, {}, timeout=1)"
+    assert "waited 1 s for other ranks, in the making of a halo" in mpirun(2, "-c", script).stderr
+
+
 def test_a_slow_rank_is_waited_for(on_a_ring):
     result = on_a_ring(3, "time.sleep(1.5 * (rank == 1)); halo.update(x); halo.sum(x); assert x.numpy()[4] == 6")
     assert result.returncode == 0, result.stderr

@@ -126,7 +126,7 @@ def test_flags_priorities_and_event_links_are_kept():
             gpu.pretend_record(5, other); gpu.pretend_wait(ours, 5)
             gpu.pretend_launch(ours, b"work", 4, 5000)
         gpu.pretend_synchronize(2)
-        gpu.pretend_upload(0, 1, True)
+        gpu.pretend_upload(0, 1, True); gpu.pretend_synchronize(0)
     """
     assert recorded(*python(script))[1].findings[0].cause == "event-wait"
     streams = {
@@ -139,6 +139,31 @@ def test_flags_priorities_and_event_links_are_kept():
     ]
     assert links == 6 * [(8, 9), (9, 8)]
     assert events("gpu_memcpy")[0]["args"]["detail"] == "HtoD Pinned"
+
+
+def test_a_load_outside_a_launch_is_its_own_processs():
+    script = """
+        loads = os.fork() == 0
+        os.environ["CUDA_VISIBLE_DEVICES"] = str(int(loads)); start()
+        for number in range(24):
+            gpu.pretend_launch(1 + number % 4, b"work", 4, 100 if loads else 9000)
+            gpu.pretend_load(4000) if loads else gpu.pretend_upload(1 + number % 4, 60, False)
+        launch(1), loads or os.wait()
+    """
+    recorded(*python(script))
+    findings = ab.explain("trace.json", from_ms=0).findings
+    assert [each.location for each in findings if each.cause == "lazy-load"] == ["solver.py:6"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("gpu.pretend_launch(1, b'work', 1, 10**9)", "Wait for the GPU first"),
+        ("os.execvp('true', ['true'])", "was killed"),
+    ],
+)
+def test_work_that_is_lost_is_spoken_of(ending, message):
+    assert message in " ".join(profile(*python(f"start(); launch(3); {ending}")).stderr.split())
 
 
 def test_a_spinning_poll_is_a_few_events():
@@ -171,6 +196,7 @@ def test_input_output_arguments_and_status_pass_through():
     [
         ("os._exit(5)", 5),
         ("os.abort()", -signal.SIGABRT),
+        ("raise KeyboardInterrupt", -signal.SIGINT),
         ("import ctypes; ctypes.string_at(0)", -signal.SIGSEGV),
         ("os.kill(os.getpid(), 15); time.sleep(9)", -signal.SIGTERM),
     ],
