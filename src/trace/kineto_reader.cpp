@@ -38,7 +38,7 @@ class KinetoReader {
 
   Trace read() && {
     const bool is_whole = json_.peek() == '[' ? read_events() : read_members();
-    if (events_ == 0 && !(is_whole && builder_.trace.format == Trace::Format::abreast)) {
+    if (events_ == 0 && (!is_whole || builder_.trace.format != Trace::Format::abreast)) {
       throw TraceError(is_whole
                            ? "is JSON, but has no trace events. Give the file that torch.profiler's "
                              "export_chrome_trace writes."
