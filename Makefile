@@ -28,10 +28,9 @@ test: configure
 test-gpu: $(VENV)/gpu.stamp
 	ABREAST_REQUIRE_GPU=1 $(MAKE) test
 
-# Builds the package twice over, so it is apart from `test`. INSTALL_TESTS=wheel builds it once.
-INSTALL_TESTS ?= test
+# Builds the package twice over, so it is apart from `test`.
 test-install: $(VENV)/dev.stamp
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install -k $(INSTALL_TESTS)
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install
 
 sanitize: packages
 	set -e; for preset in asan tsan; do \
