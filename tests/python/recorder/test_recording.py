@@ -218,7 +218,8 @@ def test_a_kill_loses_only_the_last_moments():
 def test_a_signal_reaches_the_programs_own_handler(number):
     script = f"""
         import signal; signal.signal({int(number)}, lambda *_: (launch(2), sys.exit(9)))
-        start(); launch(3); print(os.getpid(), flush=True); time.sleep(30)
+        start(); launch(3); print(os.getpid(), flush=True)
+        while True: time.sleep(0.01)  # Python puts off a signal that comes just before a sleep
     """
     with running(*python(script)) as process:
         process.send_signal(number)
