@@ -52,11 +52,9 @@ class Covariance:
         with other._lock:
             if other._moments is None:
                 return self
-            snapshot._variables, snapshot._is_complex, snapshot._names = (
-                other._variables,
-                other._is_complex,
-                other._names,
-            )
+            self._check_fits("merge", other)
+            snapshot._variables, snapshot._is_complex = other._variables, other._is_complex
+            snapshot._names = other._names
             snapshot._moments = snapshot._new_moments(default_runtime._started)
             snapshot._moments.merge(other._moments)
         return self._take("merge", snapshot)

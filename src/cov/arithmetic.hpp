@@ -109,6 +109,11 @@ struct Column {
   Type type;
 };
 
+/// With one row in `spacing`.
+ABREAST_BOTH Column from_row(Column column, Count first, int spacing = 1) {
+  return {column.address + first * column.step, spacing * column.step, column.type};
+}
+
 /// A mean and its rounding error. Means far from 0 would otherwise spoil the differences between them.
 struct Mean {
   double high;
@@ -125,6 +130,8 @@ ABREAST_BOTH double centred(double value, Mean mean) { return (value - mean.high
 
 /// A row with no weight is left out, whatever it holds.
 ABREAST_BOTH double weighted(double weight, double value) { return weight == 0 ? 0 : weight * value; }
+
+ABREAST_BOTH double root_of(double weight) { return weight == 1 || weight == 0 ? weight : sqrt(weight); }
 
 /// Takes other rows into a mean. The products of two variables' results are what their two sets' own sums
 /// lack.
@@ -183,9 +190,18 @@ ABREAST_BOTH void write_entry(void* out, const double* products, Outcome outcome
 
 /// A kernel's block has this many threads, and takes this many values at a time, from up to this many
 /// columns.
-constexpr int block_threads = 256;
-constexpr int tile_values = 2048;
+[[maybe_unused]] constexpr int block_threads = 256;
+[[maybe_unused]] constexpr int tile_values = 2048;
 [[maybe_unused]] constexpr int widest_tile = 64;
+
+/// The same for the fused kernel. Its two tiles fill the 64 KiB that every GPU allows a block.
+[[maybe_unused]] constexpr int fused_threads = 512;
+[[maybe_unused]] constexpr int fused_tile_values = 4096;
+[[maybe_unused]] constexpr int narrowest_panel = 16;
+[[maybe_unused]] constexpr int widest_panel = 128;
+
+/// The fused kernel's parts are added up by blocks of this many threads each way.
+[[maybe_unused]] constexpr int adding_side = 16;
 
 }  // namespace abreast_cov
 

@@ -1,43 +1,54 @@
 #include "cov/device_sums.hpp"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <map>
 #include <mutex>
 
 #include "cov/products.hpp"
 #include "generated/cov_arithmetic.hpp"
+#include "generated/cov_fused.hpp"
 #include "generated/cov_kernels.hpp"
 
 namespace abreast::detail::cov {
 namespace {
 
 using abreast_cov::block_threads;
-using abreast_cov::widest_tile;
 
+// Past this, cuBLAS gains more than centring a copy for it costs.
+const Count most_fused_columns = std::getenv("FUSED") ? std::atoi(std::getenv("FUSED")) : 1024;
 // Distances from the mean of one row in 32 are, at worst, 33 times the true ones in their squares.
 constexpr int sampled_tiles = 32;
-// It stays in a large GPU's L2 cache between the kernels that use it.
-constexpr Count centred_bytes = Count{16} << 20;
-constexpr Count least_centred_rows = 1024;
-constexpr Count most_centred_bytes = Count{256} << 20;
+// Rounding grows with the terms in one running sum.
+constexpr Count most_terms = 8192;
+// A shorter span would take longer to write its part than to work it out.
+constexpr Count least_tiles_in_a_span = 4;
+const Count centred_bytes = Count{std::getenv("CENTRED") ? std::atoi(std::getenv("CENTRED")) : 128} << 20;
 
 // Finding a kernel by its source would cost more than launching it.
-Kernel::Launcher launch(const Moments& moments, const char* name, Dim3 grid, Regions reads = {},
-                        int threads = block_threads) {
+Kernel kernel_in(std::string_view source, const Runtime& runtime, const std::string& name) {
   static auto& mutex = *new std::mutex;
   static auto& kernels = *new std::map<std::pair<std::string, std::string>, Kernel>;
-  const std::pair<std::string, std::string> key{moments.runtime.device_info().id, name};
+  const std::pair key{runtime.device_info().id, name};
   const std::lock_guard lock(mutex);
-  if (!kernels.contains(key))
-    kernels.emplace(key, moments.runtime.kernel(std::string(cov_arithmetic).append(cov_kernels), name));
-  return kernels.at(
-      key)[{.grid = grid, .block = threads, .reads = std::move(reads), .name = std::string("cov ") + name}];
+  if (!kernels.contains(key)) kernels.emplace(key, runtime.kernel(std::string(cov_arithmetic).append(source), name));
+  return kernels.at(key);
 }
 
-Count blocks_for(Count threads) { return (threads + block_threads - 1) / block_threads; }
-Dim3 grid_for_square(Count side) {
-  return {static_cast<std::size_t>(blocks_for(side)), static_cast<std::size_t>(std::min<Count>(side, 65535))};
+Kernel::Launcher launch(const Moments& moments, const char* name, Dim3 grid, Regions reads = {},
+                        Dim3 block = block_threads) {
+  return kernel_in(cov_kernels, moments.runtime, name)[{
+      .grid = grid, .block = block, .reads = std::move(reads), .name = std::string("cov ") + name}];
 }
+
+Count groups_of(Count size, Count count) { return (count + size - 1) / size; }
+
+int power_of_two_for(Count count, int least, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<std::size_t>(std::clamp<Count>(count, least, most))));
+}
+
+Dim3 grid_for_square(Count side) { return {groups_of(block_threads, side), std::min<Count>(side, 65535)}; }
 
 template <class T>
 Array<T> room_for(const Moments& moments, Count count) {
@@ -46,96 +57,131 @@ Array<T> room_for(const Moments& moments, Count count) {
 
 }  // namespace
 
-DeviceRows::DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights,
-                       Count first_row, Regions in)
+DeviceRows::DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights, Regions in)
     : lies_by_rows(std::ranges::max(blocks, {}, &Block::columns).lies_by_rows()),
       has_weights(weights.columns != 0),
       memory(std::move(in)) {
   std::vector<abreast_cov::Column> table;
   const auto describe = [&](const Block& block) {
     for (Count column = 0; column < block.columns; ++column)
-      table.push_back({reinterpret_cast<std::uintptr_t>(block.data + first_row * block.row_step +
-                                                        column * block.column_step),
-                       block.row_step, block.type});
+      table.push_back(
+          {reinterpret_cast<std::uintptr_t>(block.data + column * block.column_step), block.row_step, block.type});
   };
   std::ranges::for_each(blocks, describe);
   describe(weights);
   columns = runtime.array(table);
+
+  const auto all_are = [&](Type type) {
+    return !has_weights && std::ranges::all_of(blocks, [&](const Block& block) {
+      return block.type == type || block.type == Type::nothing;
+    });
+  };
+  if (all_are(Type::float32)) value_type = "float";
+  if (all_are(Type::float64)) value_type = "double";
+}
+
+DeviceSums::Panels::Panels(Count columns, Count sms)
+    : width(power_of_two_for(columns, abreast_cov::narrowest_panel, abreast_cov::widest_panel)),
+      folds(width / power_of_two_for(columns, 1, width)),
+      pairs(groups_of(width, columns) * (groups_of(width, columns) + 1) / 2),
+      tile_rows(abreast_cov::fused_tile_values * folds / width) {
+  // One wave where all blocks take equally long, and else enough of them to even out.
+  const Count blocks_on_an_sm = pairs > 1 ? 4 : width == abreast_cov::narrowest_panel ? 2 : 1;
+  most_spans = std::max<Count>(1, blocks_on_an_sm * sms / pairs);
+  const Count teams = std::min(16, abreast_cov::widest_panel * abreast_cov::widest_panel / (width * width));
+  longest_span = most_terms * teams * folds;
 }
 
 DeviceSums::DeviceSums(Moments& moments, Count rows)
-    : moments_(moments),
-      width_(static_cast<int>(
-          std::bit_ceil(static_cast<std::size_t>(std::clamp<Count>(count_, 4, widest_tile))))),
-      most_rows_(rows) {
+    : moments_(moments), tile_width_(power_of_two_for(count_, 4, abreast_cov::widest_tile)) {
   const Count sms = moments.runtime.device_info().sms;
-  summing_blocks_ = std::max<Count>(1, (panels_ == 1 ? 1 : 4) * sms / panels_);
-  multiplying_blocks_ = 4 * sms;
+  summing_blocks_ = std::max<Count>(1, 4 * sms / groups_of(tile_width_, count_));
   sums_ = room_for<double>(moments, 3 * count_ * summing_blocks_);
   near_ = room_for<Mean>(moments, count_);
-  if (panels_ == 1) {
-    parts_ = room_for<double>(moments, multiplying_blocks_ * (width_ + 1) * width_);
-    of_chunk_.emplace(moments.runtime, count_, true).allocate();
+  const auto in_even_chunks = [&](Count most) { return groups_of(groups_of(most, rows), rows); };
+  if (count_ > most_fused_columns) {
+    most_rows_ = in_even_chunks(std::max<Count>(1, centred_bytes / (count_ * Count{sizeof(double)})));
+    for (Array<double>& each : centred_) each = room_for<double>(moments, (most_rows_ + 1) * count_);
     return;
   }
-  const Count row_bytes = count_ * Count{sizeof(double)};
-  most_rows_ = std::min(
-      {rows, std::max(least_centred_rows, centred_bytes / row_bytes), most_centred_bytes / row_bytes});
-  for (Array<double>& each : centred_) each = room_for<double>(moments, (most_rows_ + 1) * count_);
+  Panels& panels = panels_.emplace(count_, sms);
+  most_rows_ = in_even_chunks(panels.most_spans * panels.longest_span);
+  panels.most_spans = std::min(panels.most_spans, groups_of(least_tiles_in_a_span * panels.tile_rows, most_rows_));
+  parts_ = room_for<double>(moments, panels.most_spans * panels.pairs * (panels.width + 1) * panels.width);
 }
 
 void DeviceSums::add_in_place(const Rows& rows) {
   Regions memory(rows.arrays.begin(), rows.arrays.end());
-  const Array<double> weights = moments_.runtime.array(rows.weights);
-  memory.emplace_back(weights);
+  Array<double> weights;
+  if (!rows.weights.empty()) memory.emplace_back(weights = moments_.runtime.array(rows.weights));
   const Block weight_column{reinterpret_cast<const std::byte*>(weights.data()), Type::float64,
                             weights.empty() ? 0 : 1, sizeof(double)};
-  for (Count first = 0; first < rows.count; first += most_rows_)
-    add({moments_.runtime, rows.blocks, weight_column, first, memory}, {rows, first, most_rows_});
+  const DeviceRows on_device(moments_.runtime, rows.blocks, weight_column, std::move(memory));
+  for (Count first = 0; first < rows.count; first += most_rows_) add(on_device, first, {rows, first, most_rows_});
 }
 
-void DeviceSums::add(const DeviceRows& rows, const Chunk& chunk) {
-  if (chunk.weight != 0) panels_ == 1 ? add_few(rows, chunk) : add_many(rows, chunk);
+void DeviceSums::add(const DeviceRows& rows, Count first_row, const Chunk& chunk) {
+  if (chunk.weight != 0) panels_ ? add_few(rows, first_row, chunk) : add_many(rows, first_row, chunk);
 }
 
-void DeviceSums::find_means(const DeviceRows& rows, const Chunk& chunk, int every) {
-  const Count blocks = std::min(summing_blocks_, (tiles_in(chunk.count) + every - 1) / every);
-  launch(moments_, "sum_columns", {blocks, panels_}, rows.memory)(sums_, rows.columns, count_, chunk.count,
-                                                                  width_, rows.lies_by_rows, rows.has_weights,
-                                                                  chunk.anchor, every);
-  launch(moments_, "find_means", blocks_for(count_))(near_, sums_, count_, blocks);
+Dim3 DeviceSums::grid_of_tiles(Count rows) const {
+  return {groups_of(abreast_cov::tile_values / tile_width_, rows), groups_of(tile_width_, count_)};
+}
+
+void DeviceSums::find_means(const DeviceRows& rows, Count first_row, const Chunk& chunk, int every) {
+  const Dim3 tiles = grid_of_tiles(chunk.count);
+  const Count blocks = std::min(summing_blocks_, groups_of(every, tiles.x));
+  launch(moments_, "sum_columns", {blocks, tiles.y}, rows.memory)(
+      sums_, rows.columns, count_, first_row, chunk.count, tile_width_, rows.lies_by_rows, rows.has_weights,
+      chunk.anchor, every);
+  launch(moments_, "find_means", count_, {}, 32)(near_, sums_, count_, blocks);
 }
 
 // A sample may miss all the weight, so weighted rows are read twice.
-void DeviceSums::add_few(const DeviceRows& rows, const Chunk& chunk) {
-  find_means(rows, chunk, rows.has_weights ? 1 : sampled_tiles);
-  const Count blocks = std::min(multiplying_blocks_, tiles_in(chunk.count));
-  launch(moments_, "multiply_few", blocks, rows.memory)(parts_, rows.columns, count_, chunk.count, width_,
-                                                        rows.lies_by_rows, rows.has_weights, near_);
-  launch(moments_, "add_up_few", {count_, count_}, {}, 32)(of_chunk_->products, of_chunk_->means, parts_,
-                                                           near_, count_, width_, blocks, chunk.weight);
-  of_chunk_->weight = chunk.weight;
-  merge_on_device(moments_, *of_chunk_);
+void DeviceSums::add_few(const DeviceRows& rows, Count first_row, const Chunk& chunk) {
+  using abreast_cov::adding_side;
+  find_means(rows, first_row, chunk, rows.has_weights ? 1 : sampled_tiles);
+  const Panels& panels = *panels_;
+  const Count span = groups_of(panels.most_spans * panels.tile_rows, chunk.count) * panels.tile_rows;
+  const Count spans = groups_of(span, chunk.count);
+  kernel_in(cov_fused, moments_.runtime, fmt::format("centre_and_multiply<{}, {}>", rows.value_type, panels.width))[{
+      .grid = {panels.pairs, spans},
+      .block = abreast_cov::fused_threads,
+      .shared_bytes = sizeof(double) * 2 * abreast_cov::fused_tile_values,
+      .reads = rows.memory,
+      .name = "cov centre_and_multiply"}](parts_, rows.columns, count_, first_row, chunk.count, span, panels.folds,
+                                          rows.lies_by_rows, rows.has_weights, near_);
+
+  const bool is_first = moments_.weight == 0;
+  if (!is_first && !of_chunk_) of_chunk_.emplace(moments_.runtime, count_, true);
+  Moments& into = is_first ? moments_ : *of_chunk_;
+  into.allocate();
+  launch(moments_, "add_up_parts", {groups_of(adding_side, count_), count_}, {},
+         {adding_side, std::min<Count>(adding_side, spans * panels.folds)})(
+      into.products, into.means, parts_, near_, count_, panels.width, panels.folds, spans, chunk.weight);
+  into.weight = chunk.weight;
+  if (!is_first) merge_on_device(moments_, into);
 }
 
 // What the merging of means lacks is one more row, so the product does that too.
-void DeviceSums::add_many(const DeviceRows& rows, const Chunk& chunk) {
-  find_means(rows, chunk, 1);
+void DeviceSums::add_many(const DeviceRows& rows, Count first_row, const Chunk& chunk) {
+  find_means(rows, first_row, chunk, 1);
   std::swap(centred_[0], centred_[1]);
   const auto values = static_cast<std::size_t>(chunk.count * count_);
   const Array<double> centred = centred_[0].slice(0, values + static_cast<std::size_t>(count_));
-  launch(moments_, "centre", {tiles_in(chunk.count), panels_}, rows.memory)(
-      centred.slice(0, values), rows.columns, count_, chunk.count, width_, rows.lies_by_rows,
+  launch(moments_, "centre", grid_of_tiles(chunk.count), rows.memory)(
+      centred.slice(0, values), rows.columns, count_, first_row, chunk.count, tile_width_, rows.lies_by_rows,
       rows.has_weights, near_);
-  launch(moments_, "merge_means", blocks_for(count_))(moments_.means, centred.slice(values, centred.size()),
-                                                      near_, count_, moments_.weight, chunk.weight);
+  moments_.allocate();
+  launch(moments_, "merge_means", groups_of(block_threads, count_))(
+      moments_.means, centred.slice(values, centred.size()), near_, count_, moments_.weight, chunk.weight);
   submit_products(moments_, centred);
   moments_.weight += chunk.weight;
 }
 
 void merge_on_device(Moments& moments, const Moments& other) {
   const Array<double> lacking = room_for<double>(moments, moments.columns);
-  launch(moments, "merge_means", blocks_for(moments.columns))(moments.means, lacking, other.means,
+  launch(moments, "merge_means", groups_of(block_threads, moments.columns))(moments.means, lacking, other.means,
                                                               moments.columns, moments.weight, other.weight);
   launch(moments, "merge_products", grid_for_square(moments.columns))(moments.products, other.products,
                                                                       lacking, moments.columns);

@@ -12,12 +12,12 @@ namespace abreast::detail::cov {
 /// Rows in a device's memory, as the kernels take them.
 struct DeviceRows {
   /// `weights` is a Block of one column, or of none.
-  DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights, Count first_row,
-             Regions in);
+  DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights, Regions in);
 
   Array<abreast_cov::Column> columns;
   bool lies_by_rows = false;
   bool has_weights = false;
+  const char* value_type = "Any";  // as the fused kernel names it
   Regions memory;
 };
 
@@ -28,28 +28,37 @@ class DeviceSums {
   /// The most rows that `add` takes.
   Count most_rows() const { return most_rows_; }
 
-  /// `rows` begins at the chunk's first row.
-  void add(const DeviceRows& rows, const Chunk& chunk);
+  /// The chunk begins at that row of `rows`.
+  void add(const DeviceRows& rows, Count first_row, const Chunk& chunk);
   void add_in_place(const Rows& rows);
 
  private:
-  Count tiles_in(Count rows) const {
-    return (rows * width_ + abreast_cov::tile_values - 1) / abreast_cov::tile_values;
-  }
-  void find_means(const DeviceRows& rows, const Chunk& chunk, int every);
-  void add_few(const DeviceRows& rows, const Chunk& chunk);
-  void add_many(const DeviceRows& rows, const Chunk& chunk);
+  // How the fused kernel divides the work.
+  struct Panels {
+    Panels(Count columns, Count sms);
+
+    int width;
+    int folds;
+    Count pairs;
+    Count tile_rows;
+    Count most_spans;
+    Count longest_span;
+  };
+
+  Dim3 grid_of_tiles(Count rows) const;
+  void find_means(const DeviceRows& rows, Count first_row, const Chunk& chunk, int every);
+  void add_few(const DeviceRows& rows, Count first_row, const Chunk& chunk);
+  void add_many(const DeviceRows& rows, Count first_row, const Chunk& chunk);
 
   Moments& moments_;
   Count count_ = moments_.columns;
-  int width_;
-  Count panels_ = (count_ + width_ - 1) / width_;
-  Count most_rows_;
+  int tile_width_;
+  Count most_rows_ = 0;
   Count summing_blocks_;
-  Count multiplying_blocks_;
   Array<double> sums_;
   Array<Mean> near_;
   // For few columns.
+  std::optional<Panels> panels_;
   Array<double> parts_;
   std::optional<Moments> of_chunk_;
   // For many. One is filled while the other is multiplied.

@@ -7,16 +7,16 @@ constexpr int a_thread = tile_values / block_threads;
 // The rows of some columns, in tiles of `width` columns. Each thread reads one column of a tile. Neighbouring
 // threads take neighbouring columns, or where the data lies by columns, neighbouring rows.
 struct Tiles {
-  __device__ Tiles(const Column* columns, int count, Count row_count, int tile_width, bool lies_by_rows,
-                   bool has_weights)
+  __device__ Tiles(const Column* columns, int count, Count first_row, Count row_count, int tile_width,
+                   bool lies_by_rows, bool has_weights)
       : rows(row_count),
         width(tile_width),
         lanes(block_threads / width),
         place(lies_by_rows ? threadIdx.x % width : threadIdx.x / lanes),
         lane(lies_by_rows ? threadIdx.x / width : threadIdx.x % lanes),
         number(blockIdx.y * width + place),
-        column(number < count ? columns[number] : Column{}),
-        weights(has_weights ? columns[count] : Column{}) {}
+        column(number < count ? from_row(columns[number], first_row) : Column{}),
+        weights(has_weights ? from_row(columns[count], first_row) : Column{}) {}
 
   __device__ int height() const { return lanes * a_thread; }
 
@@ -69,14 +69,12 @@ struct Tiles {
   Column column, weights;
 };
 
-__device__ double root_of(double weight) { return weight == 1 || weight == 0 ? weight : sqrt(weight); }
-
 // Sums the distances from one row, which keeps a constant column's mean exact, over one tile in `every`. Each
 // block writes its sums, its weight, and that row's values.
-__global__ void sum_columns(double* parts, const Column* columns, int count, Count rows, int width,
+__global__ void sum_columns(double* parts, const Column* columns, int count, Count first_row, Count rows, int width,
                             bool lies_by_rows, bool has_weights, Count anchor_row, int every) {
   __shared__ double scratch[block_threads];
-  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
+  const Tiles tiles(columns, count, first_row, rows, width, lies_by_rows, has_weights);
   const double anchor = tiles.value_at(anchor_row);
   double sum = 0;
   double weight = 0;
@@ -92,99 +90,55 @@ __global__ void sum_columns(double* parts, const Column* columns, int count, Cou
   own[0] = sum, own[1] = weight, own[2] = anchor;
 }
 
+// A warp for each column.
 __global__ void find_means(Mean* means, const double* parts, int count, int blocks) {
-  const Count number = blockIdx.x * block_threads + threadIdx.x;
-  if (number >= count) return;
+  const Count number = blockIdx.x;
   double sum = 0;
   double weight = 0;
-  for (Count block = 0; block < blocks; ++block)
+  for (Count block = threadIdx.x; block < blocks; block += 32)
     sum += parts[3 * (block * count + number)], weight += parts[3 * (block * count + number) + 1];
-  means[number] = exact_sum(parts[3 * number + 2], sum / weight);
+  for (int distance = 16; distance > 0; distance /= 2)
+    sum += __shfl_down_sync(~0U, sum, distance), weight += __shfl_down_sync(~0U, weight, distance);
+  if (threadIdx.x == 0) means[number] = exact_sum(parts[3 * number + 2], sum / weight);
 }
 
-// For one tile's width of columns or fewer. Each thread keeps 4 x 4 products, of some of a tile's rows. A
-// block writes width x width products of distances from `near`, and then their sums.
-__global__ void __launch_bounds__(block_threads)
-    multiply_few(double* parts, const Column* columns, int count, Count rows, int width, bool lies_by_rows,
-                 bool has_weights, const Mean* near) {
-  // Padding each row by two puts neighbouring rows in different banks.
-  __shared__ double2 tile[tile_values * 3 / 4];
-  double* const flat = reinterpret_cast<double*>(tile);
-  const int pitch = width + 2;
-  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
-  const Mean origin = tiles.number < count ? near[tiles.number] : Mean{};
-
-  const int side = (count + 3) / 4;
-  const int squares = side * (side + 1) / 2;
-  const int teams = block_threads / squares;
-  const int team = threadIdx.x / squares;
-  int down = 0;
-  int across = threadIdx.x % squares;
-  while (across > down) across -= ++down;
-
-  double products[4][4] = {};
-  double sum = 0;
-  for (Count first = Count{blockIdx.x} * tiles.height(); first < rows;
-       first += Count{gridDim.x} * tiles.height()) {
-    tiles.for_rows_from(first, [&](int row, double value, double weight) {
-      sum += weighted(weight, centred(value, origin));
-      flat[row * pitch + tiles.place] = weighted(root_of(weight), centred(value, origin));
-    });
-    __syncthreads();
-    for (int row = team; row < tiles.height() && team < teams; row += teams) {
-      const double2* const line = tile + row * pitch / 2;
-      const double a[4] = {line[2 * down].x, line[2 * down].y, line[2 * down + 1].x, line[2 * down + 1].y};
-      const double b[4] = {line[2 * across].x, line[2 * across].y, line[2 * across + 1].x,
-                           line[2 * across + 1].y};
-      for (int i = 0; i < 4; ++i) {
-        for (int j = 0; j < 4; ++j) products[i][j] += a[i] * b[j];
-      }
-    }
-    __syncthreads();
-  }
-
-  double* const own = parts + blockIdx.x * (width + 1) * width;
-#pragma unroll
-  for (int j = 0; j < 4; ++j) {
-    for (int i = 0; i < 4; ++i) flat[i * block_threads + threadIdx.x] = products[i][j];
-    __syncthreads();
-    for (int i = 0; i < 4 && team == 0; ++i) {
-      double total = 0;
-      for (int other = 0; other < teams; ++other)
-        total += flat[i * block_threads + other * squares + threadIdx.x];
-      own[4 * down + i + (4 * across + j) * width] = total;
-    }
-    __syncthreads();
-  }
-  sum = tiles.total(sum, flat);
-  if (tiles.lane == 0) own[width * width + tiles.place] = sum;
-}
-
-// A warp for each entry: adds up the blocks of multiply_few, and moves from `near` to the true mean.
-__global__ void add_up_few(double* products, Mean* means, const double* parts, const Mean* near, int count,
-                           int width, int blocks, double weight) {
-  const int i = blockIdx.x;
+// Adds up the parts of centre_and_multiply, and moves from `near` to the true mean. Threads that differ in y share
+// out the spans.
+__global__ void add_up_parts(double* products, Mean* means, const double* parts, const Mean* near, int count,
+                             int panel, int folds, int spans, double weight) {
+  __shared__ double shares[3][adding_side][adding_side];
+  const int i = blockIdx.x * adding_side + threadIdx.x;
   const int j = blockIdx.y;
-  if (j > i) return;
+  if (j >= (blockIdx.x + 1) * adding_side) return;
+  const bool is_kept = j <= i && i < count;
+  const auto part_for = [&](int down, int across) { return Count{down * (down + 1) / 2 + across} * (panel + 1) * panel; };
+  const Count starts[3] = {part_for(i / panel, j / panel) + i % panel + j % panel * panel,
+                           part_for(i / panel, i / panel) + i % panel + panel * panel,
+                           part_for(j / panel, j / panel) + j % panel + panel * panel};
+  const Count span_values = part_for((count + panel - 1) / panel, 0);
   double sums[3] = {};
-  for (int block = threadIdx.x; block < blocks; block += 32) {
-    const double* const part = parts + block * (width + 1) * width;
-    sums[0] += part[i + j * width], sums[1] += part[width * width + i], sums[2] += part[width * width + j];
+#pragma unroll 4
+  for (int each = threadIdx.y; each < spans * folds && is_kept; each += blockDim.y) {
+    const int shift = each % folds * (panel / folds);
+    const double* const part = parts + each / folds * span_values + shift;
+    sums[0] += part[starts[0] + shift * panel], sums[1] += part[starts[1]], sums[2] += part[starts[2]];
   }
-  for (double& sum : sums) {
-    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0U, sum, distance);
+  for (int each = 0; each < 3; ++each) shares[each][threadIdx.y][threadIdx.x] = sums[each];
+  __syncthreads();
+  if (threadIdx.y != 0 || !is_kept) return;
+  for (int each = 0; each < 3; ++each) {
+    for (int other = 1; other < blockDim.y; ++other) sums[each] += shares[each][other][threadIdx.x];
   }
-  if (threadIdx.x != 0) return;
   // An infinity that the sample missed makes a NaN, as one that it met does.
   const double product =
       isfinite(sums[1] + sums[2]) ? sums[0] - sums[1] * (sums[2] / weight) : float_from(0x7FC00000);
   products[i + j * count] = i == j && product < 0 ? 0 : product;
-  if (i == j) means[i] = exact_sum(near[i].high, near[i].low + sums[1] / weight);
+  if (i == j) means[i] = exact_sum(near[i].high, sums[1] / weight);
 }
 
-__global__ void centre(double* out, const Column* columns, int count, Count rows, int width,
+__global__ void centre(double* out, const Column* columns, int count, Count first_row, Count rows, int width,
                        bool lies_by_rows, bool has_weights, const Mean* means) {
-  const Tiles tiles(columns, count, rows, width, lies_by_rows, has_weights);
+  const Tiles tiles(columns, count, first_row, rows, width, lies_by_rows, has_weights);
   if (tiles.number >= count) return;
   const Mean mean = means[tiles.number];
   const Count first = Count{blockIdx.x} * tiles.height();

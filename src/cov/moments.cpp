@@ -41,8 +41,8 @@ void Moments::check_room(double result_bytes, bool goes_to_host) const {
 void Moments::add(const Rows& rows, const Progress& progress) {
   if (rows.count == 0 || columns == 0) return progress(1);
   Moments added(runtime, columns, uses_kernels);
-  added.allocate();
   if (!uses_kernels) {
+    added.allocate();
     abreast::wait(rows.arrays);
     add_on_host(added, rows, progress);
   } else if (rows.arrays.empty()) {

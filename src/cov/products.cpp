@@ -11,9 +11,6 @@
 namespace abreast::detail::cov {
 namespace {
 
-// Below this, a triangle has too few tiles to fill a GPU, and only the full product shares out the rows.
-constexpr int least_for_a_triangle = 1024;
-
 // Called with the GPU current. A handle takes a tenth of a second to make, so each GPU's lasts for good.
 void queue_products(const Cublas& cublas, const std::string& gpu, Stream stream, double* square,
                     const double* values, int columns, int rows) {
@@ -28,11 +25,8 @@ void queue_products(const Cublas& cublas, const std::string& gpu, Stream stream,
   if (handle == nullptr) check(cublas.create(&handle));
   check(cublas.set_stream(handle, stream));
   const double one = 1;
-  check(columns >= least_for_a_triangle
-            ? cublas.syrk(handle, Cublas::lower, Cublas::as_it_is, columns, rows, &one, values, columns, &one,
-                          square, columns)
-            : cublas.gemm(handle, Cublas::as_it_is, Cublas::transposed, columns, columns, rows, &one, values,
-                          columns, values, columns, &one, square, columns));
+  check(cublas.syrk(handle, Cublas::lower, Cublas::as_it_is, columns, rows, &one, values, columns, &one, square,
+                    columns));
 }
 
 }  // namespace

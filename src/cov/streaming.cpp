@@ -60,8 +60,7 @@ class Slot {
                          block.lies_by_rows() ? block.columns * bytes : bytes,
                          block.lies_by_rows() ? bytes : height * bytes});
     }
-    rows_.emplace(runtime, std::span(packed_).first(packed_.size() - 1), packed_.back(), 0,
-                  Regions{on_device_});
+    rows_.emplace(runtime, std::span(packed_).first(packed_.size() - 1), packed_.back(), Regions{on_device_});
   }
 
   /// Waits for its last upload first.
@@ -77,7 +76,7 @@ class Slot {
   void add_to(DeviceSums& sums) {
     packing_.get();
     copy(on_device_, pinned_);
-    sums.add(*rows_, *chunk_);
+    sums.add(*rows_, 0, *chunk_);
   }
 
  private:

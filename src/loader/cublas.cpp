@@ -12,7 +12,6 @@ Cublas cublas_table(const NvidiaLibrary& library) {
   table.create = find("cublasCreate_v2");
   table.set_stream = find("cublasSetStream_v2");
   table.syrk = find("cublasDsyrk_v2");
-  table.gemm = find("cublasDgemm_v2");
   return table;
 }
 

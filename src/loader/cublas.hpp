@@ -10,7 +10,6 @@ namespace abreast::detail {
 struct Cublas {
   static constexpr int lower = 0;
   static constexpr int as_it_is = 0;
-  static constexpr int transposed = 1;
   using Handle = void*;
 
   SharedLibrary library;
@@ -20,9 +19,6 @@ struct Cublas {
   int (*set_stream)(Handle handle, Stream stream) = nullptr;
   int (*syrk)(Handle handle, int triangle, int form, int n, int k, const double* alpha, const double* a,
               int lda, const double* beta, double* c, int ldc) = nullptr;
-  int (*gemm)(Handle handle, int form_a, int form_b, int m, int n, int k, const double* alpha,
-              const double* a, int lda, const double* b, int ldb, const double* beta, double* c,
-              int ldc) = nullptr;
 };
 
 /// Thread-safe. The table lasts as long as the process. Throws DeviceError with the command that installs it.

@@ -6,6 +6,7 @@ import pytest
 import abreast as ab
 
 TABLES = Path(__file__).parents[4] / "shared/tables"
+FUSED = "cov centre_and_multiply"
 pytestmark = [pytest.mark.usefixtures("engine"), pytest.mark.filterwarnings("ignore:invalid value")]
 
 
@@ -13,14 +14,14 @@ def normal(*shape):
     return np.random.default_rng(1).standard_normal(shape)
 
 
-@pytest.mark.parametrize(("columns", "path"), [(5, "cov multiply_few"), (64, "cov multiply_few"), (65, "cov products")])
+@pytest.mark.parametrize(("columns", "path"), [(5, FUSED), (1024, FUSED), (1025, "cov products")])
 def test_few_columns_are_fused_and_many_are_multiplied(engine, columns, path):
     with ab.profile() as p:
         ab.cov(normal(40, columns), rowvar=False)
-    assert {task.name for task in p.tasks} & {"cov multiply_few", "cov products"} == ({path} if engine else set())
+    assert {task.name for task in p.tasks} & {FUSED, "cov products"} == ({path} if engine else set())
 
 
-@pytest.mark.parametrize("shape", [(20_000, 3), (3000, 17), (1500, 64), (1100, 70), (40, 300)])
+@pytest.mark.parametrize("shape", [(20_000, 3), (3000, 17), (1500, 64), (1100, 70), (140, 300), (20, 1030)])
 @pytest.mark.parametrize(("dtype", "limit"), [(np.float64, 1e-12), (np.float32, 1e-5)])
 def test_a_large_mean_or_an_outlier_costs_no_accuracy(error_of, shape, dtype, limit):
     far = (normal(*shape) + 10_000).astype(dtype)
@@ -31,6 +32,13 @@ def test_a_large_mean_or_an_outlier_costs_no_accuracy(error_of, shape, dtype, li
         assert result.dtype == dtype
         assert error_of(result, rows) < limit
         assert (result == result.T).all()
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 8, 16, 31, 33, 128, 129])
+def test_each_width_of_panel_in_each_layout(error_of, columns):
+    rows = normal(1 + 90_000 // columns, columns) @ normal(columns, columns) + 100
+    for given in rows, np.asfortranarray(rows, np.float32), rows.astype(np.int16):
+        assert error_of(ab.cov(given, rowvar=False), given) < 1e-12
 
 
 def test_rows_that_need_several_chunks(error_of):
@@ -52,7 +60,7 @@ def test_float32_rows_that_cancel():
 
 
 @pytest.mark.parametrize("count", [2, 3, 1448, 5001])
-@pytest.mark.parametrize("pairs", [1, 33])
+@pytest.mark.parametrize("pairs", [1, 70])
 def test_constant_columns_are_exactly_0_and_have_no_correlation(count, pairs):
     rows = np.tile([1.81, 0.576], (count, pairs))
     assert not ab.cov(rows, rowvar=False, aweights=np.arange(count) + 0.3).any()
@@ -77,7 +85,7 @@ def test_one_row_of_three_variables():
     assert ab.cov([[1, 2, 3]], rowvar=False, ddof=0).tolist() == [[0] * 3] * 3
 
 
-@pytest.mark.parametrize("columns", [6, 70])
+@pytest.mark.parametrize("columns", [6, 140, 1030])
 @pytest.mark.parametrize(("row", "value"), [(0, np.nan), (299, np.nan), (299, np.inf), (7, -np.inf)])
 def test_a_nan_spoils_only_its_own_row_and_column(columns, row, value):
     rows = normal(300, columns)
