@@ -12,21 +12,31 @@ import numpy as np
 import abreast as ab
 
 TIMED_RUNS = 5
+# A call this short is made twice, and the second is timed: the others have had the CPU's caches meanwhile.
+SHORT_MS = 20
 
 
 def timed(contenders: dict[str, Callable[[], Any]]) -> dict[str, tuple[float, Any]]:
     """Each one's median milliseconds, and its result. They take turns."""
     results, times = {}, {name: [] for name in contenders}
+
+    def milliseconds(name: str) -> float:
+        start = time.perf_counter()
+        results[name] = contenders[name]()
+        return 1000 * (time.perf_counter() - start)
+
     for _ in range(1 + TIMED_RUNS):
-        for name, run in contenders.items():
-            start = time.perf_counter()
-            results[name] = run()
-            times[name].append(1000 * (time.perf_counter() - start))
+        for name in contenders:
+            first = milliseconds(name)
+            times[name].append(first if first > SHORT_MS else milliseconds(name))
     return {name: (statistics.median(times[name][1:]), results[name]) for name in contenders}
 
 
 def print_row(data: str, dtype: str, contenders: dict[str, Callable[[], Any]], least: float) -> bool:
+    before = ab.counters()
     outcomes = timed(contenders)
+    if ((ab.counters() - before).launches > 0) != ab.device_info().is_gpu:
+        raise RuntimeError("The benchmark is void: abreast took another path")
     ours, answer = outcomes.pop("abreast")
     name, (theirs, expected) = min(outcomes.items(), key=lambda outcome: outcome[1][0])
     on_host = [ab.array(each).numpy() for each in (answer, expected)]

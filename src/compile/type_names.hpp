@@ -6,12 +6,9 @@
 #include <vector>
 
 #include "device/signature.hpp"
+#include "system/symbols.hpp"
 
 namespace abreast::detail {
-
-/// The C++ spelling of a mangled symbol, or of the `typeid` name of a function, pointer or class. Any other
-/// text comes back as it is.
-std::string demangle(const std::string& symbol);
 
 /// A demangled function or function type, taken apart.
 struct FunctionName {

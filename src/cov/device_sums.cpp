@@ -17,14 +17,14 @@ namespace {
 using abreast_cov::block_threads;
 
 // Past this, cuBLAS gains more than centring a copy for it costs.
-const Count most_fused_columns = std::getenv("FUSED") ? std::atoi(std::getenv("FUSED")) : 1024;
+constexpr Count most_fused_columns = 1024;
 // Distances from the mean of one row in 32 are, at worst, 33 times the true ones in their squares.
 constexpr int sampled_tiles = 32;
 // Rounding grows with the terms in one running sum.
 constexpr Count most_terms = 8192;
 // A shorter span would take longer to write its part than to work it out.
 constexpr Count least_tiles_in_a_span = 4;
-const Count centred_bytes = Count{std::getenv("CENTRED") ? std::atoi(std::getenv("CENTRED")) : 128} << 20;
+constexpr Count centred_bytes = Count{128} << 20;
 
 // Finding a kernel by its source would cost more than launching it.
 Kernel kernel_in(std::string_view source, const Runtime& runtime, const std::string& name) {
@@ -86,7 +86,7 @@ DeviceSums::Panels::Panels(Count columns, Count sms)
       pairs(groups_of(width, columns) * (groups_of(width, columns) + 1) / 2),
       tile_rows(abreast_cov::fused_tile_values * folds / width) {
   // One wave where all blocks take equally long, and else enough of them to even out.
-  const Count blocks_on_an_sm = pairs > 1 ? 4 : width == abreast_cov::narrowest_panel ? 2 : 1;
+  const Count blocks_on_an_sm = pairs > 1 ? 8 : width == abreast_cov::narrowest_panel ? 2 : 1;
   most_spans = std::max<Count>(1, blocks_on_an_sm * sms / pairs);
   const Count teams = std::min(16, abreast_cov::widest_panel * abreast_cov::widest_panel / (width * width));
   longest_span = most_terms * teams * folds;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Count chunk_bytes = Count{16} << 20;
 // One thread copies a fifth as fast as the bus.
-constexpr Count most_packers = 8;
+constexpr Count most_packers = 12;
 
 template <std::size_t Bytes>
 void copy_spaced(std::byte* to, const std::byte* from, Count count, Count step) {

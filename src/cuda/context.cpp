@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include "system/hardware_queues.hpp"
+#include "system/programs.hpp"
 
 namespace abreast::detail::cuda {
 namespace {
@@ -29,13 +31,6 @@ constexpr std::array fatal{
     CUDA_ERROR_CONTEXT_IS_DESTROYED,
     CUDA_ERROR_DEINITIALIZED,
 };
-
-// The driver does not report it, but reads this variable when it starts.
-std::uint32_t hardware_queues() {
-  const char* setting = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-  const long asked = setting == nullptr ? 0 : std::strtol(setting, nullptr, 10);
-  return asked < 1 ? 8 : static_cast<std::uint32_t>(std::min(asked, 32L));
-}
 
 }  // namespace
 
@@ -100,7 +95,7 @@ void Context::read_info() {
   info_.max_shared_bytes = count(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   info_.concurrent_kernels = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS) != 0;
   info_.copy_engines = count(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT);
-  info_.hardware_queues = hardware_queues();
+  info_.hardware_queues = hardware_queues_for(environment_variable(queues_variable));
 }
 
 int Context::attribute(CUdevice_attribute which) const {

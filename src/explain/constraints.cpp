@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "explain/stream_links.hpp"
+#include "system/hardware_queues.hpp"
 
 namespace abreast::detail::explain {
 namespace {
@@ -16,9 +17,8 @@ constexpr Us usual_launch_delay = 5;
 constexpr Us usual_gap_on_a_stream = 2;
 
 std::size_t hardware_queues(const trace::Trace& trace) {
-  const auto setting = trace.settings.find("CUDA_DEVICE_MAX_CONNECTIONS");
-  const long asked = setting != trace.settings.end() ? std::strtol(setting->second.c_str(), nullptr, 10) : 0;
-  return asked < 1 ? 8 : static_cast<std::size_t>(std::min(asked, 32L));
+  const auto setting = trace.settings.find(queues_variable);
+  return hardware_queues_for(setting != trace.settings.end() ? setting->second : "");
 }
 
 struct Constraint {

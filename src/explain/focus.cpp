@@ -83,18 +83,20 @@ Index end_of_start_up(const Model& model, Index first) {
   constexpr double least_part_of_span = 0.2;
   const auto count = static_cast<Index>(model.ops.size());
   const Index steady_ops = std::max(least_steady_ops, count / 4);
-  if (count <= first + steady_ops) return first;
-
-  Index last_new = 0;
+  Index latest = first;
   std::unordered_set<trace::Name> seen;
-  for (Index op = 0; op <= count - steady_ops; ++op) {
-    if (seen.insert(model.ops[op].recorded->name).second) last_new = op;
+  for (Index op = 0; op + steady_ops <= count; ++op) {
+    if (seen.insert(model.ops[op].recorded->name).second) latest = std::min(op + 1, count - steady_ops);
   }
+  // However short the program, its first kernel may have been compiled after its uploads.
+  const auto first_kernel = static_cast<Index>(std::ranges::find_if(model.ops, &Op::is_kernel) - model.ops.begin());
+  if (first_kernel + std::max<Index>(2, count / 4) <= count) latest = std::max(latest, first_kernel);
+
   const Us span = model.span({first, count});
   Us longest_later = 0;
   for (Index op = count - 1; op > first; --op) {
     const Us idle = model.ops[op].idle;
-    if (op <= std::min(last_new + 1, count - steady_ops) && idle > far_longer * longest_later &&
+    if (op <= latest && idle > far_longer * longest_later &&
         idle > span / 100) {
       Us stalled = 0;
       for (Index earlier = first + 1; earlier <= op; ++earlier)

@@ -40,9 +40,9 @@ std::string short_name(std::string_view kernel) {
   std::string outside;
   int depth = 0;
   for (const char c : kernel) {
-    if (c == '<' || c == '(') ++depth;
+    if (c == '<' || c == '(' || c == '[') ++depth;
     if (depth == 0) outside += c;
-    if ((c == '>' || c == ')') && depth > 0) --depth;
+    if ((c == '>' || c == ')' || c == ']') && depth > 0) --depth;
   }
   if (const std::size_t last = outside.rfind("::"); last != std::string::npos) outside.erase(0, last + 2);
   if (outside.starts_with("void ")) outside.erase(0, 5);

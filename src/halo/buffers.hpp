@@ -25,7 +25,6 @@ struct Buffer {
 };
 
 struct Buffers {
-  std::pair<std::size_t, std::size_t> sizes;
   Buffer out;
   Buffer in;
 };

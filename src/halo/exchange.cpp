@@ -107,7 +107,7 @@ class Exchange::State {
     const Bytes address = x.slice(0, 0);
     const std::size_t word = std::size_t{1}
                              << std::countr_zero(node_bytes | reinterpret_cast<std::uintptr_t>(x.data()) | 8);
-    const Buffers buffers = buffers_for(from.nodes.size() * node_bytes, to.nodes.size() * node_bytes);
+    const Buffers buffers = buffers_for(x, from.nodes.size() * node_bytes, to.nodes.size() * node_bytes);
     if (!from.nodes.empty()) {
       LaunchOptions launch = launch_for("halo pack", from.nodes.size() * node_bytes / word);
       launch.reads = from.regions_in(x, node_bytes);
@@ -145,7 +145,7 @@ class Exchange::State {
       throw ArgumentError("sum: MPI adds fewer than 2^31 numbers at once. Sum it in slices.");
     if (channel_->size() == 1) return {};
     const bool is_staged = !x.empty() && !x.is_pinned();
-    const Bytes values = is_staged ? staging_for(x.size()) : x;
+    const Bytes values = is_staged ? staging_for(x) : x;
     if (is_staged) copy(values, x);
     Task summed = channel_->submit({Call::Kind::sum, number_, view.element, view.size}, timeout_,
                                    [data = values.data(), count = x.size() / word.size, word](
@@ -193,34 +193,43 @@ class Exchange::State {
             .name = name};
   }
 
-  // Each size has two in turn, so that one field is packed while the last is on its way. The sizes that were
-  // used longest ago are dropped.
-  template <class Kept, class Matches, class Make>
-  Kept in_turn(std::list<Kept>& kept, const Matches& matches, const Make& make) {
+  template <class Room>
+  struct Kept {
+    std::pair<std::size_t, std::size_t> sizes;
+    const void* last_user;
+    Room room;
+  };
+
+  // Each size has two, so that one field is packed while another is on its way. A field comes back to its own,
+  // which is still in the CPU's cache. The sizes that were used longest ago are dropped.
+  template <class Room, class Make>
+  Room room_for(std::list<Kept<Room>>& kept, const Bytes& x, std::pair<std::size_t, std::size_t> sizes,
+                const Make& make) {
     constexpr std::size_t most_kept = 8;
+    const auto fits = [&](const Kept<Room>& each) { return each.sizes == sizes; };
     std::unique_lock lock(mutex_);
-    if (std::ranges::count_if(kept, matches) < 2) {
+    auto found =
+        std::ranges::find_if(kept, [&](const Kept<Room>& each) { return fits(each) && each.last_user == x.data(); });
+    if (found == kept.end() && std::ranges::count_if(kept, fits) >= 2) found = std::ranges::find_if(kept, fits);
+    if (found == kept.end()) {
       lock.unlock();  // allocating may wait
-      Kept made = make();
+      Room made = make();
       lock.lock();
-      kept.push_back(std::move(made));
+      kept.push_back({sizes, nullptr, std::move(made)});
     } else {
-      kept.splice(kept.end(), kept, std::ranges::find_if(kept, matches));
+      kept.splice(kept.end(), kept, found);
     }
     if (kept.size() > most_kept) kept.pop_front();
-    return kept.back();
+    kept.back().last_user = x.data();
+    return kept.back().room;
   }
 
-  Buffers buffers_for(std::size_t out, std::size_t in) {
-    return in_turn(
-        buffers_, [&](const Buffers& each) { return each.sizes == std::pair(out, in); },
-        [&] { return Buffers{{out, in}, {runtime_, out}, {runtime_, in}}; });
+  Buffers buffers_for(const Bytes& x, std::size_t out, std::size_t in) {
+    return room_for(buffers_, x, {out, in}, [&] { return Buffers{{runtime_, out}, {runtime_, in}}; });
   }
 
-  Bytes staging_for(std::size_t bytes) {
-    return in_turn(
-        staging_, [&](const Bytes& each) { return each.size() == bytes; },
-        [&] { return runtime_.pinned<std::byte>(bytes); });
+  Bytes staging_for(const Bytes& x) {
+    return room_for(staging_, x, {x.size(), 0}, [&] { return runtime_.pinned<std::byte>(x.size()); });
   }
 
   std::shared_ptr<Channel> channel_;
@@ -237,8 +246,8 @@ class Exchange::State {
   Kernel add_ = runtime_.kernel(halo_kernels, "add");
 
   std::mutex mutex_;
-  std::list<Buffers> buffers_;
-  std::list<Bytes> staging_;
+  std::list<Kept<Buffers>> buffers_;
+  std::list<Kept<Bytes>> staging_;
 };
 
 Exchange::Exchange(const std::shared_ptr<Channel>& channel, const HaloLists& send, const HaloLists& receive,

@@ -7,6 +7,8 @@
 
 #include "explain/words.hpp"
 
+#include "system/symbols.hpp"
+
 namespace abreast::detail::profile {
 namespace {
 
@@ -105,7 +107,7 @@ class Attribution {
 
   const std::string& demangled(const DeviceKernel& kernel) const {
     const auto [known, is_new] = kernel_names_.try_emplace(&kernel);
-    if (is_new) known->second = trace::demangled(kernel.description.symbol);
+    if (is_new) known->second = demangle_symbol(kernel.description.symbol);
     return known->second;
   }
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "system/programs.hpp"
+#include "system/symbols.hpp"
 #include "system/temporary_folder.hpp"
 
 namespace abreast::detail::profile {
@@ -112,7 +113,7 @@ std::string place_in(const trace::Stack& stack, const Symbols& symbols,
     const auto found = symbols.find(frame);
     if (found == symbols.end()) continue;
     for (const Symbol& symbol : found->second) {
-      const std::string function = qualified_name(trace::demangled(symbol.function));
+      const std::string function = qualified_name(demangle_symbol(symbol.function));
       if (kernels.contains(symbol.function) || kernels.contains(function) ||
           is_library_code(function, symbol.file))
         continue;
@@ -132,7 +133,7 @@ std::vector<std::string> locate_in_program(std::span<const trace::Stack> stacks,
   const Symbols symbols = symbols_of(stacks);
   // A stub that is inlined, or has no linkage, is known only by its plain name.
   std::set<std::string> stubs = kernels;
-  for (const std::string& kernel : kernels) stubs.insert(qualified_name(trace::demangled(kernel)));
+  for (const std::string& kernel : kernels) stubs.insert(qualified_name(demangle_symbol(kernel)));
   std::vector<std::string> places(stacks.size());
   std::ranges::transform(stacks, places.begin(),
                          [&](const trace::Stack& stack) { return place_in(stack, symbols, stubs); });

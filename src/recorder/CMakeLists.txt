@@ -4,7 +4,7 @@ abreast_room(recorder
   LIBRARIES Threads::Threads)
 
 # The library that the CUDA driver and NVTX load into other programs. It exports only their two entry points.
-add_library(abreast_injected MODULE injected/exit_hook.cpp injected/injection.cpp injected/last_words.cpp injected/nvtx.cpp)
+add_library(abreast_injected MODULE injected/hooks.cpp injected/injection.cpp injected/last_words.cpp injected/nvtx.cpp)
 target_link_libraries(abreast_injected PRIVATE abreast_recorder abreast_warnings)
 target_link_options(abreast_injected PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/injected/exports.map" LINKER:-z,nodelete)
 set_target_properties(abreast_injected PROPERTIES OUTPUT_NAME abreast_recorder)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/spin.hpp"
+
 namespace abreast::detail {
 
 Core::Core(std::unique_ptr<Device> device, const Settings& settings)
@@ -31,7 +33,9 @@ Core::~Core() {
 // In a forked child, the lock may belong to a thread that is gone.
 Core::Lock Core::enter() {
   if (forked_) throw_forked();
-  return Lock(mutex_);
+  Lock lock(mutex_, std::defer_lock);
+  lock_soon(lock);
+  return lock;
 }
 
 Core::Conditions Core::conditions() {
@@ -158,6 +162,7 @@ TaskId Core::add(const Scope& scope, Request& request, bool hold) {
   const TaskId id = task.id;
   if (issuer_.observer != nullptr) issuer_.observer->submitted(task, request);
   if (queue != nullptr) queue->last = id;
+  if (queue != nullptr && task.priority == Priority::urgent && info_.is_gpu) queue->alert();
   if (std::exchange(graph_.lent_to_waiting, false)) {
     issuer_.release_lent();
     if (pool_) pool_->put_urgent_first();
@@ -239,7 +244,7 @@ void Core::settle() {
   }
   graph_.ready.clear();
   if (!sleepers_.empty()) wake_sleepers();
-  if (issuer_.watching() && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
+  call_the_watcher();
 }
 
 // What finished tasks owned may be the user's, with a destructor that calls back in, or the running task's

@@ -136,6 +136,7 @@ class Core {
     TaskId task = 0;
     Stage stage = Stage::blocked;
     ThreadKey thread = 0;
+    std::atomic<bool> has_news = false;
     std::condition_variable wake{};
   };
   // Other libraries' large arrays that are kept for tasks, each with the latest task that keeps it.
@@ -192,6 +193,9 @@ class Core {
   void run_callback(TaskRecord& task, Lock& lock);
   void run_body(TaskRecord& task, Stream stream, Lock& lock);
   void watch();
+  void stand_by(const HostQueue& queue, Lock& lock);
+  bool poll_watched();
+  void call_the_watcher();
 
   std::unique_ptr<Device> device_;
   const DeviceInfo& info_;
@@ -220,6 +224,7 @@ class Core {
 
   bool stopping_ = false;
   bool watcher_asleep_ = false;
+  std::size_t standing_by_ = 0;  // queues' threads that do the watcher's work
   std::condition_variable wake_watcher_;
   std::thread watcher_;
 };

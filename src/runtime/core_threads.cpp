@@ -4,11 +4,28 @@
 #include <chrono>
 
 #include "runtime/core.hpp"
+#include "runtime/spin.hpp"
 
 namespace abreast::detail {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr auto eager_for = std::chrono::milliseconds(1);
+
+// For long enough that a thread which waits for the lock takes it.
+void let_others_in(std::unique_lock<std::mutex>& lock, Clock::duration nap) {
+  lock.unlock();
+  std::this_thread::sleep_for(nap);
+  spin_until([] { return false; }, std::chrono::microseconds(3));
+  lock_soon(lock);
+}
+
+}  // namespace
 
 std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller) {
   const auto run = [this](TaskRecord& task, Lock& lock) { run_on_host(task, lock); };
+  const auto wait_for_work = [this](const HostQueue& queue, Lock& lock) { stand_by(queue, lock); };
   const auto destroy = [this](HostQueue* queue) {
     if (forked_) return;  // its threads are gone
     {
@@ -17,7 +34,7 @@ std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller
     }
     delete queue;
   };
-  return {new HostQueue(*this, mutex_, run, threads, caller), destroy};
+  return {new HostQueue(*this, mutex_, run, wait_for_work, threads, caller), destroy};
 }
 
 std::shared_ptr<HostQueue> Core::make_queue(ThreadKey caller) {
@@ -91,7 +108,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
     // A callback's function may own memory that its queued work uses.
     if (task.runner != Runner::stream) extras.body.reset();
   }
-  lock.lock();
+  lock_soon(lock);
   if (issuer_.observer != nullptr && runs) issuer_.observer->ran(began, task);
   if (!error) return;
 
@@ -108,31 +125,47 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
 
 // Polling needs no driver callback, which would block its stream and could deadlock.
 void Core::watch() {
-  using Clock = std::chrono::steady_clock;
-  constexpr auto eager_for = std::chrono::milliseconds(1);
   constexpr auto nap = std::chrono::microseconds(50);
 
   Lock lock(mutex_);
   auto last_news = Clock::now();
   while (!stopping_) {
-    if (!issuer_.watching()) {
+    if (!issuer_.watching() || standing_by_ != 0) {
       watcher_asleep_ = true;
       wake_watcher_.wait(lock);
       last_news = Clock::now();
       continue;
     }
-    const std::size_t unfinished = graph_.tasks.size();
-    issuer_.poll_watched();
-    if (graph_.tasks.size() != unfinished) last_news = Clock::now();
-    settle();
-
-    lock.unlock();
-    const auto now = Clock::now();
-    if (now - last_news > eager_for) std::this_thread::sleep_for(nap);
-    // Long enough for a thread that waits for the lock to take it.
-    while (Clock::now() - now < std::chrono::microseconds(5)) std::this_thread::yield();
-    lock.lock();
+    if (poll_watched()) last_news = Clock::now();
+    let_others_in(lock, Clock::now() - last_news > eager_for ? nap : Clock::duration{});
   }
+}
+
+// The queue's thread watches the lanes itself, so that no thread has to wake between a kernel and the urgent task
+// that follows it. It stays a little after the last, for the next step of a loop.
+void Core::stand_by(const HostQueue& queue, Lock& lock) {
+  constexpr auto patient_for = std::chrono::milliseconds(20);
+  ++standing_by_;
+  for (const auto start = Clock::now();
+       Clock::now() - start < (graph_.tasks.contains(queue.last) ? patient_for : eager_for);) {
+    if (issuer_.watching()) poll_watched();
+    if (queue.needs_its_thread()) break;
+    let_others_in(lock, {});
+  }
+  --standing_by_;
+  call_the_watcher();
+}
+
+bool Core::poll_watched() {
+  const std::size_t unfinished = graph_.tasks.size();
+  issuer_.poll_watched();
+  const bool has_news = graph_.tasks.size() != unfinished;
+  settle();
+  return has_news;
+}
+
+void Core::call_the_watcher() {
+  if (issuer_.watching() && standing_by_ == 0 && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
 }
 
 }  // namespace abreast::detail

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/core.hpp"
+#include "runtime/spin.hpp"
 
 namespace abreast::detail {
 
@@ -66,11 +67,17 @@ void Core::await_all(const Scope& scope, Lock& lock) {
 void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadline deadline) {
   if (task.stage == Stage::issued) {
     issuer_.watch(task.at);
-    if (std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
+    call_the_watcher();
   }
   Sleeper sleeper{.task = task.id, .stage = task.stage, .thread = scope.thread};
   sleepers_.push_back(&sleeper);
-  sleeper.wake.wait_until(lock, deadline);
+  // A wait for the GPU itself spins too. With no GPU, the tasks need the cores.
+  if (info_.is_gpu) {
+    lock.unlock();
+    spin_until([&] { return sleeper.has_news.load(); }, std::chrono::milliseconds(1));
+    lock_soon(lock);
+  }
+  if (!sleeper.has_news) sleeper.wake.wait_until(lock, deadline);
   std::erase(sleepers_, &sleeper);
 }
 
@@ -83,6 +90,7 @@ void Core::wake_sleepers() {
     };
     if (task == nullptr || task->stage != sleeper->stage ||
         std::ranges::any_of(caller_queues_, has_work_for_it)) {
+      sleeper->has_news = true;
       sleeper->wake.notify_one();
     }
   }

@@ -16,8 +16,8 @@ bool goes_first(const TaskRecord* task) { return task->priority != Priority::ord
 
 }  // namespace
 
-HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller)
-    : core(owner), mutex_(mutex), run_(std::move(run)), max_threads_(max_threads), caller_(caller) {
+HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads, ThreadKey caller)
+    : core(owner), mutex_(mutex), run_(std::move(run)), stand_by_(std::move(stand_by)), max_threads_(max_threads), caller_(caller) {
   // The first thread starts here, where failing to start it can still be thrown.
   if (caller_ == 0) start_thread();
 }
@@ -39,6 +39,10 @@ void HostQueue::post(TaskRecord& task) {
   // On a user's queue only one task is ready at a time.
   ready_.insert(goes_first(&task) ? std::ranges::partition_point(ready_, goes_first) : ready_.end(), &task);
   if (caller_ == 0) call_a_thread();
+}
+
+void HostQueue::alert() {
+  if (!std::exchange(is_alert_, true)) wake_.notify_one();
 }
 
 void HostQueue::put_urgent_first() {
@@ -86,6 +90,11 @@ void HostQueue::work() {
       if (!ready_.empty() && goes_first(ready_.front())) call_a_thread();
       run_(task, lock);
       --running_;
+    } else if (is_alert_) {
+      ++idle_;
+      stand_by_(*this, lock);
+      --idle_;
+      is_alert_ = has_ready() && goes_first(ready_.front());
     } else {
       ++idle_;
       wake_.wait(lock);

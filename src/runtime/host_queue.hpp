@@ -15,9 +15,10 @@ namespace abreast::detail {
 class HostQueue {
  public:
   using Run = std::function<void(TaskRecord&, std::unique_lock<std::mutex>&)>;
+  using StandBy = std::function<void(const HostQueue&, std::unique_lock<std::mutex>&)>;
 
   /// With a `caller`, it has no thread: that one runs the tasks, through `take`.
-  HostQueue(Core& owner, std::mutex& mutex, Run run, std::size_t max_threads, ThreadKey caller);
+  HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads, ThreadKey caller);
   ~HostQueue();
   HostQueue(const HostQueue&) = delete;
   HostQueue& operator=(const HostQueue&) = delete;
@@ -27,6 +28,10 @@ class HostQueue {
   void put_urgent_first();
   TaskRecord* take();
   bool has_ready() const { return !ready_.empty(); }
+
+  /// An urgent task is coming, so its thread stands by before it next sleeps.
+  void alert();
+  bool needs_its_thread() const { return stopping_ || has_ready(); }
 
   ThreadKey caller() const { return caller_; }
   void outlive_caller() noexcept;
@@ -43,6 +48,7 @@ class HostQueue {
 
   std::mutex& mutex_;
   Run run_;
+  StandBy stand_by_;
   std::size_t max_threads_;
   ThreadKey caller_;
   std::deque<TaskRecord*> ready_;
@@ -51,6 +57,7 @@ class HostQueue {
   std::size_t threads_ = 0;
   std::size_t idle_ = 0;
   std::size_t running_ = 0;
+  bool is_alert_ = false;
   bool stopping_ = false;
 };
 

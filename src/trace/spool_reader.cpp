@@ -1,6 +1,5 @@
 #include "trace/spool_reader.hpp"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <memory>
 #include <sstream>
 
+#include "system/symbols.hpp"
 #include "trace/builder.hpp"
 
 namespace abreast::detail::trace {
@@ -109,7 +109,7 @@ class SpoolReader {
            lines >> std::hex >> frame.offset && lines.ignore() && std::getline(lines, frame.file);)
         stack.push_back(frame);
     } else if (text.form == spool::Text::Form::symbol) {
-      texts_[text.id] = names.add(demangled(*recording_.kernels.emplace(rest_).first));
+      texts_[text.id] = names.add(demangle_symbol(*recording_.kernels.emplace(rest_).first));
     } else {
       texts_[text.id] = names.add(rest_);
     }
@@ -296,13 +296,6 @@ Spooled read_spools(std::span<const std::filesystem::path> files, const Progress
   spooled.nodes = std::move(recording.nodes);
   spooled.trace = std::move(recording.builder).finish();
   return spooled;
-}
-
-std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : symbol;
 }
 
 }  // namespace abreast::detail::trace

@@ -38,7 +38,4 @@ bool is_spool(const std::filesystem::path& file);
 Spooled read_spools(std::span<const std::filesystem::path> files, const Progress& progress,
                     const Locate& locate = {});
 
-/// The name as it is, unless it is a mangled one.
-std::string demangled(const std::string& symbol);
-
 }  // namespace abreast::detail::trace

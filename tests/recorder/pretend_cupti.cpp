@@ -146,7 +146,8 @@ void pretend_init() {
 }
 
 void pretend_other_profiler() {
-  state().subscriber = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
+  CUpti_SubscriberHandle handle = nullptr;
+  cuptiSubscribe(&handle, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
 }
 
 void pretend_lost_buffers() {

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "recorder/environment.hpp"
+#include "recorder/injected/hooks.hpp"
 #include "recorder/injected/last_words.hpp"
 #include "recorder/session.hpp"
 #include "system/ranks.hpp"
@@ -66,6 +67,15 @@ Recorded* start_spool() {
   }
 }
 
+// CUPTI would refuse it too, but torch.profiler then goes on, and gives a trace with no GPU work.
+CUptiResult refuse_other_profiler() {
+  if (SpoolWriter* spool = injected_spool())
+    spool->note(
+        "started a profiler of its own, such as torch.profiler, which got none of the GPU's work: CUPTI serves one "
+        "profiler at a time. Turn that one off, or run without abreast and explain its trace.");
+  return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+}
+
 void start_session(Recorded& state) {
   try {
     const char* given = std::getenv(cupti_variable);
@@ -74,6 +84,8 @@ void start_session(Recorded& state) {
                                 static_cast<int>(std::strtol(std::string(cupti).c_str(), nullptr, 10)), ""};
     state.session = new Session(open_cupti(library), state.spool, state.sites);
     before_the_end(end_spool);
+    for (const char* name : {"cuptiSubscribe", "cuptiSubscribe_v2"})
+      replace_function(name, reinterpret_cast<void*>(refuse_other_profiler));
   } catch (const std::exception& error) {
     state.spool.note(fmt::format("was not recorded. {}", error.what()));
     state.spool.flush();

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "recorder/injected/exit_hook.hpp"
+#include "recorder/injected/hooks.hpp"
 
 namespace abreast::detail::recorder {
 namespace {

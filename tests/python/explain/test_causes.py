@@ -211,6 +211,12 @@ def test_start_up_does_not_drown_the_steady_state(explain):
     assert causes(explain(program, from_ms=0))[0] == "lazy-load"
 
 
+def test_a_short_program_that_compiles_after_its_uploads():
+    report = ab.explain(RECORDED / "profiled/same-stream.json.gz")
+    assert causes(report) == ["same-stream"]
+    assert "look like start-up" in report.notes[0]
+
+
 def test_a_gpu_clock_that_is_behind_is_moved(explain):
     program = programs.host_sync(False, 4, 700)
     expected = explain(program).findings[0].speedup

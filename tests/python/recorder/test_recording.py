@@ -62,7 +62,7 @@ def running(*program):
     arguments = [COMMAND, "profile", "-o", "trace.json", *program]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            process.child = int(process.stdout.readline())
+            process.stdout.readline()
             yield process
         finally:
             process.kill()
@@ -100,14 +100,13 @@ def test_a_stripped_program_gets_what_is_left(option, place):
     assert recorded("./my solver")[1].findings[0].location == f'{place}range "step"'
 
 
-@pytest.mark.parametrize("name", ["solver.py", "résumé ✓.py"])
-def test_a_python_program_gets_its_own_line_not_its_librarys(name):
-    Path("site-packages/cupy").mkdir(parents=True)
-    Path("site-packages/cupy/__init__.py").write_text(
-        "from pretend import gpu\ndef wait(s): gpu.pretend_synchronize(s)"
-    )
-    script = """
-        sys.path.insert(0, "site-packages"); import cupy
+@pytest.mark.parametrize(("name", "folder"), [("solver.py", "site-packages"), ("résumé ✓.py", "target")])
+def test_a_python_program_gets_its_own_line_not_its_librarys(name, folder):
+    Path(folder, "cupy").mkdir(parents=True)
+    Path(folder, "cupy_cuda13x-14.2.0.dist-info").mkdir()
+    Path(folder, "cupy/__init__.py").write_text("from pretend import gpu\ndef wait(s): gpu.pretend_synchronize(s)")
+    script = f"""
+        sys.path.insert(0, "{folder}"); import cupy
         def step(stream):
             gpu.pretend_launch(stream, b"work", 4, 2000)
             cupy.wait(stream)
@@ -276,6 +275,12 @@ def test_one_for_each_rank_makes_a_folder_of_ranks():
     report = ab.explain("ranks")
     assert [each.rank for each in report.devices] == [0, 1]
     assert not any("numbered" in note for note in report.notes)
+
+
+def test_a_profiler_that_the_program_starts_later_is_told_of():
+    report = recorded(*python("start(); launch(2); gpu.pretend_other_profiler(); launch(3)"))[1]
+    assert report.devices[0].kernels == 5
+    assert "started a profiler of its own" in " ".join(report.notes)
 
 
 def test_memory_does_not_grow_with_the_run():

@@ -1,4 +1,4 @@
-#include "recorder/injected/exit_hook.hpp"
+#include "recorder/injected/hooks.hpp"
 
 #include <link.h>
 #include <sys/mman.h>
