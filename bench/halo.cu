@@ -1,6 +1,6 @@
-// How much of an exchange is hidden behind an interior kernel that takes twice as long, in one step and in a loop
-// of them. One rank sends real messages to itself, across a periodic boundary. Exits with 1 if a target is missed,
-// and with 2 if an answer is wrong.
+// How much of an exchange is hidden behind an interior kernel that takes twice as long, in one step and in a
+// loop of them. One rank sends real messages to itself, across a periodic boundary. Exits with 1 if a target
+// is missed, and with 2 if an answer is wrong.
 
 #include <abreast/abreast.hpp>
 #include <abreast/halo.hpp>
@@ -48,8 +48,8 @@ std::vector<std::int64_t> numbers(std::int64_t first, std::size_t count) {
   return all;
 }
 
-// The first half of x is owned, and the second has its ghosts. Times are for one step. With no interior, a step is
-// the exchange alone.
+// The first half of x is owned, and the second has its ghosts. Times are for one step. With no interior, a
+// step is the exchange alone.
 class Scene {
  public:
   Scene(std::size_t ghosts, int steps) : ghosts_(ghosts), steps_(steps) {
@@ -188,7 +188,8 @@ bool print_rows(std::size_t ghosts, int steps) {
     const double reserved = print("abreast, 2 SMs reserved", ours, scene.with_abreast(2, work));
     met = std::max(urgent, reserved) >= 0.9 && met;
   }
-  std::printf("| %zu KiB | %d | | at least 90%% hidden | | | | %s |\n", ghosts / 128, steps, met ? "met" : "MISSED");
+  std::printf("| %zu KiB | %d | | at least 90%% hidden | | | | %s |\n", ghosts / 128, steps,
+              met ? "met" : "MISSED");
   return met;
 }
 

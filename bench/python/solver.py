@@ -55,12 +55,16 @@ def print_row(divisions: int, least: float) -> bool:
         raise RuntimeError("The benchmark is void: the iterations were not graphs")
     if not np.allclose(answers["ours"].u.numpy(), answers["theirs"].get(), rtol=1e-6, atol=0):
         raise RuntimeError("The benchmark is void: the answers differ")
+    with ab.profile() as profile:
+        ours()()
+    rows_us = statistics.median(task.end_us - task.start_us for task in profile.tasks if task.name == "interior rows")
     met = their_us / our_us >= least
-    figures = f"{their_us:.1f} | {our_us:.1f} | {least}x | {their_us / our_us:.2f}x"
+    figures = f"{their_us:.1f} | {our_us:.1f} | {rows_us:.1f} | {least}x | {their_us / our_us:.2f}x"
     print(f"| {len(load):,} | {figures} | {'met' if met else 'MISSED'} |", flush=True)
     return met
 
 
 if __name__ == "__main__":
-    print("| unknowns | CuPy's cg, us | abreast | least speed | measured | |\n|--:|--:|--:|--:|--:|---|")
+    print("| unknowns | CuPy's cg, us | abreast | its interior rows | least speed | measured | |")
+    print("|--:|--:|--:|--:|--:|--:|---|")
     sys.exit(0 if print_row(225, 3) & print_row(2237, 1) else 1)

@@ -1,6 +1,5 @@
 #include "compile/type_names.hpp"
 
-
 #include <array>
 #include <charconv>
 #include <cstdlib>

@@ -32,14 +32,16 @@ Kernel kernel_in(std::string_view source, const Runtime& runtime, const std::str
   static auto& kernels = *new std::map<std::pair<std::string, std::string>, Kernel>;
   const std::pair key{runtime.device_info().id, name};
   const std::lock_guard lock(mutex);
-  if (!kernels.contains(key)) kernels.emplace(key, runtime.kernel(std::string(cov_arithmetic).append(source), name));
+  if (!kernels.contains(key))
+    kernels.emplace(key, runtime.kernel(std::string(cov_arithmetic).append(source), name));
   return kernels.at(key);
 }
 
 Kernel::Launcher launch(const Moments& moments, const char* name, Dim3 grid, Regions reads = {},
                         Dim3 block = block_threads) {
-  return kernel_in(cov_kernels, moments.runtime, name)[{
-      .grid = grid, .block = block, .reads = std::move(reads), .name = std::string("cov ") + name}];
+  return kernel_in(
+      cov_kernels, moments.runtime,
+      name)[{.grid = grid, .block = block, .reads = std::move(reads), .name = std::string("cov ") + name}];
 }
 
 Count groups_of(Count size, Count count) { return (count + size - 1) / size; }
@@ -57,15 +59,16 @@ Array<T> room_for(const Moments& moments, Count count) {
 
 }  // namespace
 
-DeviceRows::DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights, Regions in)
+DeviceRows::DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights,
+                       Regions in)
     : lies_by_rows(std::ranges::max(blocks, {}, &Block::columns).lies_by_rows()),
       has_weights(weights.columns != 0),
       memory(std::move(in)) {
   std::vector<abreast_cov::Column> table;
   const auto describe = [&](const Block& block) {
     for (Count column = 0; column < block.columns; ++column)
-      table.push_back(
-          {reinterpret_cast<std::uintptr_t>(block.data + column * block.column_step), block.row_step, block.type});
+      table.push_back({reinterpret_cast<std::uintptr_t>(block.data + column * block.column_step),
+                       block.row_step, block.type});
   };
   std::ranges::for_each(blocks, describe);
   describe(weights);
@@ -106,7 +109,8 @@ DeviceSums::DeviceSums(Moments& moments, Count rows)
   }
   Panels& panels = panels_.emplace(count_, sms);
   most_rows_ = in_even_chunks(panels.most_spans * panels.longest_span);
-  panels.most_spans = std::min(panels.most_spans, groups_of(least_tiles_in_a_span * panels.tile_rows, most_rows_));
+  panels.most_spans =
+      std::min(panels.most_spans, groups_of(least_tiles_in_a_span * panels.tile_rows, most_rows_));
   parts_ = room_for<double>(moments, panels.most_spans * panels.pairs * (panels.width + 1) * panels.width);
 }
 
@@ -117,7 +121,8 @@ void DeviceSums::add_in_place(const Rows& rows) {
   const Block weight_column{reinterpret_cast<const std::byte*>(weights.data()), Type::float64,
                             weights.empty() ? 0 : 1, sizeof(double)};
   const DeviceRows on_device(moments_.runtime, rows.blocks, weight_column, std::move(memory));
-  for (Count first = 0; first < rows.count; first += most_rows_) add(on_device, first, {rows, first, most_rows_});
+  for (Count first = 0; first < rows.count; first += most_rows_)
+    add(on_device, first, {rows, first, most_rows_});
 }
 
 void DeviceSums::add(const DeviceRows& rows, Count first_row, const Chunk& chunk) {
@@ -131,9 +136,9 @@ Dim3 DeviceSums::grid_of_tiles(Count rows) const {
 void DeviceSums::find_means(const DeviceRows& rows, Count first_row, const Chunk& chunk, int every) {
   const Dim3 tiles = grid_of_tiles(chunk.count);
   const Count blocks = std::min(summing_blocks_, groups_of(every, tiles.x));
-  launch(moments_, "sum_columns", {blocks, tiles.y}, rows.memory)(
-      sums_, rows.columns, count_, first_row, chunk.count, tile_width_, rows.lies_by_rows, rows.has_weights,
-      chunk.anchor, every);
+  launch(moments_, "sum_columns", {blocks, tiles.y}, rows.memory)(sums_, rows.columns, count_, first_row,
+                                                                  chunk.count, tile_width_, rows.lies_by_rows,
+                                                                  rows.has_weights, chunk.anchor, every);
   launch(moments_, "find_means", count_, {}, 32)(near_, sums_, count_, blocks);
 }
 
@@ -144,13 +149,15 @@ void DeviceSums::add_few(const DeviceRows& rows, Count first_row, const Chunk& c
   const Panels& panels = *panels_;
   const Count span = groups_of(panels.most_spans * panels.tile_rows, chunk.count) * panels.tile_rows;
   const Count spans = groups_of(span, chunk.count);
-  kernel_in(cov_fused, moments_.runtime, fmt::format("centre_and_multiply<{}, {}>", rows.value_type, panels.width))[{
-      .grid = {panels.pairs, spans},
-      .block = abreast_cov::fused_threads,
-      .shared_bytes = sizeof(double) * 2 * abreast_cov::fused_tile_values,
-      .reads = rows.memory,
-      .name = "cov centre_and_multiply"}](parts_, rows.columns, count_, first_row, chunk.count, span, panels.folds,
-                                          rows.lies_by_rows, rows.has_weights, near_);
+  kernel_in(cov_fused, moments_.runtime,
+            fmt::format("centre_and_multiply<{}, {}>", rows.value_type,
+                        panels.width))[{.grid = {panels.pairs, spans},
+                                        .block = abreast_cov::fused_threads,
+                                        .shared_bytes = sizeof(double) * 2 * abreast_cov::fused_tile_values,
+                                        .reads = rows.memory,
+                                        .name = "cov centre_and_multiply"}](
+      parts_, rows.columns, count_, first_row, chunk.count, span, panels.folds, rows.lies_by_rows,
+      rows.has_weights, near_);
 
   const bool is_first = moments_.weight == 0;
   if (!is_first && !of_chunk_) of_chunk_.emplace(moments_.runtime, count_, true);
@@ -181,8 +188,8 @@ void DeviceSums::add_many(const DeviceRows& rows, Count first_row, const Chunk& 
 
 void merge_on_device(Moments& moments, const Moments& other) {
   const Array<double> lacking = room_for<double>(moments, moments.columns);
-  launch(moments, "merge_means", groups_of(block_threads, moments.columns))(moments.means, lacking, other.means,
-                                                              moments.columns, moments.weight, other.weight);
+  launch(moments, "merge_means", groups_of(block_threads, moments.columns))(
+      moments.means, lacking, other.means, moments.columns, moments.weight, other.weight);
   launch(moments, "merge_products", grid_for_square(moments.columns))(moments.products, other.products,
                                                                       lacking, moments.columns);
   moments.weight += other.weight;

@@ -5,7 +5,8 @@ using namespace abreast_cov;
 // Stands for columns whose types differ, or which have weights.
 struct Any {};
 
-// One thread's rows of one column, `Size` at a time. What `fetch` reads is not needed until `store`, a tile later.
+// One thread's rows of one column, `Size` at a time. What `fetch` reads is not needed until `store`, a tile
+// later.
 template <class Value, int Size>
 class Feed {
  public:
@@ -75,7 +76,8 @@ class Feed<Any, Size> {
     with_type(from.type, [&](auto zero) {
 #pragma unroll
       for (int each = 0; each < Size; ++each) {
-        const auto* value = reinterpret_cast<const decltype(zero)*>(from.address + min(each, left_ - 1) * from.step);
+        const auto* value =
+            reinterpret_cast<const decltype(zero)*>(from.address + min(each, left_ - 1) * from.step);
         values[each] = from.type == nothing ? for_nothing : widened(*value);
       }
     });
@@ -93,7 +95,8 @@ __device__ int slot_of(int row, int column) {
   return row * Width + (column ^ row % 4 * 4);
 }
 
-// A warp's products of 16 * Side columns with as many others, held as mma.m16n8k4 spreads them over its lanes.
+// A warp's products of 16 * Side columns with as many others, held as mma.m16n8k4 spreads them over its
+// lanes.
 template <int Width, int Side>
 struct Square {
   // Each pointer is to four rows of a tile.
@@ -127,13 +130,16 @@ struct Square {
     for (int row = 0; row < 4; ++row) {
 #pragma unroll
       for (int each = 0; each < size; ++each)
-        sums[each] += rows_down[slot_of<Width>(row, down_of(each))] * rows_across[slot_of<Width>(row, across_of(each))];
+        sums[each] +=
+            rows_down[slot_of<Width>(row, down_of(each))] * rows_across[slot_of<Width>(row, across_of(each))];
     }
 #endif
   }
 
   // The two columns of one of this lane's sums.
-  __device__ int down_of(int each) const { return down + each / 8 / Side * 16 + threadIdx.x % 32 / 4 * 2 + each / 2 % 2; }
+  __device__ int down_of(int each) const {
+    return down + each / 8 / Side * 16 + threadIdx.x % 32 / 4 * 2 + each / 2 % 2;
+  }
   __device__ int across_of(int each) const {
     return across + each / 8 % Side * 16 + threadIdx.x % 4 * 4 + each % 2 * 2 + each / 4 % 2;
   }
@@ -149,16 +155,16 @@ __device__ void find_in_triangle(int entry, int& down, int& across) {
   for (down = 0, across = entry; across > down;) across -= ++down;
 }
 
-// Columns come in panels of `Width`. A block takes one pair of panels and `span` rows, and writes Width x Width
-// products of distances from `near`, and then the distances' sums. Fewer columns than a panel holds are laid side
-// by side `folds` times, each time with other rows.
+// Columns come in panels of `Width`. A block takes one pair of panels and `span` rows, and writes Width x
+// Width products of distances from `near`, and then the distances' sums. Fewer columns than a panel holds are
+// laid side by side `folds` times, each time with other rows.
 //
-// A tile has rows of one panel, or half as many of each of two. One tile is multiplied while the next is on its way
-// from memory.
+// A tile has rows of one panel, or half as many of each of two. One tile is multiplied while the next is on
+// its way from memory.
 template <class Value, int Width>
 __global__ void __launch_bounds__(fused_threads, Width == narrowest_panel ? 2 : 1)
-    centre_and_multiply(double* parts, const Column* columns, int count, Count first_row, Count rows, int span,
-                        int folds, bool lies_by_rows, bool has_weights, const Mean* near) {
+    centre_and_multiply(double* parts, const Column* columns, int count, Count first_row, Count rows,
+                        int span, int folds, bool lies_by_rows, bool has_weights, const Mean* near) {
   extern __shared__ double2 shared[];
   double* const tiles = reinterpret_cast<double*>(shared);
   constexpr int half_values = fused_tile_values / 2;
@@ -180,8 +186,8 @@ __global__ void __launch_bounds__(fused_threads, Width == narrowest_panel ? 2 : 
     const int number = panels[half] * Width + place;
     const int row = lane + (is_diagonal ? half * lanes : 0);
     const Count first = first_row + Count{span} * blockIdx.y + row;
-    Feed<Value, a_feed> feed(number < count ? columns[number] : Column{}, number < count ? near[number].high : 0, first,
-                     own_rows - row, spacing);
+    Feed<Value, a_feed> feed(number < count ? columns[number] : Column{},
+                             number < count ? near[number].high : 0, first, own_rows - row, spacing);
     if (has_weights) feed.weigh_by(columns[count], first, spacing);
     feed.fetch();
     return feed;

@@ -71,8 +71,8 @@ struct Tiles {
 
 // Sums the distances from one row, which keeps a constant column's mean exact, over one tile in `every`. Each
 // block writes its sums, its weight, and that row's values.
-__global__ void sum_columns(double* parts, const Column* columns, int count, Count first_row, Count rows, int width,
-                            bool lies_by_rows, bool has_weights, Count anchor_row, int every) {
+__global__ void sum_columns(double* parts, const Column* columns, int count, Count first_row, Count rows,
+                            int width, bool lies_by_rows, bool has_weights, Count anchor_row, int every) {
   __shared__ double scratch[block_threads];
   const Tiles tiles(columns, count, first_row, rows, width, lies_by_rows, has_weights);
   const double anchor = tiles.value_at(anchor_row);
@@ -102,8 +102,8 @@ __global__ void find_means(Mean* means, const double* parts, int count, int bloc
   if (threadIdx.x == 0) means[number] = exact_sum(parts[3 * number + 2], sum / weight);
 }
 
-// Adds up the parts of centre_and_multiply, and moves from `near` to the true mean. Threads that differ in y share
-// out the spans.
+// Adds up the parts of centre_and_multiply, and moves from `near` to the true mean. Threads that differ in y
+// share out the spans.
 __global__ void add_up_parts(double* products, Mean* means, const double* parts, const Mean* near, int count,
                              int panel, int folds, int spans, double weight) {
   __shared__ double shares[3][adding_side][adding_side];
@@ -111,7 +111,9 @@ __global__ void add_up_parts(double* products, Mean* means, const double* parts,
   const int j = blockIdx.y;
   if (j >= (blockIdx.x + 1) * adding_side) return;
   const bool is_kept = j <= i && i < count;
-  const auto part_for = [&](int down, int across) { return Count{down * (down + 1) / 2 + across} * (panel + 1) * panel; };
+  const auto part_for = [&](int down, int across) {
+    return Count{down * (down + 1) / 2 + across} * (panel + 1) * panel;
+  };
   const Count starts[3] = {part_for(i / panel, j / panel) + i % panel + j % panel * panel,
                            part_for(i / panel, i / panel) + i % panel + panel * panel,
                            part_for(j / panel, j / panel) + j % panel + panel * panel};

@@ -23,7 +23,7 @@ void check_fits(Count columns, double bytes, double room, const std::string& whe
 
 Moments::Moments(const Runtime& on, Count column_count, bool force_kernels)
     : runtime(on), columns(column_count), uses_kernels(force_kernels || on.device_info().is_gpu) {
-  if (this_thread_scope().recording != nullptr || this_thread_scope().running != nullptr)
+  if (!this_thread_scope().can_get_results())
     throw StateError(
         "A covariance cannot be recorded in a plan, or computed inside a task. Compute it after those.");
   check_room(0, false);

@@ -25,8 +25,8 @@ void queue_products(const Cublas& cublas, const std::string& gpu, Stream stream,
   if (handle == nullptr) check(cublas.create(&handle));
   check(cublas.set_stream(handle, stream));
   const double one = 1;
-  check(cublas.syrk(handle, Cublas::lower, Cublas::as_it_is, columns, rows, &one, values, columns, &one, square,
-                    columns));
+  check(cublas.syrk(handle, Cublas::lower, Cublas::as_it_is, columns, rows, &one, values, columns, &one,
+                    square, columns));
 }
 
 }  // namespace

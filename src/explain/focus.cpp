@@ -89,15 +89,15 @@ Index end_of_start_up(const Model& model, Index first) {
     if (seen.insert(model.ops[op].recorded->name).second) latest = std::min(op + 1, count - steady_ops);
   }
   // However short the program, its first kernel may have been compiled after its uploads.
-  const auto first_kernel = static_cast<Index>(std::ranges::find_if(model.ops, &Op::is_kernel) - model.ops.begin());
+  const auto first_kernel =
+      static_cast<Index>(std::ranges::find_if(model.ops, &Op::is_kernel) - model.ops.begin());
   if (first_kernel + std::max<Index>(2, count / 4) <= count) latest = std::max(latest, first_kernel);
 
   const Us span = model.span({first, count});
   Us longest_later = 0;
   for (Index op = count - 1; op > first; --op) {
     const Us idle = model.ops[op].idle;
-    if (op <= latest && idle > far_longer * longest_later &&
-        idle > span / 100) {
+    if (op <= latest && idle > far_longer * longest_later && idle > span / 100) {
       Us stalled = 0;
       for (Index earlier = first + 1; earlier <= op; ++earlier)
         stalled += model.ops[earlier].idle > far_longer * longest_later ? model.ops[earlier].idle : 0;

@@ -204,7 +204,7 @@ std::string Channel::problem_anywhere(const HaloLists& send, const HaloLists& re
 
 std::uint32_t Channel::agree(const HaloLists& send, const HaloLists& receive, const std::string& problem,
                              Seconds timeout) {
-  if (this_thread_scope().recording != nullptr || this_thread_scope().running != nullptr)
+  if (!this_thread_scope().can_get_results())
     throw StateError(
         "Halo: making one waits for the other ranks, which a recording or a task cannot. Make it "
         "beforehand.");

@@ -200,17 +200,18 @@ class Exchange::State {
     Room room;
   };
 
-  // Each size has two, so that one field is packed while another is on its way. A field comes back to its own,
-  // which is still in the CPU's cache. The sizes that were used longest ago are dropped.
+  // Each size has two, so that one field is packed while another is on its way. A field comes back to its
+  // own, which is still in the CPU's cache. The sizes that were used longest ago are dropped.
   template <class Room, class Make>
   Room room_for(std::list<Kept<Room>>& kept, const Bytes& x, std::pair<std::size_t, std::size_t> sizes,
                 const Make& make) {
     constexpr std::size_t most_kept = 8;
     const auto fits = [&](const Kept<Room>& each) { return each.sizes == sizes; };
     std::unique_lock lock(mutex_);
-    auto found =
-        std::ranges::find_if(kept, [&](const Kept<Room>& each) { return fits(each) && each.last_user == x.data(); });
-    if (found == kept.end() && std::ranges::count_if(kept, fits) >= 2) found = std::ranges::find_if(kept, fits);
+    auto found = std::ranges::find_if(
+        kept, [&](const Kept<Room>& each) { return fits(each) && each.last_user == x.data(); });
+    if (found == kept.end() && std::ranges::count_if(kept, fits) >= 2)
+      found = std::ranges::find_if(kept, fits);
     if (found == kept.end()) {
       lock.unlock();  // allocating may wait
       Room made = make();

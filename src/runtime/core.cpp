@@ -242,6 +242,7 @@ void Core::settle() {
   for (TaskRecord* task : graph_.ready) {
     if (task->runner == Runner::host) (task->extras->queue ? task->extras->queue : pool_)->post(*task);
   }
+  if (standing_by_ != 0 && !graph_.ready.empty()) ++news_for_standing_by_;
   graph_.ready.clear();
   if (!sleepers_.empty()) wake_sleepers();
   call_the_watcher();

@@ -225,6 +225,7 @@ class Core {
   bool stopping_ = false;
   bool watcher_asleep_ = false;
   std::size_t standing_by_ = 0;  // queues' threads that do the watcher's work
+  std::atomic<std::uint64_t> news_for_standing_by_ = 0;
   std::condition_variable wake_watcher_;
   std::thread watcher_;
 };

@@ -141,16 +141,22 @@ void Core::watch() {
   }
 }
 
-// The queue's thread watches the lanes itself, so that no thread has to wake between a kernel and the urgent task
-// that follows it. It stays a little after the last, for the next step of a loop.
+// The queue's thread watches the lanes itself, so that no thread has to wake between a kernel and the urgent
+// task that follows it. It stays for a loop's next step, whose submission would else pay for waking it.
 void Core::stand_by(const HostQueue& queue, Lock& lock) {
   constexpr auto patient_for = std::chrono::milliseconds(20);
   ++standing_by_;
-  for (const auto start = Clock::now();
-       Clock::now() - start < (graph_.tasks.contains(queue.last) ? patient_for : eager_for);) {
+  for (const auto end = Clock::now() + patient_for; Clock::now() < end;) {
     if (issuer_.watching()) poll_watched();
     if (queue.needs_its_thread()) break;
-    let_others_in(lock, {});
+    if (issuer_.watching()) {
+      let_others_in(lock, {});
+      continue;
+    }
+    const std::uint64_t seen = news_for_standing_by_;
+    lock.unlock();
+    spin_until([&] { return news_for_standing_by_ != seen; }, eager_for);
+    lock_soon(lock);
   }
   --standing_by_;
   call_the_watcher();
@@ -165,7 +171,12 @@ bool Core::poll_watched() {
 }
 
 void Core::call_the_watcher() {
-  if (issuer_.watching() && standing_by_ == 0 && std::exchange(watcher_asleep_, false)) wake_watcher_.notify_one();
+  if (!issuer_.watching()) return;
+  if (standing_by_ != 0) {
+    ++news_for_standing_by_;
+  } else if (std::exchange(watcher_asleep_, false)) {
+    wake_watcher_.notify_one();
+  }
 }
 
 }  // namespace abreast::detail

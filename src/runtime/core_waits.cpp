@@ -74,7 +74,8 @@ void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadlin
   // A wait for the GPU itself spins too. With no GPU, the tasks need the cores.
   if (info_.is_gpu) {
     lock.unlock();
-    spin_until([&] { return sleeper.has_news.load(); }, std::chrono::milliseconds(1));
+    spin_until([&] { return sleeper.has_news || std::chrono::steady_clock::now() >= deadline; },
+               std::chrono::milliseconds(1));
     lock_soon(lock);
   }
   if (!sleeper.has_news) sleeper.wake.wait_until(lock, deadline);

@@ -16,8 +16,14 @@ bool goes_first(const TaskRecord* task) { return task->priority != Priority::ord
 
 }  // namespace
 
-HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads, ThreadKey caller)
-    : core(owner), mutex_(mutex), run_(std::move(run)), stand_by_(std::move(stand_by)), max_threads_(max_threads), caller_(caller) {
+HostQueue::HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads,
+                     ThreadKey caller)
+    : core(owner),
+      mutex_(mutex),
+      run_(std::move(run)),
+      stand_by_(std::move(stand_by)),
+      max_threads_(max_threads),
+      caller_(caller) {
   // The first thread starts here, where failing to start it can still be thrown.
   if (caller_ == 0) start_thread();
 }

@@ -18,7 +18,8 @@ class HostQueue {
   using StandBy = std::function<void(const HostQueue&, std::unique_lock<std::mutex>&)>;
 
   /// With a `caller`, it has no thread: that one runs the tasks, through `take`.
-  HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads, ThreadKey caller);
+  HostQueue(Core& owner, std::mutex& mutex, Run run, StandBy stand_by, std::size_t max_threads,
+            ThreadKey caller);
   ~HostQueue();
   HostQueue(const HostQueue&) = delete;
   HostQueue& operator=(const HostQueue&) = delete;

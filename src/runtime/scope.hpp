@@ -80,6 +80,9 @@ struct Scope {
     return {.thread = thread, .running = running, .language = language, .urgent = urgent};
   }
 
+  /// False in a recording, and inside a task's function.
+  bool can_get_results() const { return recording == nullptr && running == nullptr; }
+
   /// Throws StateError inside a task's function, where a wait could be for that task itself.
   void check_may_wait(std::string_view what) const;
 

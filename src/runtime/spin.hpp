@@ -1,7 +1,7 @@
 #pragma once
 
-// Waking a thread takes tens of microseconds, which is as long as a small halo exchange. These wait without sleeping
-// for a while. They yield, since MPI often binds all of a rank's threads to one core.
+// Waking a thread takes tens of microseconds, which is as long as a small halo exchange. These wait without
+// sleeping for a while. They yield, since MPI often binds all of a rank's threads to one core.
 
 #include <chrono>
 #include <mutex>

@@ -18,7 +18,7 @@ std::string unzipped(const std::filesystem::path& path) {
 
 TEST(Format, ReadingLosesNothingOfTheLatestVersion) {
   const TemporaryFolder folder;
-  for (const char* name : {".program.json.gz", ".tasks.json.gz"}) {
+  for (const char* name : {".h100.json.gz", ".program.json.gz", ".tasks.json.gz"}) {
     const std::string kept = ABREAST_FORMATS "/" + std::to_string(trace::format_version) + name;
     trace::write_trace(trace::read_trace(kept, [](double) {}), folder.path() / "again.json");
     EXPECT_EQ(folder.read("again.json"), unzipped(kept));

@@ -85,6 +85,30 @@ TEST_P(RuntimeTest, UrgentHostTasksAndThoseTheyNeedPassABusyPool) {
   runtime().wait();
 }
 
+// The queue's thread watches the lanes while it stands by, and must hand that back when its task starts.
+TEST_P(RuntimeTest, HostTasksGoOnWhileAnUrgentQueueIsIdleOrBusy) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(2);
+  const Queue queue = runtime().queue();
+  for (int round = 1; round <= 20; ++round) {
+    std::promise<void> other_ran;
+    std::future_status waited{};
+    {
+      const Urgent urgent;
+      add[{1, 4}](data[0], 1);
+      runtime().host_task([&] { waited = other_ran.get_future().wait_for(std::chrono::seconds(20)); },
+                          {.reads = {data[0]}, .queue = queue});
+    }
+    add[{1, 4}](data[1], 1);
+    runtime().host_task([&] { other_ran.set_value(); }, {.reads = {data[1]}});
+    runtime().wait();
+    ASSERT_EQ(waited, std::future_status::ready);
+    add[{1, 4}](data[1], 1);
+    runtime().host_task([] {}, {.reads = {data[1]}}).wait();
+  }
+  EXPECT_THAT(data[1].to_vector(), Each(40));
+}
+
 TEST_P(RuntimeTest, APlansUrgentCallbackPassesAnOrdinaryOneThatMustWait) {
   const auto data = zeroed(2);
   std::promise<void> called;

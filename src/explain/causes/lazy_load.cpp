@@ -32,7 +32,9 @@ Telling tell(const Case& found) {
       .summary = fmt::format("{} that loaded code held the launching thread for {}{}{}",
                              counted(found.instances.size(), "call"), found.part_of_span(),
                              waited != 0 ? fmt::format("; {} of them waited for running work", waited) : "",
- held != 0 ? fmt::format("; {} then started only when the running ones had ended", counted(static_cast<std::size_t>(held), "new kernel")) : ""),
+                             held != 0 ? fmt::format("; {} then started only when the running ones had ended",
+                                                     counted(static_cast<std::size_t>(held), "new kernel"))
+                                       : ""),
       .fix =
           "Launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER. If the "
           "program runs for long, this is paid only once.",

@@ -71,7 +71,8 @@ Recorded* start_spool() {
 CUptiResult refuse_other_profiler() {
   if (SpoolWriter* spool = injected_spool())
     spool->note(
-        "started a profiler of its own, such as torch.profiler, which got none of the GPU's work: CUPTI serves one "
+        "started a profiler of its own, such as torch.profiler, which got none of the GPU's work: CUPTI "
+        "serves one "
         "profiler at a time. Turn that one off, or run without abreast and explain its trace.");
   return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }

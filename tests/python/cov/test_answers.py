@@ -41,6 +41,11 @@ def test_each_width_of_panel_in_each_layout(error_of, columns):
         assert error_of(ab.cov(given, rowvar=False), given) < 1e-12
 
 
+def test_the_bits_are_the_same_each_time():
+    rows = normal(30_000, 20)
+    assert (ab.cov(rows, rowvar=False) == ab.cov(rows, rowvar=False)).all()
+
+
 def test_rows_that_need_several_chunks(error_of):
     # More chunks than are in flight on two cores.
     rows = normal(5200, 1030) + 1e4 + np.arange(5200)[:, None] / 500

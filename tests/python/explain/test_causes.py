@@ -13,6 +13,7 @@ import abreast as ab
 ROOT = Path(__file__).parents[3]
 RECORDED = ROOT / "tests/traces"
 EXPECTED = json.loads((RECORDED / "causes/expected.json").read_text())
+PROFILED = json.loads((RECORDED / "profiled/expected.json").read_text())
 UNSETTLED = ("launch-bound", "host-bound", "lazy-load")
 
 
@@ -37,6 +38,26 @@ def check(cause, report, twin, measured):
 def test_a_recorded_cause(name):
     report, twin = (ab.explain(RECORDED / f"causes/{name}{end}.json.gz") for end in ("", ".fixed"))
     check(*EXPECTED[name]["causes"], report, twin, EXPECTED[name]["speedup"])
+
+
+@pytest.mark.parametrize("expected", PROFILED, ids=lambda each: each["cause"])
+def test_a_cause_that_abreast_profile_recorded(expected):
+    cause = expected["cause"]
+    report, twin = (ab.explain(RECORDED / f"profiled/{cause}{end}.json.gz") for end in ("", ".fixed"))
+    check(cause, report, twin, expected["measured"])
+    assert re.search(r"[\w.]+:\d+", report.findings[0].location)[0] in expected["places"]
+
+
+def test_a_short_numba_program_is_explained_without_its_compiling():
+    report = ab.explain(RECORDED / "profiled/same-stream.json.gz")
+    assert causes(report) == ["same-stream"]
+    assert "mostly relax, each" in report.findings[0].summary
+    assert "look like start-up" in report.notes[0]
+
+
+def test_a_load_that_holds_the_gpu_and_not_the_host():
+    first = ab.explain(RECORDED / "profiled/lazy-load.json.gz").findings[0]
+    assert "7 new kernels then started only when the running ones had ended" in first.summary
 
 
 def test_the_healthy_trace_promises_nothing():
@@ -209,12 +230,6 @@ def test_start_up_does_not_drown_the_steady_state(explain):
     assert "look like start-up" in report.notes[0]
     assert "loading code" in report.notes[0]
     assert causes(explain(program, from_ms=0))[0] == "lazy-load"
-
-
-def test_a_short_program_that_compiles_after_its_uploads():
-    report = ab.explain(RECORDED / "profiled/same-stream.json.gz")
-    assert causes(report) == ["same-stream"]
-    assert "look like start-up" in report.notes[0]
 
 
 def test_a_gpu_clock_that_is_behind_is_moved(explain):

@@ -20,6 +20,12 @@ def test_version_1_of_a_program():
     assert [(each.cause, each.location) for each in report.findings] == [("event-wait", "program.py:8")]
 
 
+def test_version_1_from_a_gpu():
+    report = ab.explain(FORMATS / "1.h100.json.gz")
+    assert [(each.name, each.kernels) for each in report.devices] == [("NVIDIA H100 80GB HBM3", 41)]
+    assert (report.findings[0].cause, report.findings[0].location) == ("event-wait", "event_wait.py:16 in run")
+
+
 def test_version_1_of_tasks():
     report = ab.explain(FORMATS / "1.tasks.json.gz")
     assert [(each.name, each.kernels, each.copies) for each in report.devices] == [("CPU", 9, 8)]

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 import abreast as ab
 
@@ -30,6 +33,28 @@ def test_more_than_2_to_the_31_values(cp):
     for table in rows, rows.reshape(-1, 128):
         result = ab.cov(table, rowvar=False, bias=True)
         np.testing.assert_allclose(result[:2, :2].get(), [[1, -2], [-2, 4]], 1e-12)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(40_000_000, 16), (6_000_000, 256), (40_000, 2048)])
+def test_rounding_does_not_build_up_over_many_like_terms(cp, rows, columns):
+    low, high = 10_000.1, 10_001.3
+    x = cp.full((rows, columns), low)
+    x[::5] = high
+    assert float(abs(ab.cov(x, rowvar=False, bias=True) / (0.16 * (high - low) ** 2) - 1).max()) < 1e-12
+
+
+@pytest.mark.parametrize("architecture", [750, 800])
+def test_older_gpus_instructions_give_the_same_products(gpu, architecture):
+    folder = Path(__file__).parents[3] / "src/cov"
+    source = (folder / "arithmetic.hpp").read_text() + (folder / "fused.cu").read_text()
+    kernel = ab.kernel(source.replace("__CUDA_ARCH__", str(architecture)), "centre_and_multiply<double, 64>")
+    x, parts, float64 = ab.array(X[:, :64].copy()), ab.zeros((65, 64)), 13
+    columns = ab.array(np.array([[x.ptr + 8 * column, 8 * 64, float64] for column in range(64)]))
+    near = ab.array(np.tile([100.0, 0], 64))
+    arguments = parts, columns.ptr, 64, 0, len(X), len(X), 1, True, False, near.ptr
+    kernel[1, 512](*arguments, shared_bytes=65536, reads=[x, columns, near])
+    centred = X[:, :64] - 100
+    np.testing.assert_allclose(np.triu(parts.numpy()[:64]), np.triu(centred.T @ centred), atol=1e-9)
 
 
 def test_host_data_streams_through_little_of_the_gpu(cp):
