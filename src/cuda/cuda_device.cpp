@@ -2,6 +2,7 @@
 
 #include "cuda/adopted.hpp"
 #include "cuda/graphs.hpp"
+#include "cuda/launch_capture.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/modules.hpp"
 #include "cuda/streams.hpp"
@@ -41,6 +42,9 @@ class CudaDevice final : public Device {
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) override {
     return std::make_unique<CudaGraph>(context_, shares_, capture_streams_.take(share), queue);
   }
+  std::unique_ptr<LaunchCapture> capture_launch(Stream stream) override {
+    return begin_launch_capture(context_, foreign_, stream);
+  }
   Split split(std::uint32_t sms, bool keeps_clusters) override { return shares_.split(sms, keeps_clusters); }
   void call(const std::function<void(Stream)>& queue, Stream stream) override {
     const Context::Current current(context_);
@@ -66,7 +70,8 @@ class CudaDevice final : public Device {
   PinnedPool pinned_{context_};
   DeviceMemory memory_{context_, pinned_};
   Transfers transfers_{context_, pinned_};
-  Streams streams_{context_, shares_, transfers_};
+  ForeignStreams foreign_{context_};
+  Streams streams_{context_, shares_, transfers_, foreign_};
   CaptureStreams capture_streams_{context_, shares_};
 };
 

@@ -21,11 +21,10 @@ bool has_large_copy(const Work& work) {
 
 }  // namespace
 
-Streams::Streams(const Context& context, Shares& shares, const Transfers& transfers)
-    : context_(context), shares_(shares), transfers_(transfers), copy_kernel_(context) {
+Streams::Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign)
+    : context_(context), shares_(shares), transfers_(transfers), foreign_(foreign), copy_kernel_(context) {
   const Context::Current current(context);
   while (spare_streams_.size() < lanes_at_start) spare_streams_.push_back(make_stream(context));
-  link_ = make_event(context);
 }
 
 OwnedStream Streams::stream_for(LaneKind kind) {
@@ -56,10 +55,7 @@ void Streams::issue(const Step& step) {
   if (lane.events.full()) lane.events.set_capacity(std::max<std::size_t>(16, 2 * lane.events.capacity()));
 
   follow(stream, step.after);
-  for (CUstream other : step.after_streams) {
-    context_.check(driver.cuEventRecord(link_.get(), other), "following another library's stream");
-    context_.check(driver.cuStreamWaitEvent(stream, link_.get(), 0), "following another library's stream");
-  }
+  for (CUstream other : step.after_streams) foreign_.follow(stream, other);
   std::optional<Timing> timing;
   if (step.timed) {
     timing = queue_timed(step, stream);
@@ -193,7 +189,10 @@ void Streams::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
 
 void Streams::hand_over(Stream stream, std::span<const Mark> marks) {
   const Context::Current current(context_);
-  follow(stream, marks);
+  for (const Mark mark : marks) {
+    const LaneState& lane = lanes_[mark.lane];
+    if (mark.count > lane.reached) foreign_.hold_back(stream, lane.events[mark.count - lane.retired - 1]);
+  }
 }
 
 }  // namespace abreast::detail::cuda

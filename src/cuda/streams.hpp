@@ -7,6 +7,7 @@
 
 #include "cuda/context.hpp"
 #include "cuda/copy_kernel.hpp"
+#include "cuda/foreign_streams.hpp"
 #include "cuda/kernel_launch.hpp"
 #include "cuda/shares.hpp"
 #include "cuda/transfers.hpp"
@@ -18,7 +19,7 @@ namespace abreast::detail::cuda {
 /// alone. Called under the runtime's lock; see Device.
 class Streams {
  public:
-  Streams(const Context& context, Shares& shares, const Transfers& transfers);
+  Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign);
 
   void open(LaneKind kind) { lanes_.push_back({kind}); }
   void issue(const Step& step);
@@ -58,11 +59,11 @@ class Streams {
   const Context& context_;
   Shares& shares_;
   const Transfers& transfers_;
+  ForeignStreams& foreign_;
   CopyKernel copy_kernel_;
   std::vector<OwnedStream> spare_streams_;
   std::deque<LaneState> lanes_;
   std::vector<Event> spare_events_;
-  OwnedEvent link_;  // from another library's stream; a wait keeps the record that it saw
   KernelLaunch launch_;
 };
 

@@ -13,6 +13,7 @@
 #include "abreast/detail/native_kernel.hpp"
 #include "abreast/device_info.hpp"
 #include "abreast/source.hpp"
+#include "device/launch_capture.hpp"
 #include "device/module.hpp"
 #include "device/step.hpp"
 #include "device/stored_step.hpp"
@@ -85,6 +86,8 @@ class Device {
   virtual std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) = 0;
   /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
   virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
+  /// Starts to capture another library's stream. Null without streams.
+  virtual std::unique_ptr<LaunchCapture> capture_launch(Stream /*stream*/) { return nullptr; }
   /// Gives the first share at least `sms`. Shares last for good, and making new ones waits for the work in
   /// flight. Throws DeviceError where the device cannot, and ArgumentError where no SM would be left. With
   /// `keeps_clusters`, the sizes are rounded so that large clusters fit.

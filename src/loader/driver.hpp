@@ -26,7 +26,7 @@
   X(cuGraphAddMemsetNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
   X(cuFuncGetModule) X(cuGraphKernelNodeGetParams) X(cuCtxGetStreamPriorityRange) \
-  X(cuStreamCreateWithPriority) X(cuCtxSynchronize)
+  X(cuStreamCreateWithPriority) X(cuCtxSynchronize) X(cuGraphKernelNodeGetAttribute)
 
 // Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
 #define ABREAST_SPLITTING_FUNCTIONS(X) \

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "abreast/dim3.hpp"
+
+namespace abreast::detail {
+
+/// A launch that another library made, and that has not run.
+struct CapturedLaunch {
+  void* function = nullptr;  // a CUfunction
+  Dim3 grid{};
+  Dim3 block{};
+  Dim3 cluster{};
+  std::uint32_t shared_bytes = 0;
+  bool cooperative = false;
+  std::vector<std::byte> arguments{};  // packed as the kernel takes them
+};
+
+/// While one lives, what is queued on another library's stream is kept from running. Any thread may end it.
+class LaunchCapture {
+ public:
+  virtual ~LaunchCapture() = default;
+
+  /// Gives the stream back, even if it throws: ArgumentError unless just one kernel was launched.
+  virtual CapturedLaunch end() = 0;
+};
+
+}  // namespace abreast::detail
