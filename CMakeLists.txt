@@ -28,7 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(embedded_kernels)  # all the generated headers, which clang-tidy needs
 endif()
 
-set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile halo cov)
+set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile halo cov c_api)
 foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
   add_subdirectory(src/${room})
 endforeach()

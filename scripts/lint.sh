@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs clang-format and clang-tidy on all C++, ruff on all Python, and mypy on the package.
+# Runs clang-format on all C and C++, clang-tidy on all C++, ruff on all Python, and mypy on the package.
 # The release preset must be configured.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-sources() { git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh'; }
+sources() { git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.c' '*.h'; }
 
 if [ "${1:-}" = --fix-format ]; then
   sources | xargs -0 clang-format-19 -i

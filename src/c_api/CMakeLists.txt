@@ -1,0 +1,5 @@
+abreast_room(c_api
+  SOURCES arrays.cpp caller.cpp captures.cpp covariance.cpp devices.cpp handle_table.cpp kernels.cpp operands.cpp reports.cpp scopes.cpp
+    waits.cpp
+  USES api cov explain profile)
+target_compile_definitions(abreast_c_api PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")

@@ -1,0 +1,169 @@
+// FakeGpu as a library that stands in for libcuda.so.1, with what it takes to read a captured launch.
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "support/fake_gpu.hpp"
+
+namespace abreast::testing {
+namespace {
+
+using detail::Driver;
+using detail::Parameter;
+
+// library.ptx for the host. Kernels run one at a time here, so `meet` does not wait.
+constexpr const char* library_source = R"(
+struct State { void* flag; unsigned seed; };
+struct Vector { unsigned* data; long long bytes, size, length; };
+extern "C" __global__ void mix(State, Vector to, Vector from, unsigned k) {
+  const long long i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < to.length) to.data[i] = 3 * to.data[i] + k * from.data[i];
+}
+extern "C" __global__ void meet(int* mine, int* theirs, long long, int* out) { *mine = 1, *out = *theirs; })";
+
+constexpr const char* mix_symbol = "_Z3mix13CuDeviceArrayI5Int32Li1ELi1EES1_S0_";
+
+// Misuses fail the program at its end, after the runtime's own exit handler.
+FakeGpu& gpu() {
+  static FakeGpu* const instance = [] {
+    std::atexit([] {
+      for (const std::string& misuse : gpu().violations())
+        std::fprintf(stderr, "Misuse: %s\n", misuse.c_str());
+      if (!gpu().violations().empty()) std::_Exit(EXIT_FAILURE);
+    });
+    return new FakeGpu({.text = library_source});
+  }();
+  return *instance;
+}
+
+const Driver& inner() { return FakeGpu::driver(); }
+
+const detail::KernelDescription& description_of(CUfunction function) {
+  return reinterpret_cast<FakeGpu::Function*>(function)->host->description;
+}
+
+// A captured launch, with its arguments in the form that they were given.
+struct KernelNode {
+  CUDA_KERNEL_NODE_PARAMS launch{};
+  std::vector<std::byte> packed{};
+  std::size_t size = 0;
+  std::vector<void*> parameters{};
+  std::vector<void*> extra{};
+};
+
+// The last launch of each capture, by its stream and then by its graph.
+std::map<void*, std::unique_ptr<KernelNode>>& kernel_nodes() {
+  static auto* const nodes = new std::map<void*, std::unique_ptr<KernelNode>>;
+  return *nodes;
+}
+
+CUresult launch_kernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                       unsigned bz, unsigned shared, CUstream stream, void** parameters, void** extra) {
+  const std::lock_guard lock(gpu().mutex);
+  if (!gpu().queue(stream).capture)
+    return inner().cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra);
+
+  const detail::Signature& signature = description_of(function).signature;
+  auto node = std::make_unique<KernelNode>();
+  node->packed.resize(node->size = signature.size);
+  if (extra != nullptr) std::memcpy(node->packed.data(), extra[1], node->size);
+  for (const Parameter& parameter : signature.parameters) {
+    void* const place = node->parameters.emplace_back(&node->packed[parameter.offset]);
+    if (extra == nullptr) std::memcpy(place, *parameters++, parameter.size);
+  }
+  node->extra = {CU_LAUNCH_PARAM_BUFFER_SIZE, &node->size, CU_LAUNCH_PARAM_BUFFER_POINTER,
+                 node->packed.data(), CU_LAUNCH_PARAM_END};
+  node->launch = {function, gx, gy, gz, bx, by, bz, shared, nullptr, nullptr, nullptr, nullptr};
+  (extra != nullptr ? node->launch.extra : node->launch.kernelParams) =
+      (extra != nullptr ? node->extra : node->parameters).data();
+  kernel_nodes()[stream] = std::move(node);
+  gpu().enqueue(stream, {});
+  return CUDA_SUCCESS;
+}
+
+void add_captures(Driver& table) {
+  table.cuLaunchKernel = launch_kernel;
+  table.cuStreamEndCapture = [](CUstream stream, CUgraph* graph) {
+    const std::lock_guard lock(gpu().mutex);
+    const CUresult status = inner().cuStreamEndCapture(stream, graph);
+    kernel_nodes()[*graph] = std::move(kernel_nodes()[stream]);
+    return status;
+  };
+  table.cuGraphGetNodes = [](CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+    const std::lock_guard lock(gpu().mutex);
+    if (nodes != nullptr) *nodes = reinterpret_cast<CUgraphNode>(kernel_nodes()[graph].get());
+    return inner().cuGraphGetNodes(graph, nullptr, count);
+  };
+  table.cuGraphNodeGetType = [](CUgraphNode node, CUgraphNodeType* type) {
+    *type = node != nullptr ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_MEMSET;
+    return CUDA_SUCCESS;
+  };
+  table.cuGraphKernelNodeGetParams = [](CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* launch) {
+    *launch = reinterpret_cast<KernelNode*>(node)->launch;
+    return CUDA_SUCCESS;
+  };
+  table.cuGraphKernelNodeGetAttribute = [](CUgraphNode, CUkernelNodeAttrID, CUkernelNodeAttrValue* value) {
+    *value = {};
+    return CUDA_SUCCESS;
+  };
+  table.cuModuleGetFunction = [](CUfunction* function, CUmodule module, const char* symbol) {
+    return inner().cuModuleGetFunction(function, module,
+                                       std::strcmp(symbol, mix_symbol) == 0 ? "mix" : symbol);
+  };
+  table.cuFuncGetName = [](const char** name, CUfunction function) {
+    *name = description_of(function).name == "mix" ? mix_symbol : "meet";
+    return CUDA_SUCCESS;
+  };
+  table.cuFuncGetParamInfo = [](CUfunction function, std::size_t index, std::size_t* offset,
+                                std::size_t* size) {
+    const std::vector<Parameter>& parameters = description_of(function).signature.parameters;
+    if (index >= parameters.size()) return CUDA_ERROR_INVALID_VALUE;
+    *offset = parameters[index].offset;
+    *size = parameters[index].size;
+    return CUDA_SUCCESS;
+  };
+}
+
+Driver library_table() {
+  gpu();
+  Driver table = inner();
+  add_captures(table);
+  // Another library's streams may block, and its memory is from no pool.
+  table.cuStreamCreate = [](CUstream* stream, unsigned) {
+    return inner().cuStreamCreate(stream, CU_STREAM_NON_BLOCKING);
+  };
+  table.cuMemAlloc = [](CUdeviceptr* address, std::size_t bytes) {
+    return inner().cuMemAllocFromPoolAsync(address, bytes, nullptr, nullptr);
+  };
+  return table;
+}
+
+CUresult not_supported() { return CUDA_ERROR_NOT_SUPPORTED; }
+
+void* function_named(std::string_view name) {
+  static const Driver table = library_table();
+  std::map<std::string_view, void*> functions;
+#define ABREAST_LIST(function) functions[#function] = reinterpret_cast<void*>(table.function);
+  ABREAST_DRIVER_FUNCTIONS(ABREAST_LIST)
+  ABREAST_SPLITTING_FUNCTIONS(ABREAST_LIST)
+#undef ABREAST_LIST
+  return functions[name] != nullptr ? functions[name] : reinterpret_cast<void*>(not_supported);
+}
+
+}  // namespace
+}  // namespace abreast::testing
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+CUresult cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char* name, void** address, int, cuuint64_t,
+                          CUdriverProcAddressQueryResult*) {
+  *address = abreast::testing::function_named(name);
+  return CUDA_SUCCESS;
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
