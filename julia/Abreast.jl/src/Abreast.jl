@@ -1,0 +1,29 @@
+"""
+Make GPU work overlap, and see why when it doesn't.
+
+Launch [`Kernel`](@ref)s in plain program order. Results are those of running them one at a time, and
+within that the runtime picks the fastest schedule that it can.
+"""
+module Abreast
+
+import Libdl
+import Statistics
+
+export DeviceArray, DeviceMatrix, DeviceVector, Kernel, concurrent, readonly, record, reserve, urgent
+
+include("library.jl")
+include("errors.jl")
+include("callers.jl")
+include("workers.jl")
+include("devices.jl")
+include("arrays.jl")
+include("operands.jl")
+include("waits.jl")
+include("copies.jl")
+include("kernels.jl")
+include("captures.jl")
+include("scopes.jl")
+include("covariance.jl")
+include("reports.jl")
+
+end
