@@ -5,11 +5,17 @@ PREFIX ?= /usr/local
 PYTHON ?= python3
 EXAMPLES := quick_start two_datasets dot_products instances threads cpu_beside_gpu time_loop
 
+# The one that scripts/install_julia.sh installs, else the one on PATH.
+JULIA ?= $(firstword $(wildcard $(CURDIR)/build/julia/bin/julia) $(shell command -v julia))
+RUN_JULIA = ABREAST_LIBRARY=$(CURDIR)/build/release/libabreast.so ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache \
+  JULIA_DEPOT_PATH=$(CURDIR)/build/julia-depot: $(JULIA) --startup-file=no --project=julia/Abreast.jl
+NO_JULIA := there is no Julia here. Put 1.10 or later on PATH, or run scripts/install_julia.sh.
+
 VENV := build/venv
 # The package as it is in the source tree, with the release build's bindings.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
 
-.PHONY: demo test test-gpu test-install sanitize fuzz lint format stubs bench bench-explain bench-profile wheel install configure packages clean
+.PHONY: demo test test-julia test-gpu test-install sanitize fuzz lint format stubs bench bench-julia bench-explain bench-profile wheel install configure packages clean
 
 demo: configure
 	cmake --build --preset release -j $(JOBS) --target _core examples abreast_command
@@ -23,6 +29,18 @@ test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(RUN_PYTHON) -m pytest -q
+	$(MAKE) test-julia
+
+# On the CPU device, with the fake driver for captured launches. Under test-gpu, on the GPU too.
+test-julia: configure
+ifeq ($(JULIA),)
+	@echo "Abreast.jl was NOT tested: $(NO_JULIA)"
+else
+	cmake --build --preset release -j $(JOBS) --target abreast fake_cuda
+	ABREAST_DEVICE=cpu ABREAST_REQUIRE_GPU=1 LD_LIBRARY_PATH=$(CURDIR)/build/release/tests/c_api/fake:$$LD_LIBRARY_PATH \
+	  $(RUN_JULIA) --threads=4 -O0 julia/Abreast.jl/test/runtests.jl
+	test "$$ABREAST_REQUIRE_GPU" != 1 || ABREAST_DEVICE=cuda $(RUN_JULIA) --threads=4 julia/Abreast.jl/test/runtests.jl
+endif
 
 # The same beside CuPy, PyTorch, Numba and PyCUDA. Nothing may skip for lack of them or of a GPU.
 test-gpu: $(VENV)/gpu.stamp
@@ -63,12 +81,21 @@ stubs: configure
 bench: configure
 	cmake --build --preset release -j $(JOBS) --target benchmarks _core
 	build/release/bench/host_cost
+	$(MAKE) bench-julia
 	ABREAST_DEVICE=cpu $(RUN_PYTHON) bench/python/covariance.py
 	@test -x build/release/bench/gpu_bench || { echo "The GPU benchmarks' baselines need nvcc. Install a CUDA 13 toolkit."; exit 1; }
 	$(MAKE) $(VENV)/gpu.stamp
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
 	  $(RUN_PYTHON) bench/python/covariance.py || status=1; exit $$status
+
+bench-julia: configure
+ifeq ($(JULIA),)
+	@echo "Abreast.jl was NOT measured: $(NO_JULIA)"
+else
+	cmake --build --preset release -j $(JOBS) --target launch_cost
+	$(RUN_JULIA) bench/launch_cost.jl build/release/bench/launch_cost
+endif
 
 bench-explain: configure $(VENV)/hta.stamp
 	cmake --build --preset release -j $(JOBS) --target abreast_command

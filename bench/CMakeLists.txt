@@ -3,6 +3,10 @@ target_include_directories(host_cost PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(host_cost PRIVATE abreast_api abreast_warnings benchmark::benchmark)
 add_custom_target(benchmarks DEPENDS host_cost)
 
+add_executable(launch_cost EXCLUDE_FROM_ALL launch_cost.cpp)
+target_link_libraries(launch_cost PRIVATE abreast::abreast abreast_warnings)
+set_target_properties(launch_cost PROPERTIES BUILD_RPATH "$ORIGIN")
+
 if(NOT abreast_has_nvcc)
   return()
 endif()

@@ -230,7 +230,7 @@ abreast_status abreast_flush(abreast_caller caller);
 
 abreast_status abreast_wait(abreast_caller caller, abreast_task task, uint64_t microseconds);
 
-/** For every task that uses these elements. */
+/** For every task that uses these elements, or with `only_read` for those that write them. */
 abreast_status abreast_wait_for(abreast_caller caller, const abreast_operand* elements,
                                 uint64_t microseconds);
 

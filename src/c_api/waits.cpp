@@ -6,6 +6,7 @@
 #include "api/handles.hpp"
 #include "api/runtimes.hpp"
 #include "c_api/operands.hpp"
+#include "runtime/storage.hpp"
 
 namespace abreast::detail::c {
 namespace {
@@ -71,7 +72,10 @@ abreast_status abreast_wait_for(abreast_caller caller, const abreast_operand* el
   return enter(caller, [&](const Caller& self) {
     const View view = device_elements_of(self, nullptr, required(elements, "elements"), "wait", {});
     const TimeLimit limit(microseconds);
-    wait_for(view);
+    if (elements->only_read == 0 || elements->where != ABREAST_IN_ARRAY) return wait_for(view);
+    const Access reading = access_to(view, false);
+    if (self.scope.recording != nullptr) self.scope.recording->check_host_access(reading);
+    view.storage->core.wait(this_thread_scope(), reading);
   });
 }
 

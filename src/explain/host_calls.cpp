@@ -12,6 +12,7 @@ constexpr Us longest_pause_in_a_poll = 1200;
 
 CallKind kind_by_name(std::string_view name) {
   if (name == "ab.wait") return CallKind::wait_for_event;
+  if (name == "ab.poll") return CallKind::poll;
   if (name == "ab.replay") return CallKind::graph_launch;
   for (const std::string_view prefix : {"cuda", "cu", "hip"}) {
     if (!name.starts_with(prefix)) continue;
@@ -99,7 +100,12 @@ void collect_calls(Model& model) {
       const bool is_inside = call.start < last.end && call.end <= last.end;  // the driver's, in the runtime's
       const bool goes_on_polling = call.kind == CallKind::poll && last.kind == CallKind::poll &&
                                    (call.start - last.end < longest_pause_in_a_poll || is_paced[number]);
-      if (is_inside || goes_on_polling) {
+      // A wait of ours with a time limit is an ab.poll each time that the limit passes.
+      const bool waits_again = call.kind == CallKind::wait_for_event &&
+                               call.start - last.end < longest_pause_in_a_poll &&
+                               trace.names[trace.calls[last.recorded].name] == "ab.poll";
+      if (waits_again) last.kind = call.kind, last.recorded = number;
+      if (is_inside || goes_on_polling || waits_again) {
         last.end = std::max(last.end, call.end);
         numbers[number] = call.previous;
         continue;

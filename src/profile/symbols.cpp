@@ -33,6 +33,7 @@ bool is_library_file(std::string_view path) {
                           "libcublas",   "libcudnn",  "libcufft", "libcurand", "libcusolver", "libcusparse",
                           "libcutensor", "libnv",     "libnccl",  "libmpi",    "libtorch",    "libc10",
                           "libjulia",    "libpython", "python3",  "libabreast"}) ||
+         path.ends_with("/julia/sys.so") || path.ends_with("/bin/julia") ||
          path.find("/abreast/_core.") != std::string_view::npos;
 }
 

@@ -136,11 +136,11 @@ void TaskLog::ran(Moment began, const TaskRecord& task) noexcept {
   spool_.add(spool::RangeEdge{body.end, key, 0, body.thread});
 }
 
-void TaskLog::waited(Moment began) noexcept {
+void TaskLog::waited(Moment began, bool timed_out) noexcept {
   const Spell wait = spell_since(began);
   spool_.add(spool::Call{.start = wait.start,
                          .end = wait.end,
-                         .name = spool_.text("ab.wait"),
+                         .name = spool_.text(timed_out ? "ab.poll" : "ab.wait"),
                          .site = sites_.here(),
                          .thread = wait.thread});
 }

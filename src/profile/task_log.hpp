@@ -67,7 +67,7 @@ class TaskLog final : public Observer, Hazards::Book {
   void issued(Moment began, const Step& step, Members members, const StoredGraph* graph,
               std::span<const Members> by_step) noexcept override;
   void ran(Moment began, const TaskRecord& task) noexcept override;
-  void waited(Moment began) noexcept override;
+  void waited(Moment began, bool timed_out) noexcept override;
   void freed(Range range) noexcept override { hazards_.forget(range); }
 
   bool is_full() const { return tasks.size() >= max_tasks; }

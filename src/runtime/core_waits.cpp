@@ -30,10 +30,11 @@ void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals s
         task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread);
     const Observer::Moment began = issuer_.moment();
     on_device ? issuer_.wait(task->at, lock, deadline) : sleep(scope, *task, lock, deadline);
-    if (issuer_.observer != nullptr) issuer_.observer->waited(began);
+    const bool timed_out = listener != nullptr && std::chrono::steady_clock::now() >= deadline;
+    if (issuer_.observer != nullptr) issuer_.observer->waited(began, timed_out);
     if (on_device) settle();
 
-    if (listener == nullptr || std::chrono::steady_clock::now() < deadline) continue;
+    if (!timed_out) continue;
     lock.unlock();
     const bool interrupted = listener->interrupted();
     lock.lock();

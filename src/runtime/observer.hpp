@@ -23,7 +23,7 @@ class Observer {
   /// A host task's or a stream callback's function.
   virtual void ran(Moment began, const TaskRecord& task) noexcept = 0;
 
-  virtual void waited(Moment began) noexcept = 0;
+  virtual void waited(Moment began, bool timed_out) noexcept = 0;
 
   /// Later tasks on these addresses mean other memory.
   virtual void freed(Range range) noexcept = 0;

@@ -1,5 +1,3 @@
-enable_language(C)
-
 # abreast_c_test(<name>) builds <name>_test.c as a user would: strict C99, and only the shared library.
 function(abreast_c_test name)
   add_executable(c_${name}_test ${name}_test.c)

@@ -151,6 +151,10 @@ static void waits_give_up_in_time(void) {
   OK(abreast_launch(me, kernel_named("after_gate"), one, one, arguments, 2, NULL, &task));
   CHECK(abreast_wait(me, task, 0) == ABREAST_NOT_READY);
   CHECK(abreast_wait_for(me, &arguments[0], 1000) == ABREAST_NOT_READY);
+  abreast_operand only_read = arguments[1];
+  CHECK(abreast_wait_for(me, &only_read, 0) == ABREAST_NOT_READY);
+  only_read.only_read = 1;
+  OK(abreast_wait_for(me, &only_read, 0));
   CHECK(abreast_wait_all(me, 1000) == ABREAST_NOT_READY);
   OK(abreast_wait_all(other, ABREAST_FOREVER));
   *gate = 1;

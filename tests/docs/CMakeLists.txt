@@ -30,3 +30,15 @@ file(CONFIGURE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/generated/snippets.inc" CONTE
 abreast_test(docs SOURCES docs_test.cpp LIBRARIES abreast::abreast)
 abreast_embed_text(docs_test readme_text "${PROJECT_SOURCE_DIR}/README.md")
 abreast_embed_text(docs_test quick_start_text "${PROJECT_SOURCE_DIR}/examples/quick_start.cpp")
+
+# The ```c block of docs/c.md is a whole program. Julia's snippets are run by its own tests.
+file(READ "${PROJECT_SOURCE_DIR}/docs/c.md" page)
+string(REGEX MATCH "```c\n([^`]*)```\n\n```\n([^`]*)```" blocks "${page}")
+set(program "${CMAKE_MATCH_1}")
+set(output "${CMAKE_MATCH_2}")
+file(CONFIGURE OUTPUT generated/c_snippet.c CONTENT "@program@" @ONLY)
+add_executable(c_snippet "${CMAKE_CURRENT_BINARY_DIR}/generated/c_snippet.c")
+set_target_properties(c_snippet PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
+target_link_libraries(c_snippet PRIVATE abreast::abreast)
+abreast_add_test(docs_c COMMAND c_snippet)
+set_tests_properties(docs_c PROPERTIES PASS_REGULAR_EXPRESSION "${output}")

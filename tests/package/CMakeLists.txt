@@ -1,5 +1,5 @@
 # Each public header compiles alone, and without CUDA's. halo.hpp, which needs MPI's, comes first in its own test.
-file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/include/abreast/*.hpp")
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/include/abreast/*.h*")
 list(REMOVE_ITEM headers abreast/nvcc.hpp abreast/halo.hpp)
 list(TRANSFORM headers PREPEND "${PROJECT_SOURCE_DIR}/include/")
 abreast_add_test(public_headers COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include" ${headers})

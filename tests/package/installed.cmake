@@ -17,6 +17,7 @@ endfunction()
 run("${CMAKE_COMMAND}" --install "${build}" --prefix "${scratch}/prefix")
 run("${CMAKE_COMMAND}" -S "${scratch}/my project" -B "${scratch}/build" "-DCMAKE_PREFIX_PATH=${scratch}/prefix")
 build_and_expect("42 42 in 1 batch")
+run("${scratch}/build/c_consumer")
 
 # A change to a header that the kernels include is embedded anew.
 file(WRITE "${scratch}/my project/kernels/detail/base.cuh" "#pragma once\nconstexpr int base = 50;\n")

@@ -35,14 +35,11 @@ end
 
 # A finalizer on any thread could free an array on the stream that is being captured. The switch belongs to a
 # thread, so the task stays on this one.
-function without_collection(work)
-    task = current_task()
-    was_sticky, task.sticky = task.sticky, true
+without_collection(work) = on_this_thread() do
     was_enabled = GC.enable(false)
     try
         return work()
     finally
         was_enabled && GC.enable(true)
-        task.sticky = was_sticky
     end
 end

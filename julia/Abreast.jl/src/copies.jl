@@ -21,8 +21,9 @@ end
 
 function Base.copyto!(to::Array{T}, from::DeviceArray{T}) where {T}
     checkbounds(to, 1:length(from))
-    caller = current_caller()
-    on_worker() do
+    caller, in_place = current_caller(), is_profiled()
+    in_place && await(readonly(from))
+    on_worker_if(!in_place) do
         GC.@preserve to from submit_copy(caller, on_host(pointer(to), length(from)), operand(from))
     end
     return to

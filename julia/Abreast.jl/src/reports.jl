@@ -96,7 +96,14 @@ end
 
 function begin_profile()
     caller = current_caller()
-    return on_worker(() -> @made caller abreast_begin_profile())::Handle
+    profile = on_worker(() -> @made caller abreast_begin_profile())::Handle
+    Threads.atomic_add!(OPEN_PROFILES, 1)
+    return profile
+end
+
+function close_profile(profile::Handle)
+    Threads.atomic_sub!(OPEN_PROFILES, 1)
+    close(profile)
 end
 
 function end_profile(profile::Handle, file::OptionalText=nothing)
@@ -118,6 +125,6 @@ macro profile(arguments...)
         throw(ArgumentError("Write Abreast.@profile expression, or Abreast.@profile file=path expression."))
     file = length(arguments) == 2 ? esc(arguments[1].args[2]) : nothing
     # Unlike `try`, this leaves the expression's variables in the user's scope.
-    body = Expr(:tryfinally, :($(esc(arguments[end])); end_profile(profile, $file)), :(close(profile)))
+    body = Expr(:tryfinally, :($(esc(arguments[end])); end_profile(profile, $file)), :(close_profile(profile)))
     return :(local profile = begin_profile(); $body)
 end

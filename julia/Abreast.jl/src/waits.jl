@@ -17,25 +17,45 @@ macro submitted(caller, call)
     end))
 end
 
-const WAIT_IN_PLACE_μs = 100  # less than this is not worth a change of threads
+const WAIT_IN_PLACE_μs = 20  # a tiny kernel is not worth a change of threads, but other tasks may want to launch
 const WAIT_ON_WORKER_μs = 100_000  # how long Ctrl-C may take
+const WAIT_WHILE_PROFILED_μs = 200
 const MAX_WAITING_WORKERS = 32
+
+const OPEN_PROFILES = Threads.Atomic{Int}(0)
+
+is_profiled() = OPEN_PROFILES[] > 0 || haskey(ENV, "CUDA_INJECTION64_PATH")
 
 finishes(caller::Caller, submission::Submission, μs::Int) =
     @call caller abreast_wait(submission::Submission, μs::UInt64)
-finishes(caller::Caller, a::DeviceArray, μs::Int) =
-    GC.@preserve a @call caller abreast_wait_for(operand(a)::Ref{Operand}, μs::UInt64)
+finishes(caller::Caller, a::Union{DeviceArray,ReadOnly}, μs::Int) =
+    GC.@preserve a @call caller abreast_wait_for(operand(a, nothing)::Ref{Operand}, μs::UInt64)
 finishes(caller::Caller, ::Nothing, μs::Int) = @call caller abreast_wait_all(μs::UInt64)
 
-function await(work::Union{Submission,DeviceArray,Nothing})
+function await(work)
     caller = current_caller()
-    finished = finishes(caller, work, WAIT_IN_PLACE_μs)
-    while !finished
+    finishes(caller, work, WAIT_IN_PLACE_μs) && return
+    attempt(μs::Int) = finishes(caller, work, μs)
+    is_profiled() ? await_in_place(attempt) : await_on_worker(attempt)
+end
+
+function await_on_worker(@nospecialize(attempt))
+    while true
         if in_finalizer() || busy_workers() < MAX_WAITING_WORKERS
-            finished = on_worker(() -> finishes(caller, work, WAIT_ON_WORKER_μs))::Bool
+            on_worker(() -> attempt(WAIT_ON_WORKER_μs)) && return
         else
             sleep(0.001)
-            finished = finishes(caller, work, 0)
+            attempt(0) && return
+        end
+    end
+end
+
+# A report blames a late launch on what its thread was doing, so that thread must be seen to wait.
+function await_in_place(@nospecialize(attempt))
+    on_this_thread() do
+        while true
+            on_worker(Returns(nothing))  # `yield` would prefer this task to those that may migrate
+            attempt(WAIT_WHILE_PROFILED_μs) && return
         end
     end
 end

@@ -62,3 +62,13 @@ function on_worker(@nospecialize(work))
 end
 
 on_worker_if(work, is_slow::Bool) = is_slow ? on_worker(work) : work()
+
+function on_this_thread(work)
+    task = current_task()
+    was_sticky, task.sticky = task.sticky, true
+    try
+        return work()
+    finally
+        task.sticky = was_sticky
+    end
+end
