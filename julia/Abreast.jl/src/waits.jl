@@ -53,8 +53,9 @@ end
 # A report blames a late launch on what its thread was doing, so that thread must be seen to wait.
 function await_in_place(@nospecialize(attempt))
     on_this_thread() do
-        while true
-            on_worker(Returns(nothing))  # `yield` would prefer this task to those that may migrate
+        for round in Iterators.countfrom()
+            # `yield` alone would always prefer this task to those that may migrate.
+            round % 16 == 0 || in_finalizer() ? on_worker(Returns(nothing)) : yield()
             attempt(WAIT_WHILE_PROFILED_μs) && return
         end
     end
