@@ -1,5 +1,5 @@
 // The C++ side of launch_cost.jl, which gives the kernel and the counts. Prints the median nanoseconds that a
-// launch takes its caller, in a scope and then outside one.
+// launch takes its caller, in a scope and then, on a GPU, outside one.
 
 #include <abreast/abreast.hpp>
 #include <algorithm>
@@ -24,6 +24,7 @@ int main(int count, char** arguments) {
   const auto ones = ab::array(std::vector(32, 1.0F));
 
   for (const bool in_scope : {true, false}) {
+    if (!in_scope && !ab::device_info().is_gpu) break;
     for (auto& array : arrays) array = ab::zeros<float>(32);
     ab::wait();
     const ab::Counters before = ab::counters();

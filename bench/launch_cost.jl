@@ -5,7 +5,7 @@ using Printf
 using Statistics
 
 const SOURCE = "__global__ void add(float* to, const float* from, float k) { to[threadIdx.x] += k * from[threadIdx.x]; }"
-const ARRAYS, STEPS, REPEATS, ROUNDS = 64, 32, 21, 7
+const ARRAYS, STEPS, REPEATS, ROUNDS = 64, 32, 21, 15
 const TARGET_NS = 1000
 
 function time_launches(add::Kernel, arrays::Vector, ones::DeviceArray)
@@ -34,13 +34,16 @@ end
 
 function main(program::String)
     add = Kernel(SOURCE)
+    # On the CPU device, a launch that starts at once mostly measures the waking of a worker thread.
+    places = Abreast.device().is_gpu ? (true, false) : (true,)
     rounds = map(1:ROUNDS) do _
         (cpp=parse.(Float64, readlines(`$program $SOURCE $ARRAYS $STEPS $REPEATS`)),
-            julia=[from_julia(add, true), from_julia(add, false)])
+            julia=[from_julia(add, in_scope) for in_scope in places])
     end
     println("A launch with two arrays and a number, in ns, on ", Abreast.device().name, " with Julia ", VERSION)
     println("| Where | C++ | Julia | More | Its range |\n|---|--:|--:|--:|--:|")
-    costs = map(enumerate(("In a `concurrent` block", "Outside one"))) do (row, place)
+    costs = map(enumerate(places)) do (row, in_scope)
+        place = in_scope ? "In a `concurrent` block" : "Outside one"
         cpp, julia = [each.cpp[row] for each in rounds], [each.julia[row] for each in rounds]
         more = julia - cpp
         @printf("| %s | %.0f | %.0f | %.0f | %.0f to %.0f |\n", place, median(cpp), median(julia), median(more), extrema(more)...)

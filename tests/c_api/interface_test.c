@@ -206,6 +206,7 @@ static void refuses_bad_handles(void) {
   OK(abreast_release(data.array));
   CHECK(abreast_release(data.array) == ABREAST_BAD_HANDLE);
   OK(abreast_release(0));
+  CHECK(zeroed_ints(4, ABREAST_DEVICE_MEMORY).array != data.array);
   FAILS(add_to(me, data, 1, NULL), ABREAST_BAD_HANDLE, "This array has been released");
   CHECK(abreast_flush(0) == ABREAST_BAD_HANDLE && abreast_open(NULL) == ABREAST_ARGUMENT_ERROR);
 }

@@ -26,9 +26,10 @@ function cov_on_device(values::AbstractMatrix{T}, dims::Integer, corrected::Bool
     options = CCovOptions(sizeof(CCovOptions), variables, size(values, dims), dims == 1, corrected,
         real(Result) == Float32)
     count_allocation(caller, variables^2 * sizeof(Result))
-    memory = on_worker() do
-        GC.@preserve values @made caller abreast_covariance(cov_operand(values)::Ref{Operand}, options::Ref{CCovOptions})
+    compute() = GC.@preserve values begin
+        @made caller abreast_covariance(cov_operand(values)::Ref{Operand}, options::Ref{CCovOptions})
     end
+    memory = retrying_after_collection(() -> on_worker(compute))
     return DeviceMatrix{Result}(memory::Handle, 0, (variables, variables))
 end
 

@@ -78,6 +78,8 @@ end
 
 value_of(argument) = isbits(argument) ? argument : nothing
 
+@generated field_offsets(::Type{T}) where {T} = Tuple(fieldoffset(T, index) for index in 1:fieldcount(T))
+
 @inline function argument_operand(argument::T, value::Ptr{Cvoid}, stream) where {T}
     is_memory = !isbitstype(T) && argument isa Union{AbstractArray,ReadOnly}
     return is_memory ? operand(argument, stream) : on_host(Ptr{T}(value), 1)
@@ -92,7 +94,7 @@ function (kernel::Kernel)(arguments::Vararg{Any,N}; threads::Shape=1, blocks::Sh
         start = pointer_from_objref(values)
         operands = ntuple(Val(N)) do index
             @inline
-            argument_operand(arguments[index], start + fieldoffset(eltype(values), index), stream)
+            argument_operand(arguments[index], start + field_offsets(eltype(values))[index], stream)
         end
         with_options(name, reads, writes, stream, shmem, cooperative) do options
             @submitted caller abreast_launch(kernel.handle::UInt64, grid::Ref{NTuple{3,UInt32}},
