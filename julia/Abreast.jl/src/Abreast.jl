@@ -7,7 +7,6 @@ within that the runtime picks the fastest schedule that it can.
 module Abreast
 
 import Libdl
-import Statistics
 
 export DeviceArray, DeviceMatrix, DeviceVector, Kernel, concurrent, readonly, record, reserve, urgent
 

@@ -113,7 +113,8 @@ end
 throw_scalar_indexing() = throw(ArgumentError(
     "A DeviceArray's elements cannot be used one at a time. Copy them with Array(a), Array(view(a, i:j)) or copyto!."))
 
-Base.getindex(::DeviceArray, ::Int) = throw_scalar_indexing()
+Base.getindex(a::DeviceArray, indices::Union{Int,Colon,AbstractUnitRange{<:Integer}}...) =
+    indices isa Tuple{Vararg{Int}} ? throw_scalar_indexing() : copy(view(a, indices...))
 Base.setindex!(::DeviceArray, _, ::Int) = throw_scalar_indexing()
 
 Base.show(io::IO, a::DeviceArray) = summary(io, a)

@@ -40,7 +40,6 @@ Base.Array{T,N}(a::DeviceArray{<:Any,N}) where {T,N} = copyto!(Array{T,N}(undef,
 Base.collect(a::DeviceArray) = Array(a)
 Base.copy(a::DeviceArray) = DeviceArray(a)
 Base.deepcopy_internal(a::DeviceArray, seen::IdDict) = get!(() -> copy(a), seen, a)::typeof(a)
-Base.getindex(a::DeviceArray, range::Union{Colon,AbstractUnitRange{<:Integer}}) = copy(view(a, range))
 
 function zero!(a::DeviceArray)
     caller = current_caller()

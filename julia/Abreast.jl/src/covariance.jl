@@ -44,6 +44,3 @@ cov(values::DeviceMatrix; dims::Integer=1, corrected::Bool=true) = cov_on_device
 cov(values::AbstractMatrix; dims::Integer=1, corrected::Bool=true) =
     Array(cov_on_device(convert(Array, values), dims, corrected))
 cov(values::AbstractVector; corrected::Bool=true) = real(only(Array(cov(reshape(values, :, 1); corrected))))
-
-Statistics.cov(values::DeviceMatrix; options...) = cov(values; options...)
-Statistics.cov(values::DeviceVector; options...) = cov(values; options...)

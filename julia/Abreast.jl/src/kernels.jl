@@ -26,6 +26,8 @@ struct CSource
 end
 
 function Kernel(source::OptionalText=nothing; file::OptionalText=nothing, name::OptionalText=nothing, options=())
+    source !== nothing && occursin(r"^[^\s;{}]+\.(cu|ptx)$", source) &&
+        throw(ArgumentError("$source looks like a file's name. Write Kernel(file=$(repr(source)))."))
     caller = current_caller()
     texts = map(as_string, (source, file, name))
     flags = options isa AbstractString ? [String(options)] : collect(String, options)

@@ -68,7 +68,9 @@ Base.isready(work::Union{Submission,DeviceArray}) = finishes(current_caller(), w
     Abreast.wait()
     Abreast.wait(submissions_or_arrays...)
 
-Wait for all that this task has submitted, or for those given. Other Julia tasks run meanwhile.
+Wait for all that this task has submitted, or for those given, singly or in vectors. Other Julia tasks run meanwhile.
 """
 wait() = await(nothing)
-wait(work::Union{Submission,DeviceArray}...) = foreach(await, work)
+wait(work::Union{Submission,DeviceArray}) = await(work)
+wait(many::Union{Tuple,Vector}) = foreach(wait, many)
+wait(first, second, rest...) = wait((first, second, rest...))

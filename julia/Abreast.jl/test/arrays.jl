@@ -7,7 +7,7 @@
     @test Array(DeviceArray{Int32}(values')) == values'
     @test copyto!(zeros(7), a) == [1:6; 0]
     @test Array(copyto!(Abreast.pinned(Int32, 2, 3), a)) == values
-    @test Array(a[2:3]) == [2, 3]
+    @test Array(a[2:3]) == [2, 3] && Array(a[:, 2]) == [3, 4]
     @test Array(DeviceVector{Int32}(undef, 0)) == []
 
     copies = (copy(a), deepcopy(a))

@@ -30,6 +30,7 @@ end
     end
     @test occursin("nonsense", message(() -> Kernel("__global__ void f() { nonsense; }"), Abreast.CompileError))
     @test occursin("missing.cu", message(() -> Kernel(file="missing.cu")))
+    @test occursin("Kernel(file=", message(() -> Kernel("set.cu")))
     @test occursin("Name one of: add, mix", message(() -> Kernel(SOURCE)))
     @test occursin("just one", message(Kernel))
     @test occursin("NUL", message(() -> Kernel("a\0b")))

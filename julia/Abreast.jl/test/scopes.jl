@@ -28,6 +28,8 @@ end
             @test counted(() -> (add(a, 1); Abreast.flush())).launches == 1
         end
     end
+    Abreast.wait(a, [b])
+    @test isready(a) && isready(b)
     @test (Array(a), Array(b)) == ([2], [1])
     @test occursin("0 SMs", message(() -> reserve(Returns(0), 0)))
 end
