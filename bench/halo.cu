@@ -26,15 +26,12 @@ __global__ void interior(const double* owned, int rounds) {
 
 // It ends a step, and the next one needs what it writes.
 __global__ void edge(double* owned, const double* ghosts) {
-  owned[blockIdx.x * block + threadIdx.x] = ghosts[blockIdx.x * block + threadIdx.x] + 1;
+  const unsigned ghost = blockIdx.x * block + threadIdx.x;
+  owned[gridDim.x * block - 1 - ghost] = ghosts[ghost] + 1;
 }
 
 __global__ void gather(double* buffer, const double* x, const std::int64_t* nodes) {
   buffer[blockIdx.x * block + threadIdx.x] = x[nodes[blockIdx.x * block + threadIdx.x]];
-}
-
-__global__ void scatter(double* x, const double* buffer, const std::int64_t* nodes) {
-  x[nodes[blockIdx.x * block + threadIdx.x]] = buffer[blockIdx.x * block + threadIdx.x];
 }
 
 struct Interior {
@@ -48,7 +45,12 @@ std::vector<std::int64_t> numbers(std::int64_t first, std::size_t count) {
   return all;
 }
 
-// The first half of x is owned, and the second has its ghosts. Times are for one step. With no interior, a
+std::vector<std::int64_t> reversed(std::vector<std::int64_t> all) {
+  std::ranges::reverse(all);
+  return all;
+}
+
+// The first half of x is owned, and the second has its ghosts in reverse, so that packing takes a kernel. Times are for one step. With no interior, a
 // step is the exchange alone.
 class Scene {
  public:
@@ -79,8 +81,7 @@ class Scene {
       cudaStreamSynchronize(side);
       MPI_Isend(out_.data(), count, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &requests[1]);
       MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-      cudaMemcpyAsync(packed_.data(), in_.data(), packed_.bytes(), cudaMemcpyDefault, side);
-      scatter<<<grid_, block, 0, side>>>(x_.data(), packed_.data(), received_.data());
+      cudaMemcpyAsync(ghost_part_.data(), in_.data(), in_.bytes(), cudaMemcpyDefault, side);
       if (work.blocks == 0) return;
       order(side, main_);
       edge<<<grid_, block, 0, main_>>>(owned_.data(), ghost_part_.data());
@@ -113,7 +114,7 @@ class Scene {
     const auto wait = [&] { last != nullptr ? static_cast<void>(cudaStreamSynchronize(last)) : ab::wait(); };
     std::vector<double> start(ghosts_);
     std::iota(start.begin(), start.end(), 1);
-    std::vector<double> expected = start;
+    std::vector<double> expected(start.rbegin(), start.rend());
     for (double& value : expected) value = !exchanges ? 0 : work.blocks != 0 ? value + steps_ - 1 : value;
 
     std::vector<double> times;
@@ -141,11 +142,10 @@ class Scene {
   ab::Array<double> x_ = ab::zeros<double>(2 * ghosts_);
   ab::Array<double> owned_ = x_.slice(0, ghosts_);
   ab::Array<double> ghost_part_ = x_.slice(ghosts_, 2 * ghosts_);
-  ab::Halo halo_{MPI_COMM_SELF, {{0, numbers(0, ghosts_)}}, {{0, numbers(ghosts_, ghosts_)}}};
+  ab::Halo halo_{MPI_COMM_SELF, {{0, reversed(numbers(0, ghosts_))}}, {{0, numbers(ghosts_, ghosts_)}}};
   ab::Kernel interior_ = ab::kernel(interior);
   ab::Kernel edge_ = ab::kernel(edge);
-  ab::Array<std::int64_t> sent_ = ab::array(numbers(0, ghosts_));
-  ab::Array<std::int64_t> received_ = ab::array(numbers(ghosts_, ghosts_));
+  ab::Array<std::int64_t> sent_ = ab::array(reversed(numbers(0, ghosts_)));
   ab::Array<double> packed_ = ab::empty<double>(ghosts_);
   ab::Array<double> out_ = ab::pinned<double>(ghosts_);
   ab::Array<double> in_ = ab::pinned<double>(ghosts_);

@@ -41,11 +41,13 @@ def split(mesh: Mesh, ranks: int) -> list[Part]:
         near = beside @ own
         ghost = near & ~own & (owner >= 0)
         edge = own & (beside @ ghost)
-        nodes = np.concatenate([np.flatnonzero(kind) for kind in (own & ~edge, edge, ghost, near & (owner < 0))])
+        peers = np.unique(owner[ghost]).tolist()
+        # With each neighbour's ghosts together, a message is copied straight into place.
+        kinds = own & ~edge, edge, *(ghost & (owner == peer) for peer in peers), near & (owner < 0)
+        nodes = np.concatenate([np.flatnonzero(kind) for kind in kinds])
         local = np.empty(count, np.int64)
         local[nodes] = np.arange(len(nodes))
         # Both sides list the nodes that they share in the whole mesh's order.
-        peers = np.unique(owner[ghost]).tolist()
         send = {peer: local[edge & (beside @ (owner == peer))] for peer in peers}
         receive = {peer: local[ghost & (owner == peer)] for peer in peers}
         cells = Mesh(mesh.points[nodes], local[mesh.cells[in_cell @ own]])

@@ -37,6 +37,9 @@ def report_hiding(solver: cg.Solver) -> None:
         say("The exchange was not timed, since CUPTI is missing or another profiler has it.")
     elif total:
         say(f"An exchange took {total:.0f} µs, and {hidden / total:.0%} of it was hidden behind the interior rows.")
+        places = comm.allgather((MPI.Get_processor_name(), ab.device_info().id))
+        if ab.device_info().is_gpu and len(set(places)) < comm.size:
+            say("Ranks that share a GPU take turns on it. To hide the exchange, give each its own.")
     else:
         say("No ranks share nodes, so there was no exchange to hide.")
 
@@ -50,7 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
     halo = ab.Halo(comm, part.send, part.receive)
     solver = cg.Solver(halo, *parts.assemble(part), part.interior)
     ab.wait()
-    say(f"{comm.allreduce(part.owned):,} unknowns on {comm.size} x {ab.device_info().name}")
+    say(f"{comm.allreduce(part.owned):,} unknowns; ranks: {comm.size}; device: {ab.device_info().name}")
 
     start = shown = time.perf_counter()
 

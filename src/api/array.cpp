@@ -19,10 +19,6 @@ Core& core_or_default(std::span<const Operand> operands) {
   return core != nullptr ? *core : default_core();
 }
 
-Task task_or_done(Core& core, const Scope& scope, TaskId id) {
-  return id != 0 || scope.recording != nullptr ? Handles::task(core, id) : Task();
-}
-
 }  // namespace
 
 Core* core_of(std::span<const Operand> operands) {

@@ -50,4 +50,9 @@ Core& choose_core(Core* given, std::span<const Operand> operands, const Scope& s
 
 Task submit_body(BodyCall call, const Scope& scope, std::string_view name, std::span<const Operand> operands);
 
+/// For a copy or a fill, which a host task may have made at once.
+inline Task task_or_done(Core& core, const Scope& scope, TaskId id) {
+  return id != 0 || scope.recording != nullptr ? Handles::task(core, id) : Task();
+}
+
 }  // namespace abreast::detail

@@ -39,6 +39,10 @@ struct DeviceSide : Side {
     return regions;
   }
 
+  Bytes run_in(const Bytes& x, std::size_t node_bytes) const {
+    return x.slice(stretches.front().first * node_bytes, stretches.front().last * node_bytes);
+  }
+
   std::vector<Message> messages_in(const Bytes& buffer, std::size_t node_bytes) const {
     std::vector<Message> messages;
     messages.reserve(neighbours.size());

@@ -12,7 +12,9 @@
 #include "generated/halo_kernels.hpp"
 #include "halo/buffers.hpp"
 #include "halo/channel.hpp"
+#include "api/handles.hpp"
 #include "runtime/arguments.hpp"
+#include "runtime/transfers.hpp"
 
 namespace abreast::detail::halo {
 namespace {
@@ -108,7 +110,9 @@ class Exchange::State {
     const std::size_t word = std::size_t{1}
                              << std::countr_zero(node_bytes | reinterpret_cast<std::uintptr_t>(x.data()) | 8);
     const Buffers buffers = buffers_for(x, from.nodes.size() * node_bytes, to.nodes.size() * node_bytes);
-    if (!from.nodes.empty()) {
+    if (from.is_one_run) {
+      copy_as("halo pack", buffers.out.pinned, from.run_in(x, node_bytes));
+    } else if (!from.nodes.empty()) {
       LaunchOptions launch = launch_for("halo pack", from.nodes.size() * node_bytes / word);
       launch.reads = from.regions_in(x, node_bytes);
       pack_[std::move(launch)](buffers.out.packed, address, from.its_nodes, from.nodes.size(),
@@ -125,6 +129,7 @@ class Exchange::State {
         },
         {.reads = {buffers.out.pinned}, .writes = {buffers.in.pinned}, .name = "halo messages"});
     if (to.nodes.empty()) return messages;
+    if (to.is_one_run && !adds) return copy_as("halo unpack", to.run_in(x, node_bytes), buffers.in.pinned);
 
     if (!buffers.in.is_direct()) copy(buffers.in.packed, buffers.in.pinned);
     const std::size_t width = node_bytes / (adds ? added.size : word);
@@ -184,6 +189,13 @@ class Exchange::State {
       }
     }
     return node_bytes;
+  }
+
+  // Unlike a kernel, a copy needs no room on the SMs.
+  Task copy_as(const char* name, const Bytes& to, const Bytes& from) const {
+    Core& core = Handles::core(runtime_);
+    const Scope& scope = this_thread_scope();
+    return task_or_done(core, scope, submit_copy(core, scope, operand_of(to), operand_of(from), name));
   }
 
   LaunchOptions launch_for(const char* name, std::size_t words) const {

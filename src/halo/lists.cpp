@@ -47,6 +47,7 @@ Side::Side(const HaloLists& lists) {
   }
   starts.push_back(std::ssize(places));
   stretches = stretches_over(distinct);
+  is_one_run = stretches.size() == 1 && nodes == distinct;
 }
 
 std::string problem_with(const HaloLists& send, const HaloLists& receive, int ranks) {

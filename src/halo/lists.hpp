@@ -28,6 +28,8 @@ struct Side {
   std::vector<std::pair<int, Stretch>> neighbours;
   /// They cover the nodes, and leave out the largest gaps.
   std::vector<Stretch> stretches;
+  /// The nodes are consecutive, so they lie in an array as they do in a buffer.
+  bool is_one_run = false;
 
   /// Each node once. Its places in a buffer are those of `places` from its start up to the next one.
   Indices distinct;

@@ -35,6 +35,7 @@ Core::Lock Core::enter() {
   if (forked_) throw_forked();
   Lock lock(mutex_, std::defer_lock);
   lock_soon(lock);
+  ++entries_;
   return lock;
 }
 

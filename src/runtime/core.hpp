@@ -194,6 +194,7 @@ class Core {
   void run_body(TaskRecord& task, Stream stream, Lock& lock);
   void watch();
   void stand_by(const HostQueue& queue, Lock& lock);
+  void let_others_in(Lock& lock);
   bool poll_watched();
   void call_the_watcher();
 
@@ -203,6 +204,7 @@ class Core {
   Modules modules_;
 
   std::mutex mutex_;
+  std::uint64_t entries_ = 0;  // of users' calls
   TaskGraph graph_;
   Issuer issuer_;
   std::unordered_map<ThreadKey, Submitted> submitted_;

@@ -13,14 +13,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto eager_for = std::chrono::milliseconds(1);
 
-// For long enough that a thread which waits for the lock takes it.
-void let_others_in(std::unique_lock<std::mutex>& lock, Clock::duration nap) {
-  lock.unlock();
-  std::this_thread::sleep_for(nap);
-  spin_until([] { return false; }, std::chrono::microseconds(3));
-  lock_soon(lock);
-}
-
 }  // namespace
 
 std::shared_ptr<HostQueue> Core::new_queue(std::size_t threads, ThreadKey caller) {
@@ -137,7 +129,12 @@ void Core::watch() {
       continue;
     }
     if (poll_watched()) last_news = Clock::now();
-    let_others_in(lock, Clock::now() - last_news > eager_for ? nap : Clock::duration{});
+    if (Clock::now() - last_news > eager_for) {
+      lock.unlock();
+      std::this_thread::sleep_for(nap);
+      lock_soon(lock);
+    }
+    let_others_in(lock);
   }
 }
 
@@ -147,10 +144,10 @@ void Core::stand_by(const HostQueue& queue, Lock& lock) {
   constexpr auto patient_for = std::chrono::milliseconds(20);
   ++standing_by_;
   for (const auto end = Clock::now() + patient_for; Clock::now() < end;) {
-    if (issuer_.watching()) poll_watched();
     if (queue.needs_its_thread()) break;
     if (issuer_.watching()) {
-      let_others_in(lock, {});
+      let_others_in(lock);
+      poll_watched();
       continue;
     }
     const std::uint64_t seen = news_for_standing_by_;
@@ -160,6 +157,19 @@ void Core::stand_by(const HostQueue& queue, Lock& lock) {
   }
   --standing_by_;
   call_the_watcher();
+}
+
+// A poll between each two calls of a step would hold up the step's last launch, so it waits for a pause in them.
+void Core::let_others_in(Lock& lock) {
+  constexpr auto pause = std::chrono::microseconds(3);
+  const auto latest = Clock::now() + std::chrono::microseconds(30);
+  std::uint64_t seen = 0;
+  do {
+    seen = entries_;
+    lock.unlock();
+    spin_until([] { return false; }, pause);
+    lock_soon(lock);
+  } while (entries_ != seen && Clock::now() < latest);
 }
 
 bool Core::poll_watched() {

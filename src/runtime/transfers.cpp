@@ -117,7 +117,7 @@ Buffer stage(Core& core, const Scope& scope, const void* from, std::size_t bytes
 
 }  // namespace
 
-TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Operand& from) {
+TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Operand& from, std::string_view name) {
   const auto build = [&core](std::span<const Operand> operands, Request& request) {
     const View& destination = view_of(operands[0]);
     const View& source = view_of(operands[1]);
@@ -138,7 +138,7 @@ TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Oper
     if (is_pinned(destination) && is_pinned(source)) run_copy_on_host(request);
   };
   const std::array operands{to, from};
-  return done_here(core, scope, operands, build) ? 0 : dispatch(core, scope, "copy", operands, build);
+  return done_here(core, scope, operands, build) ? 0 : dispatch(core, scope, name, operands, build);
 }
 
 TaskId submit_zero(Core& core, const Scope& scope, const Operand& array) {

@@ -114,6 +114,33 @@ ab::Halo ring(std::int64_t owned) {
   return {MPI_COMM_WORLD, send, receive};
 }
 
+TEST(Halo, ConsecutiveNodesNeedNoKernel) {
+  const int left = (rank + ranks - 1) % ranks;
+  for (const std::int64_t count : {3, 20'000}) {
+    std::vector<std::int64_t> owned(static_cast<std::size_t>(count));
+    std::iota(owned.begin(), owned.end(), 1);
+    std::vector<std::int64_t> ghosts = owned;
+    for (std::int64_t& ghost : ghosts) ghost += count;
+    const ab::Halo halo(MPI_COMM_WORLD, {{(rank + 1) % ranks, owned}}, {{left, ghosts}});
+    const auto values_of = [&](int whose) {
+      std::vector<std::int64_t> values(2 * (2 * owned.size() + 2));
+      std::iota(values.begin(), values.end(), whose * 1'000'000);
+      return values;
+    };
+    std::vector<std::int64_t> expected = values_of(rank);
+    const auto x = ab::array(expected);
+    std::copy_n(values_of(left).begin() + 2, 2 * count, expected.begin() + 2 * (count + 1));
+    const auto before = ab::counters();
+    count == 3 ? halo.update(x, 2) : ab::record([&] { halo.update(x, 2); }).run();
+    EXPECT_TRUE(x.to_vector() == expected);
+    EXPECT_EQ(ab::counters().launches, before.launches);
+
+    halo.accumulate(x, 2);
+    for (std::size_t each = 2; each < 2 * (owned.size() + 1); ++each) expected[each] *= 2;
+    EXPECT_TRUE(x.to_vector() == expected);
+  }
+}
+
 TEST(Halo, MovesAnyTriviallyCopyableType) {
   using Odd = std::array<char, 7>;
   const auto x =

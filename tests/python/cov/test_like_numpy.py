@@ -37,7 +37,6 @@ CALLS = [
 ONLY_COV = [
     {"bias": True},
     {"ddof": 3},
-    {"ddof": 9},
     {"ddof": -1.0},
     {"fweights": COUNTS},
     {"aweights": SIZES},
@@ -78,6 +77,8 @@ def test_shapes_types_values_and_warnings_are_numpys(engine, name):
 def test_divisors_and_weights_are_numpys(engine):
     for options in ONLY_COV:
         assert_alike("cov", (X, Z), options)
+    # Not complex: by its BLAS, NumPy's imaginary diagonal is 0 or rounding noise, and so gives NaN or infinity.
+    assert_alike("cov", (X, Y), {"ddof": 9})
     assert_alike("cov", (random.standard_normal((70, 9)),), ONLY_COV[-2])
 
 
