@@ -37,7 +37,7 @@ ifeq ($(JULIA),)
 	@echo "Abreast.jl was NOT tested: $(NO_JULIA)"
 else
 	cmake --build --preset release -j $(JOBS) --target abreast fake_cuda
-	ABREAST_DEVICE=cpu ABREAST_REQUIRE_GPU=1 LD_LIBRARY_PATH=$(CURDIR)/build/release/tests/c_api/fake:$$LD_LIBRARY_PATH \
+	ABREAST_DEVICE=cpu ABREAST_REQUIRE_GPU=1 LD_LIBRARY_PATH=$(CURDIR)/build/release/tests/c_api/fake$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
 	  $(RUN_JULIA) --threads=4 -O0 julia/Abreast.jl/test/runtests.jl
 	test "$$ABREAST_REQUIRE_GPU" != 1 || ABREAST_DEVICE=cuda $(RUN_JULIA) --threads=4 julia/Abreast.jl/test/runtests.jl
 endif

@@ -4,7 +4,8 @@ using Abreast
 using Printf
 using Statistics
 
-const SOURCE = "__global__ void add(float* to, const float* from, float k) { to[threadIdx.x] += k * from[threadIdx.x]; }"
+const SOURCE = """
+__global__ void add(float* to, const float* from, float k) { to[threadIdx.x] += k * from[threadIdx.x]; }"""
 const ARRAYS, STEPS, REPEATS, ROUNDS = 64, 32, 21, 15
 const TARGET_NS = 1000
 
@@ -46,7 +47,8 @@ function main(program::String)
         place = in_scope ? "In a `concurrent` block" : "Outside one"
         cpp, julia = [each.cpp[row] for each in rounds], [each.julia[row] for each in rounds]
         more = julia - cpp
-        @printf("| %s | %.0f | %.0f | %.0f | %.0f to %.0f |\n", place, median(cpp), median(julia), median(more), extrema(more)...)
+        @printf("| %s | %.0f | %.0f | %.0f | %.0f to %.0f |\n",
+            place, median(cpp), median(julia), median(more), extrema(more)...)
         median(more)
     end
     maximum(costs) < TARGET_NS || error("A launch from Julia costs over $TARGET_NS ns more than from C++.")

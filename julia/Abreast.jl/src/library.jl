@@ -50,11 +50,16 @@ macro gcsafe(expression)
         @ccall jl_gc_safe_leave($state::Int8)::Cvoid
         $returned
     end
+    # Conversions may allocate, so they come first.
+    conversions = [:($owner = Base.cconvert($type, $(argument.args[1])))
+                   for (owner, type, argument) in zip(owners, types, arguments)]
+    unwrappings = [:($value = Base.unsafe_convert($type, $owner))
+                   for (value, type, owner) in zip(values, types, owners)]
     cache = Ref(C_NULL)
     return esc(:(let $address = $cache[] == C_NULL ? look_up!($cache, $(QuoteNode(name))) : $cache[]
-        $((:($owner = Base.cconvert($(given.args[2]), $(given.args[1]))) for (owner, given) in zip(owners, arguments))...)
+        $(conversions...)
         GC.@preserve $(owners...) begin
-            $((:($value = Base.unsafe_convert($type, $owner)) for (value, type, owner) in zip(values, types, owners))...)
+            $(unwrappings...)
             $safely
         end
     end))

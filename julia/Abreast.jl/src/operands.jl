@@ -52,7 +52,8 @@ function operand(a::DenseArray{T}, stream) where {T}
     stream === nothing && throw(ArgumentError(
         "A $(nameof(typeof(a))) is another library's array. Name its stream, as in stream=CUDA.stream()."))
     keep(a, stream)
-    return Operand(BORROWED, 0, type_code(T), length(a), 0, 0, reinterpret(Ptr{Cvoid}, pointer(a)), stream_handle(stream))
+    address = reinterpret(Ptr{Cvoid}, pointer(a))
+    return Operand(BORROWED, 0, type_code(T), length(a), 0, 0, address, stream_handle(stream))
 end
 
 operand(other, _) = throw_not_on_device(other)

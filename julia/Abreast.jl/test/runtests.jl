@@ -7,7 +7,9 @@ const CHECKOUT = normpath(@__DIR__, "..", "..", "..")
 
 const SOURCE = """
 __global__ void add(int* data, int amount) { data[blockIdx.x * blockDim.x + threadIdx.x] += amount; }
-__global__ void mix(unsigned* to, unsigned* from, unsigned k) { to[threadIdx.x] = 3 * to[threadIdx.x] + k * from[threadIdx.x]; }
+__global__ void mix(unsigned* to, unsigned* from, unsigned k) {
+  to[threadIdx.x] = 3 * to[threadIdx.x] + k * from[threadIdx.x];
+}
 __global__ void numbers(double* out, signed char a, float b, bool c, float2 d, int e) {
   out[0] = a, out[1] = b, out[2] = c, out[3] = d.y, out[4] = e;
 }

@@ -37,8 +37,7 @@ end
 @testset "a plan replays, and keeps its arrays" for tune in (false, true)
     total = Abreast.zeros(Int32, 1)
     plan = record(; tune) do
-        counter = view(total, 1:1)
-        add(counter, 2)
+        add(total, 2)
         @test occursin("only recorded", message(() -> Array(total), Abreast.StateError))
         @test occursin("inside record", message(() -> record(Returns(0)), Abreast.StateError))
     end
