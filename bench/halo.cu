@@ -50,8 +50,8 @@ std::vector<std::int64_t> reversed(std::vector<std::int64_t> all) {
   return all;
 }
 
-// The first half of x is owned, and the second has its ghosts in reverse, so that packing takes a kernel. Times are for one step. With no interior, a
-// step is the exchange alone.
+// The first half of x is owned, and the second has its ghosts in reverse, so that packing takes a kernel.
+// Times are for one step. With no interior, a step is the exchange alone.
 class Scene {
  public:
   Scene(std::size_t ghosts, int steps) : ghosts_(ghosts), steps_(steps) {

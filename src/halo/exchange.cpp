@@ -9,10 +9,10 @@
 #include <mutex>
 
 #include "abreast/error.hpp"
+#include "api/handles.hpp"
 #include "generated/halo_kernels.hpp"
 #include "halo/buffers.hpp"
 #include "halo/channel.hpp"
-#include "api/handles.hpp"
 #include "runtime/arguments.hpp"
 #include "runtime/transfers.hpp"
 

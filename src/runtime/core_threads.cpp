@@ -159,7 +159,8 @@ void Core::stand_by(const HostQueue& queue, Lock& lock) {
   call_the_watcher();
 }
 
-// A poll between each two calls of a step would hold up the step's last launch, so it waits for a pause in them.
+// A poll between each two calls of a step would hold up the step's last launch, so it waits for a pause in
+// them.
 void Core::let_others_in(Lock& lock) {
   constexpr auto pause = std::chrono::microseconds(3);
   const auto latest = Clock::now() + std::chrono::microseconds(30);

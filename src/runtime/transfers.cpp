@@ -117,7 +117,8 @@ Buffer stage(Core& core, const Scope& scope, const void* from, std::size_t bytes
 
 }  // namespace
 
-TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Operand& from, std::string_view name) {
+TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Operand& from,
+                   std::string_view name) {
   const auto build = [&core](std::span<const Operand> operands, Request& request) {
     const View& destination = view_of(operands[0]);
     const View& source = view_of(operands[1]);

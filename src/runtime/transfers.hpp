@@ -13,7 +13,7 @@ namespace abreast::detail {
 // download. A size is in elements.
 
 TaskId submit_copy(Core& core, const Scope& scope, const Operand& to, const Operand& from,
- std::string_view name = "copy");
+                   std::string_view name = "copy");
 TaskId submit_zero(Core& core, const Scope& scope, const Operand& array);
 TaskId submit_upload(Core& core, const Scope& scope, const Operand& to, Element element, HostBytes from);
 void download_now(Core& core, const Scope& scope, void* to, std::size_t size, const View& from);

@@ -53,7 +53,12 @@ TEST(Compiler, BuildsTheProjectsOwnKernels) {
     return (std::ostringstream() << std::ifstream(ABREAST_ROOT "/" + file).rdbuf()).str();
   };
   EXPECT_EQ(compile({text("src/halo/kernels.cu")}).kernels.size(), 3);
-  EXPECT_EQ(compile({text("src/cov/arithmetic.hpp") + text("src/cov/kernels.cu")}).kernels.size(), 8);
+  EXPECT_EQ(compile({text("src/cov/arithmetic.hpp") + text("src/cov/kernels.cu")}).kernels.size(), 7);
+  // Each of these has its own way to multiply.
+  const Source fused{text("src/cov/arithmetic.hpp") + text("src/cov/fused.cu")};
+  const std::vector<std::string> names{"centre_and_multiply<float, 16>"};
+  for (const int architecture : {75, 80, 90})
+    EXPECT_EQ(compile_module(fused, names, {architecture, 0}, DiskCache("")).kernels.size(), 1);
   EXPECT_EQ(compile({text("examples/fem/cg.cu")}).kernels.size(), 4);
 }
 

@@ -177,9 +177,9 @@ TEST(Halo, WorkOnOwnedValuesGoesAheadAndWorkOnGhostsFollows) {
 }
 
 TEST(Halo, OnlyLargeMessagesAreCopied) {
-  const ab::Halo halo = ring(2);
+  const ab::Halo halo = ring(3);
   const auto steps_for = [&](std::size_t width) {
-    const auto x = ab::empty<double>(4 * width);
+    const auto x = ab::empty<double>(5 * width);
     return (std::ostringstream() << ab::record([&] { halo.update(x, width); })).str();
   };
   EXPECT_THAT(steps_for(100),
