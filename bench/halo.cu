@@ -37,6 +37,7 @@ __global__ void gather(double* buffer, const double* x, const std::int64_t* node
 struct Interior {
   unsigned blocks = 0;
   int rounds = 0;
+  bool is_first = false;  // else it is launched after the exchange has been started
 };
 
 std::vector<std::int64_t> numbers(std::int64_t first, std::size_t count) {
@@ -68,14 +69,17 @@ class Scene {
     });
   }
 
-  // Packing is launched first, which is the best order for plain streams.
   double by_hand(bool has_priority, Interior work) {
     cudaStream_t side = has_priority ? first_ : plain_;
     const int count = static_cast<int>(ghosts_);
+    const auto launch_interior = [&] {
+      interior<<<work.blocks, block, 0, main_>>>(owned_.data(), work.rounds);
+    };
     return median_us(true, work, work.blocks != 0 ? main_ : side, [&] {
+      if (work.is_first) launch_interior();
       gather<<<grid_, block, 0, side>>>(packed_.data(), x_.data(), sent_.data());
       cudaMemcpyAsync(out_.data(), packed_.data(), packed_.bytes(), cudaMemcpyDefault, side);
-      if (work.blocks != 0) interior<<<work.blocks, block, 0, main_>>>(owned_.data(), work.rounds);
+      if (work.blocks != 0 && !work.is_first) launch_interior();
       MPI_Request requests[2];
       MPI_Irecv(in_.data(), count, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &requests[0]);
       cudaStreamSynchronize(side);
@@ -94,9 +98,10 @@ class Scene {
     if (reserved != 0) reservation = ab::reserve(reserved);
     if (reservation && reservation->sms() == 0) throw std::runtime_error("No SMs were reserved.");
     return median_us(true, work, nullptr, [&] {
+      if (work.is_first) interior_[{work.blocks, block}](owned_, work.rounds);
       halo_.update(x_);
       if (work.blocks == 0) return;
-      interior_[{work.blocks, block}](owned_, work.rounds);
+      if (!work.is_first) interior_[{work.blocks, block}](owned_, work.rounds);
       edge_[{grid_, block}](owned_, ghost_part_);
     });
   }
@@ -176,19 +181,27 @@ bool print_rows(std::size_t ghosts, int steps) {
   for (const bool has_long_blocks : {false, true}) {
     const Interior work = lasting(scene, 2 * ours, has_long_blocks);
     const double alone = scene.kernels_alone(work);
-    const auto print = [&](const char* how, double exchange, double together) {
-      const double hidden = (exchange + alone - together) / exchange;
-      std::printf("| %zu KiB | %d | %s | %s | %.0f | %.0f | %.0f | %.0f%% |\n", ghosts / 128, steps,
-                  has_long_blocks ? "long" : "short", how, exchange, alone, together, 100 * hidden);
-      return hidden;
+    const auto print = [&](const char* how, double exchange, const std::function<double(Interior)>& time) {
+      std::printf("| %zu KiB | %d | %s | %s | %.0f | %.0f |", ghosts / 128, steps,
+                  has_long_blocks ? "long" : "short", how, exchange, alone);
+      double most = 0;
+      for (const bool is_first : {false, true}) {
+        const double together = time({work.blocks, work.rounds, is_first});
+        const double hidden = (exchange + alone - together) / exchange;
+        std::printf(" %.0f | %.0f%% |", together, 100 * hidden);
+        most = std::max(most, hidden);
+      }
+      std::puts("");
+      return most;
     };
-    print("two plain streams", theirs, scene.by_hand(false, work));
-    print("a priority stream", theirs, scene.by_hand(true, work));
-    const double urgent = print("abreast", ours, scene.with_abreast(0, work));
-    const double reserved = print("abreast, 2 SMs reserved", ours, scene.with_abreast(2, work));
+    print("two plain streams", theirs, [&](Interior each) { return scene.by_hand(false, each); });
+    print("a priority stream", theirs, [&](Interior each) { return scene.by_hand(true, each); });
+    const double urgent = print("abreast", ours, [&](Interior each) { return scene.with_abreast(0, each); });
+    const double reserved =
+        print("abreast, 2 SMs reserved", ours, [&](Interior each) { return scene.with_abreast(2, each); });
     met = std::max(urgent, reserved) >= 0.9 && met;
   }
-  std::printf("| %zu KiB | %d | | at least 90%% hidden | | | | %s |\n", ghosts / 128, steps,
+  std::printf("| %zu KiB | %d | | at least 90%% hidden | | | | | | %s |\n", ghosts / 128, steps,
               met ? "met" : "MISSED");
   return met;
 }
@@ -201,8 +214,10 @@ int main(int count, char** arguments) {
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
   int status = 0;
   try {
-    std::puts("| message | steps | blocks | how | exchange, us | kernels | together | hidden |");
-    std::puts("|--:|--:|---|---|--:|--:|--:|--:|");
+    std::puts(
+        "| message | steps | blocks | how | exchange, us | kernels | exchange first | hidden | interior "
+        "first | hidden |");
+    std::puts("|--:|--:|---|---|--:|--:|--:|--:|--:|--:|");
     std::vector<std::string> sizes{"64", "1024", "8192"};
     if (count > 1) sizes.assign(arguments + 1, arguments + count);
     for (const std::string& kibibytes : sizes) {

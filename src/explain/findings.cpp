@@ -89,27 +89,29 @@ class Diagnoser {
 
   // A wait that another hides gains nothing alone, and takes no time until that one is gone.
   Diagnosis finish() && {
-    constexpr double clearly_more = 1.2;
     const bool takes_hidden = best_gain_ < least_gain && !notable_.empty();
-    const std::vector<const Cause*>& causes = takes_hidden ? present_ : notable_;
-    const std::optional<double> gain = causes.size() > 1 ? gain_without(causes) : std::nullopt;
-    if (gain >= clearly_more * best_gain_) {
-      std::string names;
-      for (const Cause* cause : causes)
-        names += fmt::format("{}{}",
-                             names.empty()            ? ""
-                             : cause == causes.back() ? " and "
-                                                      : ", ",
-                             cause->name);
-      result_.notes.push_back(
-          {fmt::format("Causes hide one another. Fixing {} together gains up to {:.1f}x{}.", names, *gain,
-                       takes_hidden || any_assumes_independence_ ? ", if independent" : ""),
-           "together"});
-    }
+    const bool has_noted = note_joint_gain(takes_hidden ? present_ : notable_, takes_hidden);
+    // Kernels that are each waited for never get to queue on their stream.
+    if (!has_noted && result_.findings.empty() && std::ranges::count(notable_, &host_sync) != 0)
+      note_joint_gain({&host_sync, &same_stream}, true);
     return std::move(result_);
   }
 
  private:
+  bool note_joint_gain(const std::vector<const Cause*>& causes, bool takes_hidden) {
+    constexpr double clearly_more = 1.2;
+    const std::optional<double> gain = causes.size() > 1 ? gain_without(causes) : std::nullopt;
+    if (gain < clearly_more * best_gain_) return false;
+    std::string names;
+    for (const Cause* cause : causes)
+      names += fmt::format("{}{}", names.empty() ? "" : cause == causes.back() ? " and " : ", ", cause->name);
+    result_.notes.push_back(
+        {fmt::format("Causes hide one another. Fixing {} together gains up to {:.1f}x{}.", names, *gain,
+                     takes_hidden || any_assumes_independence_ ? ", if independent" : ""),
+         "together"});
+    return true;
+  }
+
   std::optional<double> gain_without(const std::vector<const Cause*>& causes) const {
     if (!baseline_) return std::nullopt;
     Scenario scenario(model_);

@@ -40,10 +40,11 @@ std::string short_name(std::string_view kernel) {
   std::string outside;
   int depth = 0;
   for (const char c : kernel) {
-    if (c == '<' || c == '(' || c == '[') ++depth;
+    if (c == '<' || c == '(') ++depth;
     if (depth == 0) outside += c;
-    if ((c == '>' || c == ')' || c == ']') && depth > 0) --depth;
+    if ((c == '>' || c == ')') && depth > 0) --depth;
   }
+  outside = outside.substr(0, outside.find("[abi:"));
   if (const std::size_t last = outside.rfind("::"); last != std::string::npos) outside.erase(0, last + 2);
   if (outside.starts_with("void ")) outside.erase(0, 5);
   return clipped(outside.empty() ? kernel : outside, most);

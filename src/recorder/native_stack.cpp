@@ -11,6 +11,15 @@
 namespace abreast::detail::recorder {
 namespace {
 
+// Resolving every frame's path would hold up the program for hundreds of microseconds at each new site.
+std::string path_of(const char* module) {
+  if (*module == '/') return module;
+  std::error_code gone;
+  const auto file = *module == '\0' ? std::filesystem::read_symlink("/proc/self/exe", gone)
+                                    : std::filesystem::canonical(module, gone);
+  return gone ? module : file.string();
+}
+
 std::string line_for(std::uintptr_t address) {
   std::pair<std::uintptr_t, std::string> search{address, ""};
   const auto look_in = [](dl_phdr_info* module, std::size_t, void* data) {
@@ -20,10 +29,7 @@ std::string line_for(std::uintptr_t address) {
       return part.p_type == PT_LOAD && offset - part.p_vaddr < part.p_memsz;
     };
     if (std::ranges::none_of(std::span(module->dlpi_phdr, module->dlpi_phnum), holds_it)) return 0;
-    std::error_code gone;
-    const auto file =
-        std::filesystem::canonical(*module->dlpi_name != '\0' ? module->dlpi_name : "/proc/self/exe", gone);
-    line = fmt::format("{:x} {}\n", offset, gone ? module->dlpi_name : file.string());
+    line = fmt::format("{:x} {}\n", offset, path_of(module->dlpi_name));
     return 1;
   };
   dl_iterate_phdr(look_in, &search);

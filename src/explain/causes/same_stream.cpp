@@ -8,11 +8,11 @@ namespace same_stream_cause {
 namespace {
 
 // A graph states its dependencies, and communication needs its data.
-bool queues_behind_narrow(const Model& model, const Op& op) {
+bool follows_narrow(const Model& model, const Op& op) {
   const auto could_move = [&](const Op& each) {
     return model.is_narrow(each) && !each.is_communication && !model.is_in_graph(each);
   };
-  return op.why == Tie::stream && could_move(op) && could_move(model.ops[op.previous]);
+  return op.previous != none && could_move(op) && could_move(model.ops[op.previous]);
 }
 
 // The kernels that follow an upload plainly need it, but it may need nothing of the chunk before.
@@ -28,7 +28,7 @@ std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found;
   for (Index number = model.focus.first; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
-    if (queues_behind_narrow(model, op) || starts_a_chunk(model, op))
+    if ((op.why == Tie::stream && follows_narrow(model, op)) || starts_a_chunk(model, op))
       found.push_back({op.start(), op.duration(), number, op.call});
   }
   return found;
@@ -36,8 +36,7 @@ std::vector<Instance> find(const Model& model) {
 
 void remove(const Model& model, Scenario& scenario) {
   scenario.limit_ops(Tie::stream, [&](const Op& op) {
-    return queues_behind_narrow(model, op) || starts_a_chunk(model, op) ? Scenario::no_wait
-                                                                        : Scenario::as_it_was;
+    return follows_narrow(model, op) || starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;
   });
   scenario.limit_ops(Tie::order, [&](const Op& op) {
     return starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;

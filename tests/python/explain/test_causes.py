@@ -217,6 +217,15 @@ def test_causes_that_hide_each_other_are_told_together(explain):
     assert re.search(r"Fixing host-sync and allocation together gains up to (3\.9|4\.0)x", note)
 
 
+def test_waits_hide_that_narrow_kernels_share_a_stream(explain):
+    program = Program()
+    for _ in range(4):
+        program.launch(20, 900)
+        program.synchronize(20)
+    (note,) = explain(program).notes
+    assert re.search(r"Fixing host-sync and same-stream together gains up to (3\.9|4\.0)x, if independent", note)
+
+
 def test_start_up_does_not_drown_the_steady_state(explain):
     program = Program()
     for name in "abc":

@@ -105,6 +105,16 @@ def test_names_cannot_steer_a_terminal(tmp_path):
     assert re.search("é\ufffd\\[2J\ufffd+{}", run("explain", path).stdout)
 
 
+@pytest.mark.parametrize(
+    ("name", "shown"), [("m::relax[abi:v1][abi:cw5](Array<double, 1>)", "relax"), ("x[3]", "x[3]")]
+)
+def test_names_lose_only_their_mangling(tmp_path, name, shown):
+    program = programs.same_stream(False, 3, 500)
+    for op in program.ops:
+        op.name = name
+    assert f"mostly {shown}, each" in ab.explain(write_kineto(tmp_path / "trace", program)).findings[0].summary
+
+
 def test_explaining_starts_no_device(run_script):
     assert run_script(f"ab.explain({str(ROOT / SOLVER)!r})", ABREAST_DEVICE="cuda:99").returncode == 0
 
