@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pycuda.autoprimaryctx  # not autoinit, whose context is private
+import pycuda.autoprimaryctx
 import pycuda.driver as cuda
 from compare import compare
 from pycuda import gpuarray

@@ -1,7 +1,7 @@
 """PyCUDA: two datasets of 400 floats, each doubled 100 times. On two streams, the kernels are too short to overlap."""
 
 import numpy as np
-import pycuda.autoprimaryctx  # noqa: F401 - not autoinit, whose context is private
+import pycuda.autoinit  # noqa: F401
 import pycuda.driver as cuda
 from compare import compare
 from pycuda import gpuarray

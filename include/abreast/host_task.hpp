@@ -52,6 +52,9 @@ struct TaskOptions {
   bool capture = false;  ///< In a plan, call the function once, and replay what it queued.
   std::string name{};
   bool whole_gpu = false;  ///< Ignore a reservation, as a cooperative launch or a large cluster must.
+  /// What the function queues on the legacy default stream is part of the task. With false it must queue
+  /// nothing there, and that stream is not held up by the task's inputs.
+  bool default_stream = true;
 };
 
 namespace detail {

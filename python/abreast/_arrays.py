@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from . import _core, _dtypes, _readers
 from ._core import Array, Param, Task
-from ._errors import ArgumentError, StateError
+from ._errors import ArgumentError
 
 Shape = int | Sequence[int]
 
@@ -54,19 +54,6 @@ def to_requested_numpy(array: Array, dtype: npt.DTypeLike | None, copy: bool | N
         raise ValueError("An array in device memory cannot reach NumPy without a copy.")
     values = to_numpy(array)
     return values.astype(values.dtype if dtype is None else dtype, copy=bool(copy) and array.is_pinned)
-
-
-def to_dlpack(array: Array, stream: Any, max_version: object, device: Any, copy: bool | None) -> object:
-    if device is not None and tuple(device) == (1, 0) != array.__dlpack_device__() and copy is not False:
-        return to_numpy(array).copy().__dlpack__(max_version=max_version)  # type: ignore[arg-type]
-    if copy:
-        if _core.recording_plan() is not None:
-            raise StateError("A copy would only be recorded, and so not be there yet. Make it outside the plan.")
-        original = array
-        array = _core.Started(array.device).allocate(array.shape, array.dtype, array.is_pinned)
-        _core.copy(array, original)
-    consumer = None if stream is None or int(stream) < 0 else int(stream)
-    return _core.dlpack_tensor(array, consumer).__dlpack__(max_version=max_version, dl_device=device)
 
 
 def _value_of(given: object) -> object:

@@ -39,6 +39,10 @@ def converted(values: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
     return np.where(np.isnan(single), 0x7FC0, nearest_even).astype(np.uint16).view(BFLOAT16)
 
 
+def from_bfloat16(values: npt.NDArray[Any]) -> npt.NDArray[np.float32]:
+    return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+
+
 def from_dlpack(code: int, bits: int, lanes: int) -> str:
     if code == _DLPACK_BOOL:
         return "bool"

@@ -1,6 +1,5 @@
 """Loads kernels from text, from files, and from CuPy, PyCUDA and cuda.core."""
 
-import functools
 import os
 import re
 import sys
@@ -10,18 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _numba
+from . import _core, _numba, _pycuda
 from ._core import Kernel
 from ._errors import ArgumentError, CompileError
 from ._readers import is_a
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
-
-_MAX_PARAMETER_BYTES = 32764
-# Never run. Every size of cluster divides it.
-_CAPTURED_GRID = (5040, 5040, 5040)
-_STREAM_NON_BLOCKING = 1
 
 # A runtime keeps its kernels for good, so their modules must stay loaded.
 _adopted: dict[int, object] = {}
@@ -79,7 +73,7 @@ def _from_library(runtime: "Runtime", kernel: Any, reads: list[int]) -> Kernel:
         return started.wrap_numba(_numba.NumbaKernel(runtime, kernel, name, reads), name, reads)
     if is_a(kind, "pycuda.driver", "Function"):
         _require_gpu(started, "PyCUDA")
-        handle = _pycuda_handle(kernel, started.ordinal)
+        handle = _pycuda.handle_of(kernel, started)
         return _adopt(started, kernel, handle, reads, types=_prepared_types(vars(kernel).get("arg_format", "")))
     if is_a(kind, "cuda.core", "Kernel"):
         _require_gpu(started, "cuda.core")
@@ -144,37 +138,3 @@ def _prepared_types(formats: str) -> list[tuple[str, int]]:
             dtype = np.dtype(code)
             types += [("pointer", dtype.itemsize) if code == "P" else (dtype.name, dtype.itemsize)] * int(count or 1)
     return types
-
-
-@functools.cache
-def _pycuda_primary_context(ordinal: int) -> Any:
-    """Kept, since PyCUDA leaves the context current on a thread that drops one."""
-    return sys.modules["pycuda.driver"].Device(ordinal).retain_primary_context()
-
-
-def _pycuda_handle(function: Any, ordinal: int) -> int:
-    """PyCUDA shows no handle, so one launch is captured and read."""
-    driver = sys.modules["pycuda.driver"]
-    primary = _pycuda_primary_context(ordinal)
-    current = driver.Context.get_current()
-    if current is not None and current.handle != primary.handle and current.get_device() == driver.Device(ordinal):
-        _core.refuse_private_context("This PyCUDA kernel")
-    primary.push()
-    try:
-        stream = driver.Stream(_STREAM_NON_BLOCKING)
-
-        def launch(size: int) -> bool:
-            try:
-                function._launch_kernel(_CAPTURED_GRID, (1, 1, 1), bytes(size), 0, stream)
-            except driver.Error:
-                return False
-            return True
-
-        # The driver takes arguments only of the right size, which PyCUDA does not know either.
-        for size in range(_MAX_PARAMETER_BYTES + 1):
-            if handle := _core.function_launched(stream.handle, functools.partial(launch, size)):
-                return handle
-    finally:
-        stream = None
-        driver.Context.pop()
-    _core.refuse_private_context("This PyCUDA kernel cannot be launched here. It is for another GPU, or it")

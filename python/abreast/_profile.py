@@ -1,9 +1,7 @@
 """When each task ran, and why some did not overlap."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator
 
 from . import _core
 from ._errors import ArgumentError, StateError
@@ -14,7 +12,7 @@ class Profile:
     """What `profile` recorded, once its block has ended. It prints as its report, and a notebook shows the page."""
 
     def __init__(self) -> None:
-        self._stopped: _core.Profiler | None = None
+        self._stopped: _core.Profiler | None = None  # the bindings set it when the block ends
 
     def _recorded(self) -> _core.Profiler:
         if self._stopped is None:
@@ -42,13 +40,3 @@ class Profile:
 
     def _repr_html_(self) -> str | None:
         return self.report._repr_html_() if self._stopped is not None else None
-
-
-@contextlib.contextmanager
-def recording(started: _core.Started) -> Iterator[Profile]:
-    profiler, profile = _core.Profiler(started), Profile()
-    try:
-        yield profile
-    finally:
-        profiler.stop()
-        profile._stopped = profiler

@@ -9,6 +9,7 @@ A reader returns one of:
 - a str that completes "argument 1 ...", for anything else.
 """
 
+import contextlib
 import ctypes
 import enum
 import sys
@@ -19,6 +20,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core, _dtypes, _streams
+from ._errors import ArgumentError
 
 # The address; the shape, or None for a whole allocation; the strides in bytes, or None in C order; the type, or None
 # if there is none; whether it is read-only; its stream; whether that is just the current one; what to keep alive.
@@ -98,18 +100,50 @@ def _read_interface(array: object, interface: dict[str, Any]) -> Reading:
     return address or 0, interface["shape"], interface.get("strides"), dtype, bool(read_only), stream, False, array
 
 
-def _read_dlpack(array: Any) -> Reading:
+def _capsule(array: Any, stream: int | None) -> object:
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        return array.__dlpack__(stream=stream)
+
+
+def _read_dlpack(array: Any, stream: int | None = _LEGACY_STREAM, is_immutable: bool = False) -> Reading:
     device = int(array.__dlpack_device__()[0])
     if device == _DLPACK_HOST:
         return None
     if device not in _DLPACK_REACHABLE:
         return f"is on a DLPack device of type {device}, which is not CUDA's. Copy it through NumPy."
-    try:
-        capsule = array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
-    except TypeError:
-        capsule = array.__dlpack__(stream=_LEGACY_STREAM)
-    address, shape, strides, dtype, read_only, owner = _core.read_dlpack(capsule)
-    return address, shape, strides, _dtypes.from_dlpack(*dtype), read_only, _LEGACY_STREAM, False, owner
+    address, shape, strides, dtype, read_only, owner = _core.read_dlpack(_capsule(array, stream))
+    dtype = _dtypes.from_dlpack(*dtype)
+    return address, shape, strides, dtype, read_only or is_immutable, _LEGACY_STREAM, False, owner
+
+
+def _read_jax(array: Any) -> Reading:
+    """Its array interface names no stream. DLPack makes ours wait, and keeps JAX from donating the memory."""
+    if is_a(type(array), "jax.core", "Tracer"):
+        return "is a JAX tracer, which has no memory. Call abreast outside jax.jit."
+    if len(array.devices()) != 1:
+        return "is sharded over several devices. Pass one part, as x.addressable_data(0) gives."
+    if is_a(type(array.dtype), "jax._src.dtypes", "ExtendedDType"):
+        return f"holds JAX's {array.dtype} values. Pass their numbers, as jax.random.key_data gives."
+    return _read_dlpack(array, is_immutable=True)
+
+
+def _read_tensorflow(tensor: Any) -> Reading:
+    """It refuses any stream, and instead blocks until the tensor has been computed."""
+    if not hasattr(tensor, "__dlpack_device__"):
+        return "is a TensorFlow tensor with no __dlpack__. Call abreast outside tf.function, or upgrade TensorFlow."
+    return _read_dlpack(tensor, stream=None, is_immutable=True)
+
+
+def _read_warp(array: Any) -> Reading:
+    """Its array interface names no stream, and its work goes to its device's current one."""
+    if not array.device.is_cuda:
+        return _read_unknown(array)
+    stream = array.device.stream
+    _streams.warp_devices[array.device.ordinal] = array.device
+    reading = _read_interface(array, array.__cuda_array_interface__)
+    return (*reading[:5], stream.cuda_stream or 0, True, (array, stream))  # type: ignore[index, return-value]
 
 
 def _read_value(value: Any) -> Reading:
@@ -130,9 +164,14 @@ def _read_value(value: Any) -> Reading:
 
 def _read_unknown(value: Any) -> Reading:
     interface = getattr(value, "__cuda_array_interface__", None)
-    if interface is not None:
-        return _read_interface(value, interface)
-    return _read_dlpack(value) if hasattr(value, "__dlpack_device__") else _read_value(value)
+    has_dlpack = hasattr(value, "__dlpack_device__")
+    if interface is None:
+        return _read_dlpack(value) if has_dlpack else _read_value(value)
+    # Before version 3 the interface could not name a stream. An export makes the legacy one wait for the right one.
+    if has_dlpack and "stream" not in interface:
+        with contextlib.suppress(BufferError):  # as for a type that DLPack lacks
+            _capsule(value, _LEGACY_STREAM)
+    return _read_interface(value, interface)
 
 
 def _on_host(_array: object) -> None:
@@ -145,6 +184,10 @@ _LIBRARIES: list[tuple[str, tuple[str, ...], Reader]] = [
     ("cupy.cuda", ("MemoryPointer",), _read_cupy_block),
     ("torch", ("Tensor",), _read_torch),
     ("numba.cuda.cudadrv.devicearray", ("DeviceNDArray", "MappedNDArray", "ManagedNDArray"), _read_numba),
+    ("jax", ("Array",), _read_jax),
+    ("jax.core", ("Tracer",), _read_jax),
+    ("tensorflow", ("Tensor",), _read_tensorflow),
+    ("warp", ("array",), _read_warp),
     ("pycuda.gpuarray", ("GPUArray",), _read_pycuda),
     ("pycuda.driver", ("DeviceAllocation", "PooledDeviceAllocation"), _read_block),
     ("pycuda.driver", ("ArgumentHandler",), _on_host),
@@ -190,12 +233,18 @@ def _wait_if_pinned(view: npt.NDArray[Any]) -> None:
 def as_host_array(value: Any) -> npt.NDArray[Any] | None:
     """A view of an array that is on the host, once no task uses it. None for anything else."""
     if isinstance(value, np.ndarray) and reader_for(type(value)) is _on_host:
+        if is_a(type(value), "numpy.ma", "MaskedArray") and np.ascontiguousarray(np.ma.getmask(value)).view(bool).any():
+            raise ArgumentError("The array has masked values, and a device would not see its mask. Pass x.filled(v).")
         _wait_if_pinned(value)
         return np.asarray(value)
     if isinstance(value, (_core.Array, _core.Param)) or _reading(value) is not None:
         return None
     if is_a(type(value), "pycuda.driver", "ArgumentHandler"):
         return np.asarray(value.array)
+    if reader_for(type(value)) in (_read_jax, _read_tensorflow):
+        view = np.asarray(value).view()
+        view.flags.writeable = False
+        return view
     return np.asarray(value.detach()) if is_a(type(value), "torch", "Tensor") else np.from_dlpack(value)
 
 

@@ -1,11 +1,10 @@
 """A device's runtime."""
 
 import atexit
-import contextlib
 import functools
 import importlib.util
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy.typing as npt
 
 from . import _arrays, _core, _dtypes, _kernels, _profile, _readers, _tasks
+from ._blocks import Block, block
 from ._core import Array, Kernel, Task
 from ._errors import ArgumentError
 from ._streams import Stream
@@ -149,6 +149,7 @@ class Runtime:
         capture: bool = False,
         name: str | None = None,
         whole_gpu: bool = False,
+        default_stream: bool = True,
     ) -> Task:
         """Calls `fn(stream)` on this thread, to queue any library's GPU work in its turn.
 
@@ -161,11 +162,13 @@ class Runtime:
             capture: In a plan, call `fn` once, now, and replay what it queued.
             name: For errors and printed schedules.
             whole_gpu: Ignore a reservation, as a cooperative launch or a large cluster must.
+            default_stream: What `fn` queues on the legacy default stream is part of the task. With False it must
+                queue nothing there, and that stream is not held up by the task's inputs.
         """
         function = _tasks.Callback(fn, name)
         name = function.outcome.name
         future = _tasks.Future(
-            _core.callback(self._chosen, function, reads, writes, capture, whole_gpu, name), function
+            _core.callback(self._chosen, function, reads, writes, capture, whole_gpu, default_stream, name), function
         )
         function.raise_interruption(future)
         return future
@@ -200,8 +203,7 @@ class Runtime:
         """A queue for host tasks. They run on its own thread, or with `on_caller` on this one, whenever it waits."""
         return self._started.queue(on_caller)
 
-    @contextlib.contextmanager
-    def reserve(self, sms: int) -> Iterator[Reservation]:
+    def reserve(self, sms: int) -> Block[Reservation]:
         """Keeps at least this many SMs for urgent work: every thread's ordinary tasks stay off them meanwhile.
 
         The first reservation of each size waits for the work in flight. Where the device cannot split its SMs, it
@@ -209,18 +211,14 @@ class Runtime:
         """
         if not isinstance(sms, numbers.Integral) or isinstance(sms, bool) or abs(int(sms)) >> 62:
             raise ArgumentError(f"reserve: {sms!r} is not a number of SMs. Give a small integer.")
-        got = self._started.reserve(int(sms))
-        try:
-            yield Reservation(got, self._started.info.sms - got)
-        finally:
-            self._started.end_reservation()
+        return block(lambda: self._started.reserve(int(sms), Reservation))
 
-    def profile(self) -> contextlib.AbstractContextManager[_profile.Profile]:
+    def profile(self) -> Block[_profile.Profile]:
         """Records the block: every thread's tasks here, and on a GPU all other CUDA work in the process.
 
         Its end waits for this thread's tasks and for the device, and leaves their errors for the next wait.
         """
-        return _profile.recording(self._started)
+        return block(lambda: _core.open_profile(self._started, _profile.Profile()))
 
     def flush(self) -> None:
         """Starts all that is held here."""

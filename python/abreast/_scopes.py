@@ -1,40 +1,30 @@
 """Scopes, plans and waits."""
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import _core, _readers
+from ._blocks import Block, block
 from ._errors import ArgumentError, StateError
 from ._tasks import Function, submitted
 
 
-@contextlib.contextmanager
-def concurrent() -> Iterator[None]:
+def concurrent() -> Block[None]:
     """Holds launches and copies back, to reorder and batch them.
 
     They start when the outermost scope ends, when the window is full, and when anything needs them. A scope belongs
     to its thread or coroutine. Inside it, other libraries may touch an array that it has used only through `ab.task`.
     """
-    block = _core.open_hold()
-    try:
-        yield
-    finally:
-        block.close(wanted=False)
+    return block(_core.open_hold)
 
 
-@contextlib.contextmanager
-def urgent() -> Iterator[None]:
+def urgent() -> Block[None]:
     """What the block submits or records goes first.
 
     It is not held, has the highest priority, and runs on the reserved SMs if there are any. Priority cannot evict
     blocks that are running: `reserve` keeps room.
     """
-    block = _core.open_urgent()
-    try:
-        yield
-    finally:
-        block.close(wanted=False)
+    return block(_core.open_urgent)
 
 
 class Plan:
@@ -45,6 +35,7 @@ class Plan:
     """
 
     def __init__(self) -> None:
+        # The bindings set the recording and the reason when the block ends.
         self._recorded: _core.Recorded | None = None
         self._functions: list[Function] = []
         self._why_unusable: str | None = "This plan is still being recorded. Run it after its with block."
@@ -70,23 +61,13 @@ class Plan:
         return self._recorded.describe().rstrip() if self._recorded is not None else "A plan of 0 tasks"
 
 
-@contextlib.contextmanager
-def record(tune: bool = False) -> Iterator[Plan]:
+def record(tune: bool = False) -> Block[Plan]:
     """Makes a plan of what the block submits. None of it runs, so waiting for it raises StateError.
 
     Arguments are fixed when recorded, except a `param`. With `tune`, the plan's first runs, at most 12, each try a
     schedule and wait for the one before. It keeps the fastest.
     """
-    plan = Plan()
-    block = _core.open_recording(plan, bool(tune))
-    try:
-        yield plan
-    except BaseException:
-        plan._why_unusable = "An exception ended this plan's recording. Record it again."
-        block.close(wanted=False)
-        raise
-    plan._recorded = block.close(wanted=True)
-    plan._why_unusable = None
+    return block(lambda: _core.open_recording(Plan(), bool(tune)))
 
 
 def param(value: object) -> _core.Param:

@@ -7,7 +7,8 @@ import contextlib
 import functools
 import sys
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 
@@ -63,17 +64,36 @@ def torch_stream(ordinal: int) -> int:
     return handle
 
 
-def current_streams(ordinal: int) -> tuple[list[int], object]:
-    """Their handles, and an object that keeps them from being destroyed. PyTorch never destroys its own."""
-    handles = []
-    owner = None
-    if (cupy := sys.modules.get("cupy")) is not None:
-        stream = cupy.cuda.get_current_stream(ordinal)
-        handles.append(stream.ptr)
-        owner = stream if stream.ptr else None
-    if (torch := sys.modules.get("torch")) is not None and torch.cuda.is_initialized():
-        handles.append(torch_stream(ordinal))
-    return handles, owner
+def _torch_stream_once_started(ordinal: int) -> int:
+    return torch_stream(ordinal) if sys.modules["torch.cuda"].is_initialized() else 0
+
+
+# Those of the arrays that have been seen. Asking Warp itself would start it.
+warp_devices: dict[int, Any] = {}
+
+
+def _warp_stream(ordinal: int) -> object:
+    if (device := warp_devices.get(ordinal)) is None:
+        return 0
+    return SimpleNamespace(ptr=device.stream.cuda_stream or 0, stream=device.stream)
+
+
+def stream_readers() -> list[tuple[str, Callable[[int], object]]]:
+    """Each library's name, and a function from a GPU's number to its current stream there.
+
+    That gives a handle, or an object with one as its `ptr` that keeps the stream from being destroyed. The bindings
+    keep the list until another module has been imported.
+    """
+    readers: list[tuple[str, Callable[[int], object]]] = []
+    if hasattr(sys.modules.get("cupy.cuda"), "get_current_stream"):
+        readers.append(("CuPy", sys.modules["cupy.cuda"].get_current_stream))
+    if hasattr(sys.modules.get("torch.cuda"), "is_initialized"):
+        torch = sys.modules["torch"]
+        is_started = sys.modules["torch.cuda"].is_initialized()
+        readers.append(("PyTorch", torch._C._cuda_getCurrentRawStream if is_started else _torch_stream_once_started))
+    if "warp" in sys.modules:
+        readers.append(("Warp", _warp_stream))
+    return readers
 
 
 def _torch_on_gpu() -> Any:

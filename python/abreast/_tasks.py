@@ -1,14 +1,11 @@
-"""Tasks that call a Python function, and awaiting."""
+"""Tasks that call a Python function."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _core, _readers, _streams
 from ._errors import ArgumentError, StateError, TaskError
-
-# A queue that runs on its caller gets its turn only when that thread asks.
-_SECONDS_BETWEEN_POLLS = 0.05
 
 
 class Outcome:
@@ -58,22 +55,25 @@ class Function:
 class Callback(Function):
     """The function of `ab.task`."""
 
+    returned_arrays: Sequence[object] = ()
+
     def call(self, *arguments: Any) -> object:
         handle, ordinal, capturing = arguments
+        self.returned_arrays = ()
         with contextlib.ExitStack() as stack:
             if ordinal >= 0:
                 stack.enter_context(_streams.made_current(handle, ordinal))
             if capturing:
                 self.pools = _streams.PrivatePools()
                 stack.enter_context(self.pools.in_use(ordinal))
-            return self.function(_streams.lent_stream(handle))
+            value = self.function(_streams.lent_stream(handle))
+        # Reading JAX's arrays makes the default stream wait for them, and so makes their work part of the task.
+        self.returned_arrays = list(_arrays_in(value, set()))
+        return value
 
     def prepare_capture(self, ordinal: int) -> None:
         if ordinal >= 0:
             _streams.prepare_capture(ordinal)
-
-    def returned_arrays(self) -> list[object]:
-        return list(_arrays_in(self.outcome.value, set()))
 
 
 def _arrays_in(value: object, seen: set[int]) -> Iterator[object]:
@@ -123,21 +123,3 @@ def submitted(task: _core.Task) -> _core.Task:
     if task._outcome.latest_run is None or _core.recording_plan() is not None:
         raise StateError(f'"{task._outcome.name}" is only recorded, and recording runs nothing. Call plan.run() first.')
     return task._outcome.latest_run
-
-
-async def awaited(task: _core.Task) -> Any:
-    import asyncio  # slow to import, and imported already wherever this runs
-
-    running = submitted(task)
-    if not running.done:
-        loop = asyncio.get_running_loop()
-        finished = loop.create_future()
-
-        def notify() -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(finished.set_result, None)
-
-        _core.when_done(running, notify)
-        while not running.done:
-            await asyncio.wait([finished], timeout=_SECONDS_BETWEEN_POLLS)
-    return task.result()

@@ -1,6 +1,7 @@
 #include "bindings/array.hpp"
 
 #include <fmt/format.h>
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
@@ -19,7 +20,11 @@ Import to_numpy{"abreast._arrays", "to_numpy"};
 Import to_requested_numpy{"abreast._arrays", "to_requested_numpy"};
 Import assign{"abreast._arrays", "assign"};
 Import new_shape{"abreast._arrays", "new_shape"};
-Import to_dlpack{"abreast._arrays", "to_dlpack"};
+Import to_dlpack{"abreast._exports", "to_dlpack"};
+Import to_jax{"abreast._exports", "to_jax"};
+Import truth_of{"abreast._elements", "truth_of"};
+Import converted{"abreast._elements", "converted"};
+Import compared{"abreast._elements", "compared"};
 
 [[noreturn]] void refuse_index(nb::handle index) {
   throw ArgumentError(
@@ -98,14 +103,12 @@ Array viewed_as(const Array& array, nb::handle name) {
   return {reinterpret(array.view, dtype.element, alignment), dtype, std::move(shape), array.read_only};
 }
 
-// Inside a task the data is ready on the current stream, and a consumer that waited for it would break a
-// capture.
 nb::dict cuda_array_interface(const Array& array) {
   if (!array.core().info().is_gpu)
     throw nb::attribute_error(
         "An array on the CPU device has no __cuda_array_interface__. Use numpy() or DLPack.");
   Call call;
-  call.run([&] { export_array(call.scope(), array.view, std::nullopt); });
+  const Ready ready = call.run([&] { return export_array(call.scope(), array.view, {}); });
   nb::dict interface;
   interface["version"] = 3;
   interface["shape"] = as_tuple(array.shape);
@@ -114,7 +117,8 @@ nb::dict cuda_array_interface(const Array& array) {
   interface["descr"] = array.dtype->numpy.attr("descr");
   interface["data"] = nb::make_tuple(
       array.view.size == 0 ? 0 : reinterpret_cast<std::uintptr_t>(array.view.data), array.read_only);
-  interface["stream"] = call.scope().running == nullptr ? nb::cast(1) : nb::none();
+  interface["stream"] =
+      ready == Ready::on_the_default_stream && call.scope().running == nullptr ? nb::cast(1) : nb::none();
   return interface;
 }
 
@@ -124,14 +128,16 @@ std::pair<int, int> dlpack_device(const Array& array) {
   return {nb::device::cuda::value, ordinal_of(array.core())};
 }
 
-nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::uintptr_t> stream) {
+nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::uintptr_t> stream,
+                         bool ignores_streams) {
   const Array& array = *self.p;
   const auto dtype = array.dtype->for_dlpack();
   if (!dtype)
     throw nb::buffer_error("DLPack has no type for these elements. View the array as numbers first.");
   Call call;
   call.run([&] {
-    export_array(call.scope(), array.view, stream ? std::optional(stream_from(*stream)) : std::nullopt);
+    export_array(call.scope(), array.view,
+                 {stream ? std::optional(stream_from(*stream)) : std::nullopt, ignores_streams});
     if (is_pinned(array.view) && call.scope().running == nullptr) wait_for(array.view);
   });
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
@@ -200,12 +206,34 @@ void bind_exports(nb::class_<Array>& array) {
           nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(), "dl_device"_a = nb::none(),
           "copy"_a = nb::none())
       .def(
+          "__jax_array__", [](nb::handle self) { return to_jax(self); },
+          nb::sig("def __jax_array__(self) -> typing.Any"))
+      .def(
           "__dlpack_device__",
           [](const Array& self) {
             const auto [kind, ordinal] = dlpack_device(self);
             return nb::make_tuple(kind, ordinal);
           },
           nb::sig("def __dlpack_device__(self) -> tuple[int, int]"));
+}
+
+template <class Number>
+void bind_conversion(nb::class_<Array>& array, const char* method, const char* kind) {
+  array.def(method, [kind](nb::handle self) { return nb::cast<Number>(converted(self, kind)); });
+}
+
+void bind_as_number(nb::class_<Array>& array) {
+  array.def("__bool__", [](nb::handle self) { return nb::cast<bool>(truth_of(self)); })
+      .def("__hash__", [](nb::handle self) { return PyBaseObject_Type.tp_hash(self.ptr()); });
+  bind_conversion<nb::int_>(array, "__int__", "int");
+  bind_conversion<nb::int_>(array, "__index__", "index");
+  bind_conversion<double>(array, "__float__", "float");
+  bind_conversion<std::complex<double>>(array, "__complex__", "complex");
+  for (const char* method : {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}) {
+    array.def(
+        method, [method](nb::handle self, nb::handle other) { return compared(self, other, method); },
+        nb::arg().none(), nb::sig(fmt::format("def {}(self, other: object, /) -> bool", method).c_str()));
+  }
 }
 
 }  // namespace
@@ -245,14 +273,17 @@ nb::tuple as_tuple(const Shape& shape) {
 }
 
 void bind_arrays(nb::module_& module) {
-  nb::class_<Array> array(module, "Array", nb::is_final(), nb::is_weak_referenceable(),
-                          "A contiguous array in device or pinned memory.\n\n"
-                          "Its parts share the memory, which is freed once the last of them is gone and its "
-                          "tasks have finished.\n"
-                          "It has no arithmetic: CuPy, PyTorch and Numba take it without a copy.");
+  nb::class_<Array> array(
+      module, "Array", nb::is_final(), nb::is_weak_referenceable(),
+      "A contiguous array in device or pinned memory.\n\n"
+      "Its parts share the memory, which is freed once the last of them is gone and its "
+      "tasks have finished.\n"
+      "It has no arithmetic: CuPy, PyTorch and Numba take it without a copy. One of a single\n"
+      "element converts to a number, and compares with one, as that element.");
   Array::type = reinterpret_cast<PyTypeObject*>(array.ptr());
   bind_properties(array);
   bind_exports(array);
+  bind_as_number(array);
   array
       .def("__getitem__", part_of, nb::arg().none(),
            "A part, by integers and then one slice. Tasks on disjoint parts run side by side.")
@@ -268,8 +299,9 @@ void bind_arrays(nb::module_& module) {
       .def("view", viewed_as, nb::sig("def view(self, dtype: DTypeLike, /) -> Array"),
            "The same bytes as another type.");
 
-  module.def("dlpack_tensor", dlpack_tensor, "array"_a, "stream"_a.none(),
-             nb::sig("def dlpack_tensor(array: Array, stream: int | None) -> typing.Any"));
+  module.def(
+      "dlpack_tensor", dlpack_tensor, "array"_a, "stream"_a.none(), "ignores_streams"_a,
+      nb::sig("def dlpack_tensor(array: Array, stream: int | None, ignores_streams: bool) -> typing.Any"));
 }
 
 }  // namespace abreast::python

@@ -1,7 +1,9 @@
 #include "bindings/call.hpp"
 
 #include <chrono>
+#include <optional>
 
+#include "bindings/library_streams.hpp"
 #include "bindings/scopes.hpp"
 #include "runtime/core.hpp"
 
@@ -12,7 +14,7 @@ constexpr auto between_signal_checks = std::chrono::milliseconds(50);
 
 unsigned long main_thread = 0;
 Import issue_warning{"abreast._errors", "warn"};
-Import current_streams{"abreast._streams", "current_streams"};
+Import pycuda_context{"abreast._pycuda", "program_context"};
 
 }  // namespace
 
@@ -45,9 +47,29 @@ void Call::add_current_streams(Core& core, Request& request) {
   if (!core.info().is_gpu) return;
   const Gil gil;
   const nb::error_scope pending;
-  const nb::object found = current_streams(ordinal_of(core));
-  for (const nb::handle stream : found[0]) request.add_stream(stream_from(nb::cast<std::uintptr_t>(stream)));
-  if (!found[1].is_none()) request.more().streams_owner = keep(found[1]);
+  const auto found = current_streams(core);
+  if (found.size() < stream_libraries(core)) request.add_stream(nullptr);
+  nb::list owners;
+  for (const CurrentStream& each : found) {
+    request.add_stream(each.named.stream);
+    if (each.owner) owners.append(each.owner);
+  }
+  if (owners.size() != 0) request.more().streams_owner = keep(owners);
+}
+
+LibraryStreams Call::capturable_streams(Core& core) {
+  std::optional<Gil> gil;
+  if (released_ != nullptr) gil.emplace();
+  std::optional<nb::error_scope> pending;  // an array may be dropped while an exception unwinds
+  if (PyErr_Occurred() != nullptr) pending.emplace();
+  LibraryStreams streams;
+  for (const CurrentStream& each : current_streams(core)) streams.push_back(each.named);
+  return streams;
+}
+
+void* Call::program_context() {
+  const Gil gil;
+  return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(pycuda_context()));
 }
 
 void Call::warn(const std::string& message) {

@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <sstream>
@@ -13,6 +14,7 @@
 #include "abreast/scope.hpp"
 #include "api/handles.hpp"
 #include "api/runtimes.hpp"
+#include "bindings/blocks.hpp"
 #include "bindings/kernel.hpp"
 #include "bindings/module.hpp"
 #include "cuda/adopted.hpp"
@@ -75,6 +77,29 @@ Array allocate(const Started& started, nb::handle sizes, nb::handle type, bool p
   // Mapping new memory takes milliseconds.
   View view = count >= std::size_t{1} << 20 ? call.run_slow(work) : call.run(work);
   return {std::move(view), dtype, std::move(shape)};
+}
+
+class OpenReservation final : public Opened {
+ public:
+  explicit OpenReservation(Core& core) : core_(&core) {}
+  ~OpenReservation() override { end(); }
+
+  void close(bool /*failed*/) override { end(); }
+
+ private:
+  void end() noexcept {
+    if (Core* core = std::exchange(core_, nullptr)) core->end_reservation();
+  }
+
+  Core* core_;
+};
+
+std::unique_ptr<Opened> reserve(const Started& started, std::int64_t sms, nb::handle describe) {
+  Call call;
+  const std::uint32_t got = call.run([&] { return started.core->reserve(call.scope(), sms); }).first_sms;
+  auto opened = std::make_unique<OpenReservation>(*started.core);
+  opened->value = call_user(describe, nb::make_tuple(got, started.core->info().sms - got));
+  return opened;
 }
 
 void shut_down() {
@@ -149,6 +174,13 @@ void bind_device(nb::module_& module) {
           "device"_a.none())
       .def_prop_ro("info", [](const Started& self) { return self.core->info(); })
       .def_prop_ro("ordinal", [](const Started& self) { return ordinal_of(*self.core); })
+      .def_prop_ro("context",
+                   [](const Started& self) {
+                     CUcontext context = nullptr;
+                     self.core->device().call([&](Stream) { load_driver().cuCtxGetCurrent(&context); },
+                                              nullptr);
+                     return reinterpret_cast<std::uintptr_t>(context);
+                   })
       .def("counters", [](const Started& self) { return self.core->counters(); })
       .def("allocate", allocate, "shape"_a, "dtype"_a, "pinned"_a)
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
@@ -167,19 +199,16 @@ void bind_device(nb::module_& module) {
                 [&] { return runtime_of(self).queue(on_caller ? RunOn::caller : RunOn::own_thread); })};
           },
           "on_caller"_a)
-      .def(
-          "reserve",
-          [](const Started& self, std::int64_t sms) {
-            Call call;
-            return call.run([&] { return self.core->reserve(call.scope(), sms); }).first_sms;
-          },
-          "sms"_a)
-      .def("end_reservation", [](const Started& self) { self.core->end_reservation(); })
+      .def("reserve", reserve, "sms"_a, "describe"_a)
       .def("flush", [](const Started& self) { Call().run([&] { runtime_of(self).flush(); }); })
       .def("wait", [](const Started& self) { Call().run([&] { runtime_of(self).wait(); }); });
 
   module.def("flush_all", [] { Call().run(abreast::flush); });
   module.def("wait_all", [] { Call().run([] { abreast::wait(); }); });
+  module.def("run_caller_tasks", [] {
+    Call call;
+    for (Core* core : started_cores()) call.run([&] { core->run_caller_tasks(call.scope()); });
+  });
   module.def("shut_down", shut_down);
   module.def("add_nvidia_folder", add_nvidia_folder, "folder"_a);
   module.def("find_nvrtc", [] { return require_nvidia_library("nvrtc", "nvidia-cuda-nvrtc", 0).path; });

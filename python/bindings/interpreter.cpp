@@ -84,6 +84,12 @@ nb::object call_user(nb::handle callable, nb::handle arguments) {
   return nb::steal(result);
 }
 
+nb::object call_user_with(nb::handle callable, nb::handle argument) {
+  PyObject* result = surviving_exit([&] { return PyObject_CallOneArg(callable.ptr(), argument.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 nb::handle Import::get() {
   if (found_ == nullptr) found_ = nb::getattr(nb::module_::import_(module_), name_).release().ptr();
   return found_;

@@ -33,6 +33,9 @@ void restore_thread(PyThreadState* state) noexcept;
 /// Calls `callable(*arguments)`. Throws nb::python_error.
 nb::object call_user(nb::handle callable, nb::handle arguments);
 
+/// The same with one argument, and no tuple.
+nb::object call_user_with(nb::handle callable, nb::handle argument);
+
 /// A name in the package's Python half, found on first use. A static's own guard could deadlock with the GIL.
 class Import {
  public:

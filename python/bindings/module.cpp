@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   note_main_thread();
   module.attr("__version__") = ABREAST_VERSION;
 
+  bind_blocks(module);
   bind_tasks(module);
   bind_arrays(module);
   bind_params(module);

@@ -16,6 +16,7 @@ void bind_params(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_scopes(nb::module_& module);
 void bind_submissions(nb::module_& module);
+void bind_blocks(nb::module_& module);
 void bind_tasks(nb::module_& module);
 void bind_transfers(nb::module_& module);
 

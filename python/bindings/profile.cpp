@@ -3,15 +3,40 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <sstream>
 
 #include "api/handles.hpp"
+#include "bindings/blocks.hpp"
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
 
 namespace abreast::python {
+namespace {
+
+class OpenProfile final : public Opened {
+ public:
+  explicit OpenProfile(const Runtime& runtime) : profile_(runtime) {}
+
+  void close(bool /*failed*/) override {
+    Call().run_slow([&] { profile_.stop(); });
+    value.attr("_stopped") = nb::cast(std::move(profile_));
+  }
+
+ private:
+  Profile profile_;
+};
+
+std::unique_ptr<Opened> open_profile(const Started& started, nb::object result) {
+  auto opened =
+      Call().run_slow([&] { return std::make_unique<OpenProfile>(Handles::runtime(*started.core)); });
+  opened->value = std::move(result);
+  return opened;
+}
+
+}  // namespace
 
 void bind_profile(nb::module_& module) {
   nb::class_<TaskTimes>(module, "TaskTimes", "When a task ran, in microseconds on the report's clock.")
@@ -22,23 +47,8 @@ void bind_profile(nb::module_& module) {
       .def_ro("batch", &TaskTimes::batch, "The members of a batch share its number, its start and its end.")
       .def("__repr__", [](const TaskTimes& self) { return (std::ostringstream() << self).str(); });
 
+  module.def("open_profile", open_profile, "started"_a, "result"_a);
   nb::class_<Profile>(module, "Profiler")
-      .def(
-          "__init__",
-          [](Profile* self, const Started& started) {
-            Call().run_slow([&] { new (self) Profile(Handles::runtime(*started.core)); });
-          },
-          "started"_a)
-      .def("stop",
-           [](Profile& self) {
-             try {
-               Call().run_slow([&] { self.stop(); });
-             } catch (...) {
-               // The traceback keeps this object, which must not go on recording.
-               const Profile abandoned = std::move(self);
-               throw;
-             }
-           })
       .def("tasks", &Profile::tasks, nb::rv_policy::copy)
       .def("report", &Profile::report, nb::rv_policy::copy)
       .def(

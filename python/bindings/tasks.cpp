@@ -10,7 +10,7 @@
 namespace abreast::python {
 namespace {
 
-Import awaited{"abreast._tasks", "awaited"};
+Import awaited{"abreast._awaiting", "awaited"};
 
 // A plan owns its functions itself; see `run` in scopes.cpp.
 std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Runner runner, int ordinal) {
@@ -78,19 +78,21 @@ void capture(Submission& given, BodyCall& body, nb::handle function) {
 }
 
 Task callback(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, bool captures,
-              bool whole_gpu, std::string_view name) {
+              bool whole_gpu, bool default_stream, std::string_view name) {
   Submission given(device, reads, writes, name);
   const Scope& scope = given.call.scope();
   BodyCall body{&given.core, Runner::stream, given.reads.size(),
                 body_of(function, scope, Runner::stream, ordinal_of(given.core))};
   body.whole_gpu = whole_gpu;
-  const auto returned = [&] { return nb::tuple(call_user(function.attr("returned_arrays"), nb::tuple())); };
+  body.default_stream = default_stream;
+  const auto returned = [&] { return nb::tuple(function.attr("returned_arrays")); };
   if (scope.recording != nullptr) {
     if (captures) capture(given, body, function);
     return submit(given, std::move(body), returned());
   }
 
   Task task = submit(given, std::move(body));
+  if (Handles::id(task) == 0) return {};  // it joined another library's capture, and has its result
   const nb::tuple results = returned();
   if (results.empty()) return task;
   Arguments arguments(given.call, given.core, name, results.size());
@@ -144,7 +146,7 @@ void bind_submissions(nb::module_& module) {
   module.def("host_task", host_task, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
              "queue"_a.none(), "name"_a);
   module.def("callback", callback, "device"_a.none(), "function"_a, "reads"_a.none(), "writes"_a.none(),
-             "captures"_a, "whole_gpu"_a, "name"_a);
+             "captures"_a, "whole_gpu"_a, "default_stream"_a, "name"_a);
 }
 
 }  // namespace abreast::python

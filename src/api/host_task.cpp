@@ -48,6 +48,7 @@ Task submit_callback(Core* given, Body body, const TaskOptions& options) {
   BodyCall call{&choose_core(given, operands, scope), Runner::stream, options.reads.size(),
                 std::make_shared<const Body>(std::move(body))};
   call.whole_gpu = options.whole_gpu;
+  call.default_stream = options.default_stream;
   if (options.capture && scope.recording != nullptr) call.capture(scope, name, operands);
   return submit_body(std::move(call), scope, name, operands);
 }

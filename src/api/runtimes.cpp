@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "cpu/cpu_device.hpp"
+#include "cuda/context.hpp"
 #include "cuda/cuda_device.hpp"
 #include "system/ranks.hpp"
 
@@ -30,11 +31,24 @@ Registry& registry() {
   return *instance;
 }
 
-int own_gpu() { return local_rank() != 0 ? cuda::gpu_for_rank(load_driver(), local_rank()) : 0; }
+using Preferred = std::optional<cuda::PrivateContext>;
 
-int ordinal_of(std::string_view device, std::string_view origin) {
+// The language may need its own lock to answer, so the registry's must not be held.
+Preferred preferred_context() {
+  Language* const language = this_thread_scope().language;
+  void* const context = language != nullptr ? language->program_context() : nullptr;
+  return context != nullptr ? cuda::as_private_context(load_driver(), static_cast<CUcontext>(context))
+                            : std::nullopt;
+}
+
+int own_gpu(const Preferred& preferred) {
+  if (preferred) return preferred->ordinal;
+  return local_rank() != 0 ? cuda::gpu_for_rank(load_driver(), local_rank()) : 0;
+}
+
+int ordinal_of(std::string_view device, std::string_view origin, const Preferred& preferred) {
   if (device == "cpu") return cpu_ordinal;
-  if (device == "cuda") return own_gpu();
+  if (device == "cuda") return own_gpu(preferred);
   if (constexpr std::string_view prefix = "cuda:"; device.starts_with(prefix)) {
     const std::string_view digits = device.substr(prefix.size());
     int ordinal = 0;
@@ -55,13 +69,15 @@ void after_fork_in_child() {
   after_fork();
 }
 
-Core& start(Registry& all, int ordinal) {
+Core& start(Registry& all, int ordinal, const Preferred& preferred) {
   if (const auto found = all.cores.find(ordinal); found != all.cores.end()) return *found->second;
   if (!all.cores.empty() && all.cores.begin()->second->forked()) throw_forked();
   [[maybe_unused]] static const int once = pthread_atfork(before_fork, after_fork, after_fork_in_child);
   const Settings settings = Settings::from_environment();
+  CUcontext context = preferred && preferred->ordinal == ordinal ? preferred->handle : nullptr;
   auto* core = new Core(
-      ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal), settings);
+      ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal, context),
+      settings);
   all.cores[ordinal] = core;
   // Registered after the driver has started, so that it runs before the driver's own handlers.
   std::atexit(shut_down_all);
@@ -69,11 +85,12 @@ Core& start(Registry& all, int ordinal) {
 }
 
 // A GPU that is there but does not work is an error: the CPU device would hide it behind a slow run.
-Core& start_default(Registry& all) {
+Core& start_default(Registry& all, const Preferred& preferred) {
   const char* chosen = std::getenv("ABREAST_DEVICE");
-  if (chosen != nullptr && *chosen != '\0') return start(all, ordinal_of(chosen, "ABREAST_DEVICE"));
+  if (chosen != nullptr && *chosen != '\0')
+    return start(all, ordinal_of(chosen, "ABREAST_DEVICE", preferred), preferred);
   try {
-    return start(all, own_gpu());
+    return start(all, own_gpu(preferred), preferred);
   } catch (const NoGpu& absent) {
     if (local_rank() == 0) {
       std::fprintf(
@@ -81,7 +98,7 @@ Core& start_default(Registry& all) {
           "abreast: %s Running on the CPU device, which is slow. ABREAST_DEVICE=cpu hides this note.\n",
           absent.reason().c_str());
     }
-    return start(all, cpu_ordinal);
+    return start(all, cpu_ordinal, preferred);
   }
 }
 
@@ -90,15 +107,20 @@ Core& start_default(Registry& all) {
 Core& default_core() {
   Registry& all = registry();
   if (Core* core = all.default_core.load(std::memory_order_acquire)) return *core;
+  const Preferred preferred = preferred_context();
   const std::lock_guard lock(all.mutex);
-  if (all.default_core == nullptr) all.default_core = &start_default(all);
+  if (all.default_core == nullptr) all.default_core = &start_default(all, preferred);
   return *all.default_core;
 }
 
 Core& core_for(std::string_view device) {
+  for (Core* core : started_cores()) {
+    if (core->info().id == device) return *core;
+  }
+  const Preferred preferred = preferred_context();
   Registry& all = registry();
   const std::lock_guard lock(all.mutex);
-  return start(all, ordinal_of(device, "The device"));
+  return start(all, ordinal_of(device, "The device", preferred), preferred);
 }
 
 std::vector<Core*> started_cores() {

@@ -32,7 +32,26 @@ constexpr std::array fatal{
     CUDA_ERROR_DEINITIALIZED,
 };
 
+bool primary_is_active(const Driver& driver, CUdevice device) {
+  unsigned flags = 0;
+  int active = 0;
+  driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
+  return active != 0;
+}
+
 }  // namespace
+
+std::optional<PrivateContext> as_private_context(const Driver& driver, CUcontext context) {
+  if (context == nullptr || driver.cuCtxPushCurrent(context) != CUDA_SUCCESS) return std::nullopt;
+  CUdevice device = 0;
+  CUcontext primary = nullptr;
+  driver.cuCtxGetDevice(&device);
+  driver.cuCtxPopCurrent(&context);
+  // Retaining one that is not active would start it, which takes time and memory.
+  if (primary_is_active(driver, device) && driver.cuDevicePrimaryCtxRetain(&primary, device) == CUDA_SUCCESS)
+    driver.cuDevicePrimaryCtxRelease(device);
+  return context != primary ? std::optional(PrivateContext{context, device}) : std::nullopt;
+}
 
 Context::Current::Current(const Context& context) : Current(context, std::nothrow) {
   context.check(status_, "making the context current");
@@ -50,14 +69,31 @@ Context::Current::~Current() {
   if (pushed_) driver_.cuCtxPopCurrent(&popped);
 }
 
-Context::Context(const Driver& table, int ordinal) : driver(table), ordinal_(ordinal) {
+Context::Context(const Driver& table, int ordinal, CUcontext private_context)
+    : driver(table), ordinal_(ordinal), context_(private_context), is_private_(private_context != nullptr) {
   info_.id = fmt::format("cuda:{}", ordinal);
   choose_device();
   read_info();
-  check(driver.cuDevicePrimaryCtxRetain(&context_, device_), "starting the primary context");
+  is_private_ ? keep_private()
+              : check(driver.cuDevicePrimaryCtxRetain(&context_, device_), "starting the primary context");
 }
 
-Context::~Context() { driver.cuDevicePrimaryCtxRelease(device_); }
+Context::~Context() {
+  if (!is_private_) driver.cuDevicePrimaryCtxRelease(device_);
+}
+
+// PyCUDA lets go of its context at exit, while tasks may be in flight and arrays alive.
+void Context::keep_private() {
+  const Current current(*this);
+  check(driver.cuCtxAttach != nullptr ? driver.cuCtxAttach(&context_, 0) : CUDA_ERROR_NOT_SUPPORTED,
+        "taking up PyCUDA's context (import pycuda.autoprimaryctx in place of pycuda.autoinit)");
+}
+
+const Context* Context::find_primary() const {
+  const std::lock_guard lock(finding_primary_);
+  if (!primary_ && primary_is_active(driver, device_)) primary_ = std::make_unique<Context>(driver, ordinal_);
+  return primary_.get();
+}
 
 void Context::choose_device() {
   const CUresult status = driver.cuInit(0);
@@ -126,14 +162,15 @@ void Context::fail(CUresult status, std::string_view doing, std::source_location
 
 void throw_private_context(std::string_view what) {
   throw ArgumentError(fmt::format(
-      "{} belongs to a private CUDA context, and abreast runs in the GPU's primary one. With PyCUDA, "
-      "import pycuda.autoprimaryctx in place of pycuda.autoinit.",
+      "{} belongs to a private CUDA context, and abreast started in another. With PyCUDA, import "
+      "pycuda.autoinit before the first call to abreast and push that one context in every thread, or "
+      "import pycuda.autoprimaryctx in its place.",
       what));
 }
 
-OwnedStream make_stream(const Context& context) {
+OwnedStream make_stream(const Context& context, unsigned flags) {
   CUstream stream = nullptr;
-  context.check(context.driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
+  context.check(context.driver.cuStreamCreate(&stream, flags), "creating a stream");
   return {stream, {&context}};
 }
 

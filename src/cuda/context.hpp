@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <new>
+#include <optional>
 #include <source_location>
 #include <string_view>
 #include <type_traits>
@@ -11,10 +13,35 @@
 
 namespace abreast::detail::cuda {
 
-/// A GPU's primary context, which every CUDA library shares.
+/// A context that PyCUDA made for itself, as `import pycuda.autoinit` does.
+struct PrivateContext {
+  CUcontext handle = nullptr;
+  int ordinal = 0;
+};
+
+/// Nothing for a primary context.
+std::optional<PrivateContext> as_private_context(const Driver& driver, CUcontext context);
+
+/// While any thread captures in global mode, as PyTorch does, a query or a wait on another stream fails and
+/// spoils the capture, unless its thread is relaxed.
+class [[nodiscard]] Relaxed {
+ public:
+  explicit Relaxed(const Driver& driver) noexcept : driver_(driver) { swap(); }
+  ~Relaxed() { swap(); }
+  Relaxed(const Relaxed&) = delete;
+  Relaxed& operator=(const Relaxed&) = delete;
+
+ private:
+  void swap() noexcept { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// The context that a runtime works in: the GPU's primary one, which every CUDA library shares, or PyCUDA's.
 class Context {
  public:
-  /// Keeps the context current while it lives, and then leaves the thread as it found it.
+  /// Keeps the context current and the thread relaxed while it lives, and then leaves the thread as it was.
   class [[nodiscard]] Current {
    public:
     explicit Current(const Context& context);
@@ -23,14 +50,18 @@ class Context {
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
 
+    bool succeeded() const { return status_ == CUDA_SUCCESS; }
+
    private:
     const Driver& driver_;
+    Relaxed relaxed_{driver_};
     CUresult status_ = CUDA_SUCCESS;
     bool pushed_ = false;
   };
 
-  /// Throws NoGpu where the machine has none, and ArgumentError where it has too few.
-  Context(const Driver& table, int ordinal);
+  /// Throws NoGpu where the machine has none, and ArgumentError where it has too few. A private context is
+  /// kept for good, whatever its maker does with it.
+  Context(const Driver& table, int ordinal, CUcontext private_context = nullptr);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -46,6 +77,10 @@ class Context {
   CUdevice device() const { return device_; }
   int ordinal() const { return ordinal_; }
   const DeviceInfo& info() const { return info_; }
+  bool is_private() const { return is_private_; }
+
+  /// Beside a private context, the primary one once another library has started it. Else null.
+  const Context* primary_beside() const { return is_private_ ? find_primary() : nullptr; }
 
   const Driver& driver;
 
@@ -53,11 +88,16 @@ class Context {
   [[noreturn]] void fail(CUresult status, std::string_view doing, std::source_location where) const;
   void choose_device();
   void read_info();
+  void keep_private();
+  const Context* find_primary() const;
 
   int ordinal_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  bool is_private_;
   DeviceInfo info_;
+  mutable std::mutex finding_primary_;
+  mutable std::unique_ptr<Context> primary_;
 };
 
 template <auto Destroy>
@@ -82,7 +122,7 @@ using OwnedEvent = Handle<CUevent, &Driver::cuEventDestroy>;
 [[noreturn]] void throw_private_context(std::string_view what);
 
 /// The context must be current.
-OwnedStream make_stream(const Context& context);
+OwnedStream make_stream(const Context& context, unsigned flags = CU_STREAM_NON_BLOCKING);
 OwnedEvent make_event(const Context& context, unsigned flags = CU_EVENT_DISABLE_TIMING);
 
 inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }

@@ -1,8 +1,10 @@
 #include "cuda/cuda_device.hpp"
 
 #include "cuda/adopted.hpp"
+#include "cuda/foreign_captures.hpp"
 #include "cuda/graphs.hpp"
 #include "cuda/launch_capture.hpp"
+#include "cuda/legacy_bridge.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/modules.hpp"
 #include "cuda/streams.hpp"
@@ -12,7 +14,8 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const Driver& driver, int ordinal) : context_(driver, ordinal) {
+  CudaDevice(const Driver& driver, int ordinal, CUcontext private_context)
+      : context_(driver, ordinal, private_context) {
     info_.priority_levels = shares_.priority_levels();
   }
 
@@ -45,10 +48,25 @@ class CudaDevice final : public Device {
   std::unique_ptr<LaunchCapture> capture_launch(Stream stream) override {
     return begin_launch_capture(context_, foreign_, stream);
   }
+  std::shared_ptr<ForeignGraph> foreign_graph(Stream stream) override {
+    return foreign_captures_.graph_of(stream);
+  }
   Split split(std::uint32_t sms, bool keeps_clusters) override { return shares_.split(sms, keeps_clusters); }
   void call(const std::function<void(Stream)>& queue, Stream stream) override {
     const Context::Current current(context_);
     queue(stream);
+  }
+  void call_with_default_stream(const std::function<void(Stream)>& queue, Stream stream) override {
+    const Context::Current current(context_);
+    legacy_bridge_.call(queue, stream);
+  }
+  void pass_on(Stream lent, Stream other) override {
+    const Context::Current current(context_);
+    foreign_.hold_back(other, lent);
+  }
+  void finish_lent(Stream lent) override {
+    const Context::Current current(context_);
+    context_.check(context_.driver.cuStreamSynchronize(lent), "waiting for a task's inputs");
   }
 
   void open(Lane /*lane*/, LaneKind kind) override { streams_.open(kind); }
@@ -71,6 +89,8 @@ class CudaDevice final : public Device {
   DeviceMemory memory_{context_, pinned_};
   Transfers transfers_{context_, pinned_};
   ForeignStreams foreign_{context_};
+  ForeignCaptures foreign_captures_{context_, foreign_};
+  LegacyBridge legacy_bridge_{context_};
   Streams streams_{context_, shares_, transfers_, foreign_};
   CaptureStreams capture_streams_{context_, shares_};
 };
@@ -83,8 +103,8 @@ int gpu_for_rank(const Driver& driver, int local_rank) {
   return count > 0 ? local_rank % count : 0;
 }
 
-std::unique_ptr<Device> open_device(const Driver& driver, int ordinal) {
-  return std::make_unique<CudaDevice>(driver, ordinal);
+std::unique_ptr<Device> open_device(const Driver& driver, int ordinal, CUcontext private_context) {
+  return std::make_unique<CudaDevice>(driver, ordinal, private_context);
 }
 
 }  // namespace abreast::detail::cuda

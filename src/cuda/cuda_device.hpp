@@ -7,8 +7,8 @@
 
 namespace abreast::detail::cuda {
 
-/// `driver` must outlive the device.
-std::unique_ptr<Device> open_device(const Driver& driver, int ordinal);
+/// `driver` must outlive the device. With no private context, it works in the primary one.
+std::unique_ptr<Device> open_device(const Driver& driver, int ordinal, CUcontext private_context = nullptr);
 
 /// The ranks on a node take its GPUs in turn. Where the driver shows none, it is 0, and opening that says
 /// why.

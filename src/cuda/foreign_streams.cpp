@@ -12,18 +12,62 @@ void ForeignStreams::wait(CUstream stream, CUevent event) const {
                  "ordering a lane with another library's stream");
 }
 
+// The legacy stream counts as captured while any blocking stream is.
+bool ForeignStreams::is_capturing(CUstream stream) const {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = context_.driver.cuStreamIsCapturing(stream, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+  return result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool ForeignStreams::is_captured_elsewhere(CUstream stream) {
+  if (!is_capturing(stream)) return false;
+  const std::lock_guard lock(mutex_);
+  return !captures_.contains(stream) && is_capturing(stream);
+}
+
+// Calls `work` with the stream's context current, and an event of that context. Each context has a legacy
+// stream, and a null handle does not say which is meant.
+template <class Work>
+void ForeignStreams::in_contexts_of(CUstream stream, const Work& work) {
+  const auto checked = [&](CUevent link) {
+    if (!is_capturing(stream)) return work(link);
+    throw StateError(
+        "it uses memory whose stream another library began to capture into a CUDA graph after it was "
+        "submitted, or from another thread. End a concurrent scope before a capture begins.");
+  };
+  const Context* primary = context_.primary_beside();
+  CUcontext owner = nullptr;
+  if (primary != nullptr && stream != nullptr)
+    context_.check(context_.driver.cuStreamGetCtx(stream, &owner), "finding a stream's context");
+  if (primary == nullptr || owner != primary->handle()) checked(link_.get());
+  if (primary == nullptr || (stream != nullptr && owner != primary->handle())) return;
+  const Context::Current current(*primary);
+  if (!primary_link_) primary_link_ = make_event(*primary);
+  checked(primary_link_.get());
+}
+
 void ForeignStreams::follow(CUstream lane, CUstream stream) {
   const std::lock_guard lock(mutex_);
   if (const auto capture = captures_.find(stream); capture != captures_.end())
     return wait(lane, capture->second.before.get());
-  context_.check(context_.driver.cuEventRecord(link_.get(), stream), "following another library's stream");
-  wait(lane, link_.get());
+  in_contexts_of(stream, [&](CUevent link) {
+    context_.check(context_.driver.cuEventRecord(link, stream), "following another library's stream");
+    wait(lane, link);
+  });
 }
 
 void ForeignStreams::hold_back(CUstream stream, const std::shared_ptr<CUevent_st>& event) {
   const std::lock_guard lock(mutex_);
-  const auto capture = captures_.find(stream);
-  capture != captures_.end() ? capture->second.owed.push_back(event) : wait(stream, event.get());
+  if (const auto capture = captures_.find(stream); capture != captures_.end())
+    return capture->second.owed.push_back(event);
+  in_contexts_of(stream, [&](CUevent) { wait(stream, event.get()); });
+}
+
+void ForeignStreams::hold_back(CUstream stream, CUstream lane) {
+  const std::shared_ptr<CUevent_st> event = make_event(context_);
+  context_.check(context_.driver.cuEventRecord(event.get(), lane), "marking a lent stream");
+  hold_back(stream, event);
 }
 
 void ForeignStreams::begin_capture(CUstream stream) {

@@ -16,7 +16,7 @@ DeviceMemory::DeviceMemory(const Context& context, PinnedPool& pinned) : context
   CUmemoryPool pool = nullptr;
   context.check(context.driver.cuMemPoolCreate(&pool, &properties), "creating a memory pool");
   pool_ = {pool, {&context}};
-  // Mapping memory again takes milliseconds. The driver still takes it back when another allocation needs it.
+  // Mapping memory again takes milliseconds. The driver takes it back when another allocation needs it.
   cuuint64_t kept = context.info().memory_bytes / 4;
   context.check(context.driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept),
                 "setting up a memory pool");
@@ -36,13 +36,21 @@ Buffer DeviceMemory::allocate_on_device(std::size_t bytes) {
   check_allocation(pool_ ? driver.cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), pool_stream_.get())
                          : driver.cuMemAlloc(&address, bytes),
                    bytes);
-  Buffer buffer(reinterpret_cast<void*>(address), [this](void* done) {
-    const Context::Current freeing(context_, std::nothrow);
-    pool_ ? context_.driver.cuMemFreeAsync(address_of(done), pool_stream_.get())
-          : context_.driver.cuMemFree(address_of(done));
-  });
+  Buffer buffer(reinterpret_cast<void*>(address), [this](void* done) { give_back(address_of(done)); });
   if (pool_) context_.check(driver.cuStreamSynchronize(pool_stream_.get()), "allocating");
   return buffer;
+}
+
+void DeviceMemory::give_back(CUdeviceptr address) const noexcept {
+  const Driver& driver = context_.driver;
+  const Context::Current current(context_, std::nothrow);
+  if (!pool_) {
+    driver.cuMemFree(address);
+    return;
+  }
+  driver.cuMemFreeAsync(address, pool_stream_.get());
+  // Until its stream has been waited for, the driver gives freed memory to this pool alone.
+  if (current.succeeded()) driver.cuStreamSynchronize(pool_stream_.get());
 }
 
 void DeviceMemory::check_allocation(CUresult status, std::size_t bytes) const {
@@ -73,8 +81,10 @@ std::optional<Allocation> DeviceMemory::allocation_at(const void* address) const
                                                         address_of(address)),
                  "looking up a pointer");
   if (type == CU_MEMORYTYPE_DEVICE && ordinal == context_.ordinal() && owner != nullptr &&
-      owner != context_.handle())
-    throw_private_context("This memory");
+      owner != context_.handle()) {
+    const Context* primary = context_.primary_beside();
+    if (primary == nullptr || owner != primary->handle()) throw_private_context("This memory");
+  }
   if (type == 0 || reachable_at == 0) return std::nullopt;
 
   const Memory memory = type == CU_MEMORYTYPE_HOST ? Memory::pinned : Memory::device;

@@ -18,6 +18,7 @@ class DeviceMemory {
 
  private:
   Buffer allocate_on_device(std::size_t bytes);
+  void give_back(CUdeviceptr address) const noexcept;
   void check_allocation(CUresult status, std::size_t bytes) const;
 
   const Context& context_;

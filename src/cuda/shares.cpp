@@ -15,6 +15,11 @@ Split Shares::split(std::uint32_t sms, bool keeps_clusters) {
   const Driver& driver = context_.driver;
   if (driver.cuGreenCtxStreamCreate == nullptr)
     throw DeviceError("splitting the SMs needs driver 555 or later.");
+  if (context_.is_private()) {
+    throw DeviceError(
+        "a private context cannot split its SMs. With PyCUDA, import pycuda.autoprimaryctx in place of "
+        "pycuda.autoinit.");
+  }
   const std::lock_guard lock(splitting_);
   if (const auto known = splits_.find({sms, keeps_clusters}); known != splits_.end()) return known->second;
 

@@ -19,7 +19,7 @@ class Shares {
   /// See Device.
   Split split(std::uint32_t sms, bool keeps_clusters);
 
-  /// The primary context must be current.
+  /// The runtime's context must be current.
   OwnedStream make_stream(LaneKind kind);
 
   /// A graph's kernel node keeps the share that is current when it is added, and can be updated only in that

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cuda/graphs.hpp"
+#include "cuda/queue_work.hpp"
 
 namespace abreast::detail::cuda {
 namespace {
@@ -62,7 +63,7 @@ void Streams::issue(const Step& step) {
   } else if (passes_large_copies(lane, step.work)) {
     copy_kernel_.launch(std::get<Copy>(step.work), stream);
   } else {
-    queue(step.work, stream);
+    queue_work(context_, step.work, stream, launch_);
   }
 
   context_.check(driver.cuEventRecord(spare_events_.back().get(), stream), "marking a step's end");
@@ -82,46 +83,13 @@ void Streams::follow(CUstream stream, std::span<const Mark> marks) const {
   }
 }
 
-void Streams::queue(const Work& work, CUstream stream) {
-  const Driver& driver = context_.driver;
-  const auto launch = [&](const auto& /*launch or batch*/) {
-    const CUDA_KERNEL_NODE_PARAMS& k = launch_.describe(work);
-    context_.check(
-        is_cooperative(work)
-            ? driver.cuLaunchCooperativeKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX,
-                                               k.blockDimY, k.blockDimZ, k.sharedMemBytes, stream,
-                                               k.kernelParams)
-            : driver.cuLaunchKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY,
-                                    k.blockDimZ, k.sharedMemBytes, stream, k.kernelParams, nullptr),
-        "launching a kernel");
-  };
-  std::visit(
-      Overloaded{
-          [](const Join&) {},
-          [&](const Copy& copy) {
-            context_.check(
-                driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream),
-                "copying");
-          },
-          [&](const Zero& zero) {
-            context_.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing");
-          },
-          [&](const Replay& replay) {
-            context_.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream),
-                           "launching a graph");
-          },
-          launch,
-      },
-      work);
-}
-
 Streams::Timing Streams::queue_timed(const Step& step, CUstream stream) {
   using Clock = std::chrono::steady_clock;
   Timing timing{step.at.count, make_event(context_, CU_EVENT_DEFAULT),
                 make_event(context_, CU_EVENT_DEFAULT)};
   context_.check(context_.driver.cuEventRecord(timing.start.get(), stream), "timing a step");
   const auto began = Clock::now();
-  queue(step.work, stream);
+  queue_work(context_, step.work, stream, launch_);
   context_.check(context_.driver.cuEventRecord(timing.stop.get(), stream), "timing a step");
   timing.launching_us = std::chrono::duration<float, std::micro>(Clock::now() - began).count();
   return timing;
@@ -131,6 +99,11 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
   const Context::Current current(context_);
   LaneState& lane = lanes_[number];
   find_progress(lane);
+  // The driver prints kernels' output at a wait, and not at a query. This wait is over already.
+  if (lane.retired < lane.reached) {
+    context_.check(context_.driver.cuEventSynchronize(lane.events[lane.reached - lane.retired - 1].get()),
+                   "printing kernels' output");
+  }
   for (; lane.retired < lane.reached; ++lane.retired, lane.events.pop_front()) {
     if (lane.events.front().use_count() == 1) spare_events_.push_back(std::move(lane.events.front()));
   }

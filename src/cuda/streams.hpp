@@ -51,7 +51,6 @@ class Streams {
   OwnedStream stream_for(LaneKind kind);
   bool passes_large_copies(const LaneState& lane, const Work& work);
   void follow(CUstream stream, std::span<const Mark> marks) const;
-  void queue(const Work& work, CUstream stream);
   Timing queue_timed(const Step& step, CUstream stream);
   CUresult wait_for(CUevent event, Deadline deadline) const;
   void find_progress(LaneState& lane) const;

@@ -13,6 +13,7 @@
 #include "abreast/detail/native_kernel.hpp"
 #include "abreast/device_info.hpp"
 #include "abreast/source.hpp"
+#include "device/foreign_graph.hpp"
 #include "device/launch_capture.hpp"
 #include "device/module.hpp"
 #include "device/step.hpp"
@@ -88,12 +89,21 @@ class Device {
   virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
   /// Starts to capture another library's stream. Null without streams.
   virtual std::unique_ptr<LaunchCapture> capture_launch(Stream /*stream*/) { return nullptr; }
+  /// The graph that another library is capturing this stream into, or null. It is one object for one capture.
+  virtual std::shared_ptr<ForeignGraph> foreign_graph(Stream /*stream*/) { return nullptr; }
   /// Gives the first share at least `sms`. Shares last for good, and making new ones waits for the work in
   /// flight. Throws DeviceError where the device cannot, and ArgumentError where no SM would be left. With
   /// `keeps_clusters`, the sizes are rounded so that large clusters fit.
   virtual Split split(std::uint32_t sms, bool keeps_clusters) = 0;
   /// Calls `queue` with this device current, as other libraries expect.
   virtual void call(const std::function<void(Stream)>& queue, Stream stream) = 0;
+  /// The same, and what `queue` puts on the legacy default stream is ordered as if it were on `stream`.
+  virtual void call_with_default_stream(const std::function<void(Stream)>& queue, Stream stream) {
+    call(queue, stream);
+  }
+  /// Makes the next work on another library's stream run after what is on a lent stream now.
+  virtual void pass_on(Stream /*lent*/, Stream /*other*/) {}
+  virtual void finish_lent(Stream /*lent*/) {}
   /// Starts or stops keeping the times of the steps that are issued, and gives those kept so far. A GPU keeps
   /// none: CUPTI has them.
   virtual std::vector<StepTime> keep_times(bool /*from_now_on*/) { return {}; }

@@ -14,6 +14,7 @@
 #include "halo/buffers.hpp"
 #include "halo/channel.hpp"
 #include "runtime/arguments.hpp"
+#include "runtime/joining.hpp"
 #include "runtime/transfers.hpp"
 
 namespace abreast::detail::halo {
@@ -83,9 +84,12 @@ class Exchange::State {
         owned_(runtime_, send),
         ghosts_(runtime_, receive) {}
 
-  // Other ranks would wait for a call that threw here.
+  // Other ranks would wait for a call that threw here, or that Ctrl-C cut short.
   template <class Submit>
   Task or_end_job(const Submit& submit) {
+    const Scope& scope = this_thread_scope();
+    if (scope.recording == nullptr) refuse_in_capture(Handles::core(runtime_), scope, "Halo");
+    if (scope.language != nullptr) scope.language->may_interrupt = false;
     try {
       const Urgent urgent;
       return submit();

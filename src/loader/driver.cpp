@@ -61,6 +61,8 @@ Driver open_driver() {
   driver.function = reinterpret_cast<decltype(driver.function)>(find_if_there(#function, oldest_to_split));
   ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIND)
 #undef ABREAST_DRIVER_FIND
+  driver.cuCtxAttach =
+      reinterpret_cast<decltype(driver.cuCtxAttach)>(find_if_there("cuCtxAttach", oldest_version));
   // Never closed: arrays may be freed after main has returned.
   static const SharedLibrary* const kept = library.release();
   static_cast<void>(kept);

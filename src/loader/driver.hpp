@@ -26,7 +26,10 @@
   X(cuGraphAddMemsetNode) X(cuGraphAddChildGraphNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecDestroy) \
   X(cuGraphExecKernelNodeSetParams) X(cuGraphLaunch) \
   X(cuFuncGetModule) X(cuGraphKernelNodeGetParams) X(cuCtxGetStreamPriorityRange) \
-  X(cuStreamCreateWithPriority) X(cuCtxSynchronize) X(cuGraphKernelNodeGetAttribute)
+  X(cuStreamCreateWithPriority) X(cuCtxSynchronize) X(cuGraphKernelNodeGetAttribute) \
+  X(cuStreamIsCapturing) X(cuStreamGetCaptureInfo) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) \
+  X(cuUserObjectRelease) X(cuGraphRetainUserObject) X(cuDevicePrimaryCtxGetState) X(cuCtxGetDevice) \
+  X(cuStreamGetCtx)
 
 // Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
 #define ABREAST_SPLITTING_FUNCTIONS(X) \
@@ -43,6 +46,9 @@ struct Driver {
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIELD)
   ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIELD)
 #undef ABREAST_DRIVER_FIELD
+
+  // Deprecated, but nothing else keeps a context that PyCUDA made from being destroyed.
+  CUresult (*cuCtxAttach)(CUcontext*, unsigned) = nullptr;  // NOLINT(readability-identifier-naming)
 };
 
 /// This machine has no GPU to use, as opposed to one that does not work.

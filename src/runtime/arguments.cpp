@@ -112,16 +112,11 @@ struct Slot {
     refuse(fix);
   }
 
-  // Drivers' wrappers give addresses as integers. The memory at one is ordered as a bare pointer's is.
+  // The memory at an integer address is ordered as a bare pointer's is.
   bool packs_as_address(bool read_only) const {
-    constexpr std::uintptr_t least_address = std::uintptr_t{1} << 32;
-    const bool may_be = operand.element.size == sizeof(void*) && is_integer(operand.element.scalar) &&
-                        parameter.takes_memory() && !request.kernel->own_signature;
-    const void* address = nullptr;
-    if (may_be) std::memcpy(static_cast<void*>(&address), operand.data, sizeof address);
-    if (reinterpret_cast<std::uintptr_t>(address) < least_address ||
-        !request.kernel->core->device().allocation_at(address))
-      return false;
+    if (!parameter.takes_memory() || request.kernel->own_signature) return false;
+    const void* address = address_in(*request.kernel->core, operand);
+    if (address == nullptr) return false;
     const Operand pointer{.kind = Operand::Kind::address, .only_read = operand.only_read, .data = address};
     Slot{request, parameter, pointer, position, via}.pack_memory(read_only);
     return true;
@@ -205,6 +200,19 @@ Range allocation_of(Request& request, Core& core, const void* address, Via via) 
 
 }  // namespace
 
+const void* address_in(Core& core, const Operand& operand) {
+  constexpr std::uintptr_t least_address = std::uintptr_t{1} << 32;
+  if (operand.kind == Operand::Kind::address) return operand.data;
+  if (operand.kind != Operand::Kind::value || operand.element.size != sizeof(void*) ||
+      !is_integer(operand.element.scalar))
+    return nullptr;
+  const void* address = nullptr;
+  std::memcpy(static_cast<void*>(&address), operand.data, sizeof address);
+  return reinterpret_cast<std::uintptr_t>(address) >= least_address && core.device().allocation_at(address)
+             ? address
+             : nullptr;
+}
+
 std::string element_name(Element element) {
   const ScalarFacts scalar = facts(element.scalar);
   return element.scalar == Scalar::other ? fmt::format("{}-byte struct", element.size)
@@ -245,9 +253,9 @@ void add_access(Request& request, Core& core, const Operand& operand, std::size_
     }
     request.accesses.push_back(access_to(array, writes, via));
     add_sharing(array, request);
-  } else if (operand.kind == Operand::Kind::address && operand.data != nullptr) {
+  } else if (const void* address = address_in(core, operand)) {
     request.accesses.push_back(
-        {.range = allocation_of(request, core, operand.data, via), .writes = writes, .via = via});
+        {.range = allocation_of(request, core, address, via), .writes = writes, .via = via});
   } else {
     return;
   }

@@ -21,6 +21,9 @@ class WrongElements : public ArgumentError {
   std::string wanted;
 };
 
+/// A bare pointer, or an integer that is an address on the device, as drivers' wrappers give them. Else null.
+const void* address_in(Core& core, const Operand& operand);
+
 /// "float32", or "12-byte struct".
 std::string element_name(Element element);
 
@@ -28,7 +31,7 @@ std::string element_name(Element element);
 std::string operand_name(std::string_view task, Via via);
 std::string operand_name(const Request& request, Via via);
 
-/// Adds the memory behind an array or a bare pointer to a request; anything else adds nothing. `number` is
+/// Adds the memory behind an array or an address to a request; anything else adds nothing. `number` is
 /// the operand's place in the call. Throws ArgumentError where the runtime's device cannot reach it.
 void add_access(Request& request, Core& core, const Operand& operand, std::size_t number, bool writes,
                 Via via);

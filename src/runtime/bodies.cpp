@@ -18,7 +18,8 @@ void BodyCall::capture(const Scope& scope, std::string_view name, std::span<cons
   add_declared(declared, *core, operands, 0, reads);
   const RunningTask running{.kind = RunningTask::Kind::capture,
                             .name = name,
-                            .declared = {declared.accesses.data(), declared.accesses.size()}};
+                            .declared = {declared.accesses.data(), declared.accesses.size()},
+                            .frozen = &scope.recording->frozen};
   const Share share =
       share_for(scope.urgent ? Priority::urgent : Priority::ordinary, whole_gpu, core->conditions().reserved);
   const ScopeChange inside({.thread = scope.thread, .running = &running});
@@ -44,6 +45,7 @@ void BodyCall::operator()(std::span<const Operand> operands, Request& request) c
   extras.if_skipped = if_skipped;
   extras.queue = queue;
   extras.whole_gpu = whole_gpu;
+  extras.default_stream = default_stream;
   extras.outcome = outcome;
   extras.declared.assign(request.accesses.begin(), request.accesses.end());
 }

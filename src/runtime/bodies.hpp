@@ -20,6 +20,7 @@ struct BodyCall {
   std::shared_ptr<Graph> captured{};
   bool whole_gpu = false;
   std::shared_ptr<const IfSkipped> if_skipped{};
+  bool default_stream = true;
 
   /// Calls the body now, and keeps what it queues, where the device has streams.
   void capture(const Scope& scope, std::string_view name, std::span<const Operand> operands);

@@ -16,10 +16,11 @@ Core::Core(std::unique_ptr<Device> device, const Settings& settings)
       watcher_([this] { watch(); }) {}
 
 Core::~Core() {
+  foreign_graphs.forget_all();
   shut_down(this_thread_scope());
   {
     Lock lock(mutex_);
-    await_all(this_thread_scope(), lock);
+    await_all(this_thread_scope(), lock, Signals::ignored);
     leave(this_thread_scope(), lock);
     lock.lock();
     stopping_ = true;
@@ -41,7 +42,7 @@ Core::Lock Core::enter() {
 
 Core::Conditions Core::conditions() {
   const Lock lock = enter();
-  return {graph_.failures.any(), issuer_.pools.reserved()};
+  return {graph_.failures.any(), graph_.failures.so_far(), issuer_.pools.reserved()};
 }
 
 Counters Core::counters() {
@@ -192,7 +193,8 @@ void Core::complete_submission(const Scope& scope, const Request& request, TaskI
     if (request.runner == Runner::caller || !info_.is_gpu) scope.will_block();
     request.runner == Runner::stream ? run_callback(task, lock) : run_on_host(task, lock);
   }
-  if (!request.owes_streams) return;
+  if (!request.owes_streams || request.streams.empty()) return;
+  if (scope.hold == nullptr && signals == Signals::heeded) await_issue(scope, id, lock);
   for (const Stream stream : request.streams) {
     if (scope.hold == nullptr) {
       hand_over(scope, stream, {&id, 1}, lock);
@@ -201,6 +203,22 @@ void Core::complete_submission(const Scope& scope, const Request& request, TaskI
     std::vector<TaskId>& owed = scope.hold->owed_to(*this, stream);
     if (owed.size() == owed.capacity()) remove_finished(owed);
     owed.push_back(id);
+  }
+}
+
+// Another library's stream cannot follow a task that waits on the host, so an interruption withdraws it. Once
+// it has begun, the interruption has to wait.
+void Core::await_issue(const Scope& scope, TaskId id, Lock& lock) {
+  try {
+    await(scope, id, Goal::issued, lock, Signals::heeded);
+  } catch (const Interrupted&) {
+    TaskRecord* task = graph_.tasks.find(id);
+    if (task != nullptr && task->stage == Stage::blocked) {
+      graph_.cancel(*task);
+    } else {
+      await(scope, id, Goal::finished, lock);
+    }
+    throw;
   }
 }
 
@@ -234,12 +252,13 @@ void Core::limit_unfinished(const Scope& scope, Lock& lock) {
   if (unfinished < max_unfinished || scope.running != nullptr) return;
   submitted.prune_at = unfinished + quarter;
   const std::vector<TaskId> oldest(submitted.tasks.begin(), submitted.tasks.end() - 3 * quarter);
-  for (const TaskId id : oldest) await(scope, id, Goal::finished, lock);
+  for (const TaskId id : oldest) await(scope, id, Goal::finished, lock, Signals::heeded);
 }
 
 // Acts on all that the last change to the graph made possible.
 void Core::settle() {
   issuer_.advance();
+  graph_.needed_memory.clear();
   for (TaskRecord* task : graph_.ready) {
     if (task->runner == Runner::host) (task->extras->queue ? task->extras->queue : pool_)->post(*task);
   }

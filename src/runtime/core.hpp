@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/foreign_graphs.hpp"
 #include "runtime/host_queue.hpp"
 #include "runtime/issuer.hpp"
 #include "runtime/modules.hpp"
@@ -28,6 +29,9 @@ class Core {
 
   /// Smaller arrays of other libraries are not counted: the limit on tasks bounds them.
   static constexpr std::size_t least_counted_bytes = std::size_t{64} << 10;
+
+  /// Dropped arrays wait for the next call to be freed, until they come to this much.
+  static constexpr std::size_t max_unwatched_bytes = std::size_t{64} << 20;
 
   Core(std::unique_ptr<Device> device, const Settings& settings);
   ~Core();
@@ -48,6 +52,7 @@ class Core {
   /// What decides how a plan runs now.
   struct Conditions {
     bool has_failures = false;  // that are waiting to be raised
+    std::uint64_t failures_so_far = 0;
     Split reserved{};
   };
   Conditions conditions();
@@ -75,6 +80,9 @@ class Core {
 
   void start_held() noexcept;
   bool done(const Scope& scope, TaskId task);
+
+  /// Runs the host tasks that are ready on this thread's own queues.
+  void run_caller_tasks(const Scope& scope);
 
   /// Like `done`, but it starts and runs nothing.
   bool has_finished(TaskId task);
@@ -126,6 +134,7 @@ class Core {
   std::mutex serial_turn;
   /// Of uploads that wait in pinned memory.
   std::atomic<std::size_t> staged_bytes = 0;
+  ForeignGraphs foreign_graphs;
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -161,6 +170,7 @@ class Core {
   TaskId add(const Scope& scope, Request& request, bool hold);
   void complete_submission(const Scope& scope, const Request& request, TaskId id, Lock& lock,
                            Signals signals);
+  void await_issue(const Scope& scope, TaskId id, Lock& lock);
   Submitted& submitted_by(ThreadKey thread);
   void limit_unfinished(const Scope& scope, Lock& lock);
   void settle();
@@ -172,7 +182,8 @@ class Core {
   void await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals signals = Signals::ignored);
   std::vector<Dependency> await(const Scope& scope, const Access& access, Lock& lock);
   void await_present(const Scope& scope, Lock& lock, Signals signals);
-  void await_all(const Scope& scope, Lock& lock);
+  void await_all(const Scope& scope, Lock& lock, Signals signals);
+  static void heed_signals(const Scope& scope, Lock& lock);
   void sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadline deadline);
   void wake_sleepers();
   void hand_over(const Scope& scope, Stream stream, std::span<const TaskId> tasks, Lock& lock);
@@ -183,6 +194,7 @@ class Core {
   void set_reservation(std::optional<Split> split);
 
   // core_lifetimes.cpp
+  void watch_releases();
   void await_holders(const Scope& scope, TaskId keeper, Lock& lock);
   void await_in_flight(const Scope& scope, Lock& lock);
 
@@ -192,6 +204,7 @@ class Core {
   void run_on_host(TaskRecord& task, Lock& lock);
   void run_callback(TaskRecord& task, Lock& lock);
   void run_body(TaskRecord& task, Stream stream, Lock& lock);
+  void call_body(const TaskRecord& task, Stream stream);
   void watch();
   void stand_by(const HostQueue& queue, Lock& lock);
   void let_others_in(Lock& lock);
@@ -211,6 +224,8 @@ class Core {
   std::size_t sweep_threads_at_ = 64;
   std::pair<ThreadKey, Submitted*> last_submitter_{};
   std::vector<TaskId> releases_;  // of the runtime's own memory
+  std::vector<TaskId> unwatched_releases_;
+  std::size_t unwatched_bytes_ = 0;
   Holdings borrowed_;
   std::vector<Sleeper*> sleepers_;
   std::vector<HostQueue*> caller_queues_;

@@ -37,10 +37,25 @@ void Core::release(Release what, Request* first) noexcept {
   if (id != 0 && ours) {
     if (releases_.size() == releases_.capacity()) remove_finished(releases_);
     releases_.push_back(id);
+    if (unwatched_releases_.size() == unwatched_releases_.capacity()) remove_finished(unwatched_releases_);
+    unwatched_releases_.push_back(id);
+    unwatched_bytes_ += range.size();
+    if (unwatched_bytes_ >= max_unwatched_bytes) watch_releases();
   } else if (id != 0) {
     borrowed_.note(range, id);
   }
   leave(scope, lock);
+}
+
+// The program may make no further call, and another library may need the memory.
+void Core::watch_releases() {
+  issuer_.poll_all();
+  for (const TaskId id : unwatched_releases_) {
+    if (TaskRecord* release = graph_.tasks.find(id)) graph_.watch_release(*release);
+  }
+  unwatched_releases_.clear();
+  unwatched_bytes_ = 0;
+  settle();
 }
 
 void Core::collect(const Scope& scope) {
@@ -113,9 +128,10 @@ void Core::await_holders(const Scope& scope, TaskId keeper, Lock& lock) {
       if (!next) next = issuer_.next_room();
       if (!next) return;
       scope.will_block();
-      issuer_.wait(*next, lock);
+      issuer_.wait(*next, lock, scope.ask_at());
     }
     settle();
+    if (std::chrono::steady_clock::now() >= scope.ask_at()) heed_signals(scope, lock);
   }
 }
 

@@ -74,6 +74,12 @@ void Core::run_callback(TaskRecord& task, Lock& lock) {
   settle();
 }
 
+void Core::call_body(const TaskRecord& task, Stream stream) {
+  const Body& body = *task.extras->body;
+  if (task.runner != Runner::stream) return body(stream);
+  task.extras->default_stream ? device_->call_with_default_stream(body, stream) : device_->call(body, stream);
+}
+
 void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
   const bool runs = !task.skipped && !issuer_.fault;
   Extras& extras = *task.extras;
@@ -83,6 +89,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
       .id = task.id,
       .declared = extras.declared,
       .bindings = extras.bindings.get(),
+      .lent = stream,
       .urgent = task.priority == Priority::urgent,
   };
   if (issuer_.fault && extras.if_skipped) extras.why_skipped = issuer_.fault->what();
@@ -92,7 +99,7 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
   {
     const ScopeChange inside({.thread = task.thread, .running = &running, .urgent = running.urgent});
     try {
-      if (runs) task.runner == Runner::stream ? device_->call(*extras.body, stream) : (*extras.body)(stream);
+      if (runs) call_body(task, stream);
       if (!runs && extras.if_skipped) (*extras.if_skipped)(extras.why_skipped);
     } catch (...) {
       error = std::current_exception();
@@ -117,7 +124,10 @@ void Core::run_body(TaskRecord& task, Stream stream, Lock& lock) {
 
 // Polling needs no driver callback, which would block its stream and could deadlock.
 void Core::watch() {
-  constexpr auto nap = std::chrono::microseconds(50);
+  // A long wait is polled less often, and ends late by a two-hundredth of its length at most.
+  constexpr Clock::duration short_nap = std::chrono::microseconds(50);
+  constexpr Clock::duration long_nap = std::chrono::milliseconds(1);
+  constexpr int naps_in_a_wait = 200;
 
   Lock lock(mutex_);
   auto last_news = Clock::now();
@@ -129,9 +139,16 @@ void Core::watch() {
       continue;
     }
     if (poll_watched()) last_news = Clock::now();
-    if (Clock::now() - last_news > eager_for) {
+    const auto quiet_for = Clock::now() - last_news;
+    if (quiet_for > naps_in_a_wait * short_nap) {
+      watcher_asleep_ = true;
+      wake_watcher_.wait_for(lock, std::min(quiet_for / naps_in_a_wait, long_nap));
+      if (!std::exchange(watcher_asleep_, false)) last_news = Clock::now();
+      continue;
+    }
+    if (quiet_for > eager_for) {
       lock.unlock();
-      std::this_thread::sleep_for(nap);
+      std::this_thread::sleep_for(short_nap);
       lock_soon(lock);
     }
     let_others_in(lock);

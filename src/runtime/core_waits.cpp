@@ -10,7 +10,6 @@ namespace abreast::detail {
 
 // It throws only Interrupted: after a fault every task still comes to its end, doing nothing.
 void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals signals) {
-  Language* const listener = signals == Signals::heeded ? scope.language : nullptr;
   while (const TaskRecord* task = graph_.tasks.find(id)) {
     if (goal == Goal::ready && task->stage == Stage::ready) return;
     if (goal == Goal::issued && task->stage == Stage::issued) return;
@@ -26,21 +25,24 @@ void Core::await(const Scope& scope, TaskId id, Goal goal, Lock& lock, Signals s
       return queue->caller() == scope.thread && graph_.tasks.contains(queue->last);
     };
     scope.will_block();
-    const Deadline deadline = listener != nullptr ? listener->ask_at : Deadline::max();
+    const Deadline deadline = signals == Signals::heeded ? scope.ask_at() : Deadline::max();
     const bool on_device =
         task->stage == Stage::issued && std::ranges::none_of(caller_queues_, will_need_this_thread);
     const Observer::Moment began = issuer_.moment();
     on_device ? issuer_.wait(task->at, lock, deadline) : sleep(scope, *task, lock, deadline);
-    const bool timed_out = listener != nullptr && std::chrono::steady_clock::now() >= deadline;
+    const bool timed_out = deadline != Deadline::max() && std::chrono::steady_clock::now() >= deadline;
     if (issuer_.observer != nullptr) issuer_.observer->waited(began, timed_out);
     if (on_device) settle();
 
-    if (!timed_out) continue;
-    lock.unlock();
-    const bool interrupted = listener->interrupted();
-    lock.lock();
-    if (interrupted) throw Interrupted();
+    if (timed_out) heed_signals(scope, lock);
   }
+}
+
+void Core::heed_signals(const Scope& scope, Lock& lock) {
+  lock.unlock();
+  const bool interrupted = scope.language->interrupted();
+  lock.lock();
+  if (interrupted) throw Interrupted();
 }
 
 std::vector<Dependency> Core::await(const Scope& scope, const Access& access, Lock& lock) {
@@ -59,10 +61,10 @@ void Core::await_present(const Scope& scope, Lock& lock, Signals signals) {
   }
 }
 
-void Core::await_all(const Scope& scope, Lock& lock) {
+void Core::await_all(const Scope& scope, Lock& lock, Signals signals) {
   graph_.window_is_needed = true;
   settle();
-  while (graph_.tasks.size() != 0) await_present(scope, lock, Signals::ignored);
+  while (graph_.tasks.size() != 0) await_present(scope, lock, signals);
 }
 
 void Core::sleep(const Scope& scope, const TaskRecord& task, Lock& lock, Deadline deadline) {
@@ -117,6 +119,13 @@ bool Core::done(const Scope& scope, TaskId id) {
   const bool finished = !graph_.tasks.contains(id);
   raise(scope, nullptr, lock);
   return finished;
+}
+
+void Core::run_caller_tasks(const Scope& scope) {
+  Lock lock = enter();
+  while (scope.running == nullptr && run_caller_task(scope.thread, lock)) {
+  }
+  leave(scope, lock);
 }
 
 bool Core::has_finished(TaskId task) {
@@ -183,7 +192,7 @@ void Core::finish_thread(const Scope& scope) {
 
 void Core::drain(const Scope& scope) {
   Lock lock = enter();
-  await_all(scope, lock);
+  await_all(scope, lock, Signals::heeded);
   raise(scope, nullptr, lock);
 }
 

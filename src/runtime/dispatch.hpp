@@ -5,13 +5,22 @@
 #include <string_view>
 
 #include "runtime/core.hpp"
+#include "runtime/joining.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/serial.hpp"
 
 namespace abreast::detail {
 
+/// Returns 0 where it joined another library's capture.
 inline TaskId submit_request(Core& core, const Scope& scope, Request& request) {
-  if (request.current_streams != CurrentStreams::ignored) scope.read_current_streams(core, request);
+  if (scope.language != nullptr || !request.streams.empty()) {
+    if (const auto capture = capture_for(core, scope, request)) {
+      join(core, scope, *capture, {&request, 1});
+      return 0;
+    }
+  }
+  if (request.current_streams != CurrentStreams::ignored || core.foreign_graphs.any())
+    scope.read_current_streams(core, request);
   return core.settings().serial ? run_each_alone(core, scope, {&request, 1}) : core.submit(scope, request);
 }
 

@@ -28,6 +28,7 @@ std::shared_ptr<Failure> Failures::add(std::string_view task_name, std::exceptio
   failure->message = fmt::format("{} failed: {}", task_name, describe(cause));
   failure->cause = std::move(cause);
   pending_.push_back(failure);
+  ++so_far_;
   return failure;
 }
 

@@ -35,6 +35,9 @@ class Failures {
  public:
   bool any() const { return !pending_.empty(); }
 
+  /// Raised or not.
+  std::uint64_t so_far() const { return so_far_; }
+
   std::shared_ptr<Failure> add(std::string_view task_name, std::exception_ptr cause);
 
   /// Returns false if the task has it already, or has as many as are kept for one task.
@@ -53,6 +56,7 @@ class Failures {
  private:
   std::vector<std::shared_ptr<Failure>> pending_;
   std::unordered_map<TaskId, List> by_task_;
+  std::uint64_t so_far_ = 0;
 };
 
 }  // namespace abreast::detail

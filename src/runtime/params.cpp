@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "abreast/error.hpp"
@@ -50,6 +51,22 @@ Bindings::Bindings(std::vector<const ParamState*> of) : params(std::move(of)) {
   for (const ParamState* param : params) values.push_back(param->get());
 }
 
+void FrozenParam::check() const {
+  const OwnedOperand present = param->get();
+  const Operand then = value.get();
+  const Operand now = present.get();
+  const auto same_data = [&] {
+    if (now.kind == Operand::Kind::value) return std::memcmp(now.data, then.data, now.element.size) == 0;
+    if (now.kind != Operand::Kind::array) return now.data == then.data;
+    return access_to(view_of(now), false).range == access_to(view_of(then), false).range;
+  };
+  if (now.kind == then.kind && now.element == then.element && same_data()) return;
+  throw StateError(fmt::format(
+      "\"{}\" read a Param's value when it was captured, and its graph would go on using that value, which "
+      "has changed. Leave capture off, or keep the value in an array on the device and change it in place.",
+      task));
+}
+
 std::shared_ptr<ParamState> make_param(const Operand& value) {
   return std::make_shared<ParamState>(OwnedOperand(value));
 }
@@ -58,6 +75,10 @@ void set_param(ParamState& param, const Operand& value) { param.set(OwnedOperand
 
 OwnedOperand get_param(const ParamState& param) {
   const RunningTask* running = this_thread_scope().running;
+  if (running != nullptr && running->frozen != nullptr)
+    return running->frozen
+        ->emplace_back(FrozenParam{param.shared_from_this(), param.get(), std::string(running->name)})
+        .value;
   if (running == nullptr || running->bindings == nullptr) return param.get();
 
   const Bindings& bindings = *running->bindings;
@@ -65,7 +86,7 @@ OwnedOperand get_param(const ParamState& param) {
   if (found != bindings.params.end())
     return bindings.values[static_cast<std::size_t>(found - bindings.params.begin())];
   // A callback runs inside the call to run, so the present value is that run's.
-  if (running->kind == RunningTask::Kind::callback) return param.get();
+  if (running->kind != RunningTask::Kind::on_host) return param.get();
   throw StateError(
       fmt::format("\"{}\" uses a Param that it does not declare, so the value might be a later run's. "
                   "List the Param in the task's reads.",

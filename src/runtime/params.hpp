@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "abreast/detail/operand.hpp"
@@ -26,6 +27,16 @@ struct Bindings {
   std::vector<OwnedOperand> values;
 
   explicit Bindings(std::vector<const ParamState*> of);
+};
+
+/// A Param whose value a captured function read, and so built into its graph.
+struct FrozenParam {
+  std::shared_ptr<const ParamState> param;
+  OwnedOperand value;
+  std::string task;
+
+  /// Throws StateError if it has another value now.
+  void check() const;
 };
 
 inline const ParamState* param_of(const Operand& operand) {

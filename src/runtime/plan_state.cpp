@@ -5,7 +5,9 @@
 #include <atomic>
 #include <utility>
 
+#include "runtime/arguments.hpp"
 #include "runtime/core.hpp"
+#include "runtime/joining.hpp"
 #include "runtime/serial.hpp"
 #include "runtime/storage.hpp"
 
@@ -16,6 +18,12 @@ namespace {
 std::atomic<std::uintptr_t> next_token = all_memory.end;
 
 Access token(std::uintptr_t address) { return {.range = {address, address + 1}, .writes = true}; }
+
+Range memory_of(Core& core, const Operand& value) {
+  if (value.kind == Operand::Kind::array) return access_to(view_of(value), false).range;
+  const void* address = address_in(core, value);
+  return address != nullptr ? core.device().allocation_at(address).value_or(Allocation{}).range : Range{};
+}
 
 }  // namespace
 
@@ -39,8 +47,18 @@ TaskId PlanState::run(const Scope& scope) {
     scope.recording->append(recording_, scope.urgent);
     return 0;
   }
+  for (const FrozenParam& frozen : recording_.frozen) frozen.check();
   const Core::Conditions now = core().conditions();
   const auto bindings = std::make_shared<const Bindings>(recording_.params);
+  if (const auto capture = find_capture(core(), scope, streams_)) {
+    std::vector<Request> requests;
+    for (const RecordedTask& task : recording_.tasks) {
+      Request& request = requests.emplace_back(task.request(*bindings));
+      if (request.runner != Runner::device) request.more().bindings = bindings;
+    }
+    join(core(), scope, *capture, requests);
+    return 0;
+  }
   // A graph is skipped as a whole, so while an error is pending the tasks go singly.
   if (now.has_failures || core().settings().serial) return run_task_by_task(scope, bindings);
 
@@ -54,11 +72,8 @@ TaskId PlanState::run(const Scope& scope) {
   const LayoutChoice usual{{core().settings().batching}, now.reserved, scope.urgent};
   // A graph cannot be timed kernel by kernel, so a plan that had to guess runs once on lanes.
   if (timing_ == Timing::not_started && tunings_.empty() && needs_timing(*layout_for(*bindings, usual))) {
-    timing_ = Timing::running;
-    lock.unlock();
-    const TaskId whole = run_task_by_task(scope, bindings);
-    lock.lock();
-    return timing_run_ = whole;
+    failures_before_timing_ = now.failures_so_far;
+    return run_to_time(scope, bindings, lock);
   }
 
   PlanTuning* const tuning = tuning_for(*bindings, usual);
@@ -66,6 +81,7 @@ TaskId PlanState::run(const Scope& scope) {
   if (!tuning->settled()) scope.will_block();
   const PlanTuning::Pick pick = tuning->pick(laying_out(*bindings, usual));
   if (!pick.is_trial) return run_layout(scope, pick.layout, bindings, nullptr, lock);
+  failures_before_timing_ = now.failures_so_far;
   try {
     const TaskId whole = run_layout(scope, pick.layout, bindings, tuning, lock);
     lock.lock();
@@ -74,6 +90,22 @@ TaskId PlanState::run(const Scope& scope) {
   } catch (...) {
     if (!lock) lock.lock();
     tuning->cancel_trial();
+    throw;
+  }
+}
+
+TaskId PlanState::run_to_time(const Scope& scope, const SharedBindings& bindings,
+                              std::unique_lock<std::mutex>& lock) {
+  timing_ = Timing::running;
+  timing_run_ = 0;
+  lock.unlock();
+  try {
+    const TaskId whole = run_task_by_task(scope, bindings);
+    lock.lock();
+    return timing_run_ = whole;
+  } catch (...) {
+    lock.lock();
+    timing_ = Timing::not_started;
     throw;
   }
 }
@@ -143,12 +175,15 @@ void PlanState::use_timings(const Scope* waiter) {
     lock.lock();
     return finished && run == current_run();
   };
+  // A failure may have skipped the work that was to be timed, and then the next run does it again.
+  const auto may_be_skipped = [&] { return core().conditions().failures_so_far != failures_before_timing_; };
   if (has_ended([&] { return timing_ == Timing::running ? timing_run_ : 0; })) {
-    timing_ = Timing::used;
+    timing_ = may_be_skipped() ? Timing::not_started : Timing::used;
     variants_.clear();
   }
   for (PlanTuning& tuning : tunings_) {
-    if (has_ended([&] { return tuning.trial_run(); })) tuning.finish_trial();
+    if (!has_ended([&] { return tuning.trial_run(); })) continue;
+    may_be_skipped() ? tuning.cancel_trial() : tuning.finish_trial();
   }
 }
 
@@ -157,6 +192,9 @@ void PlanState::find_fixed_memory(const Bindings& bindings) {
   std::vector<Range> ranges;
   for (const RecordedTask& task : recording_.tasks) {
     const Request request = task.request(bindings);
+    for (const Stream stream : request.streams) {
+      if (!task.has_params && std::ranges::count(streams_, stream) == 0) streams_.push_back(stream);
+    }
     for (const Access& access : request.accesses) {
       if (!task.is_param(access)) {
         ranges.push_back(access.range);
@@ -177,21 +215,23 @@ void PlanState::find_fixed_memory(const Bindings& bindings) {
 
 // Two sets of values with equal Overlaps give the tasks the same dependencies.
 PlanState::Overlaps PlanState::overlaps_of(const Bindings& bindings) const {
-  constexpr std::size_t fields = 4;  // for each parameter: its kind, what it is placed against, offset, size
+  // For each parameter: its kind, what it is placed against, offset, size, and whether it may hide pointers.
+  constexpr std::size_t fields = 5;
   enum Kind : std::uint64_t { no_memory, apart, against_param, in_place };
   Overlaps overlaps(fields * bindings.values.size(), no_memory);
   const auto set = [&](std::size_t param, Kind kind, std::uint64_t anchor, std::uint64_t offset,
                        Range range) {
-    std::ranges::copy(std::array<std::uint64_t, fields>{kind, anchor, offset, range.end - range.begin},
+    std::ranges::copy(std::array<std::uint64_t, fields - 1>{kind, anchor, offset, range.end - range.begin},
                       &overlaps[fields * param]);
   };
 
   std::vector<std::pair<Range, std::size_t>> arrays;
   for (std::size_t param = 0; param < bindings.values.size(); ++param) {
     const Operand value = bindings.values[param].get();
-    if (value.kind == Operand::Kind::array && view_of(value).size != 0) {
-      arrays.emplace_back(access_to(view_of(value), false).range, param);
-    }
+    if (const Range range = memory_of(core(), value); range.size() != 0) arrays.emplace_back(range, param);
+    const Scalar scalar = value.element.scalar;
+    overlaps[fields * param + fields - 1] =
+        scalar == Scalar::pointer || (scalar == Scalar::other && value.kind == Operand::Kind::value) ? 1 : 0;
   }
   std::ranges::sort(arrays);
 
@@ -209,7 +249,9 @@ PlanState::Overlaps PlanState::overlaps_of(const Bindings& bindings) const {
     for (auto each = first; each != last; ++each) {
       const auto [range, param] = *each;
       if (pinned_down) {
-        set(param, in_place, view_of(bindings.values[param].get()).storage->serial, range.begin, range);
+        const Operand value = bindings.values[param].get();
+        set(param, in_place, value.kind == Operand::Kind::array ? view_of(value).storage->serial : 0,
+            range.begin, range);
       } else if (last - first > 1) {
         set(param, against_param, first->second, range.begin - cluster.begin, range);
       } else {

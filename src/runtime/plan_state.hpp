@@ -42,6 +42,7 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   bool needs_timing(const PlanLayout& layout) const;
   void build_graphs(PlanLayout& layout) const;
   void use_timings(const Scope* waiter);
+  TaskId run_to_time(const Scope& scope, const SharedBindings& bindings, std::unique_lock<std::mutex>& lock);
   TaskId run_layout(const Scope& scope, const std::shared_ptr<PlanLayout>& layout,
                     const SharedBindings& bindings, PlanTuning* trial, std::unique_lock<std::mutex>& lock);
 
@@ -52,14 +53,16 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
 
   Recording recording_;
   bool tunes_;
-  std::vector<Range> fixed_;    // sorted and disjoint: the memory that no parameter gives
-  std::vector<bool> copied_;    // for each parameter: a copy uses it, and a graph's copies cannot be changed
-  std::uintptr_t first_token_;  // see `token`
+  std::vector<Range> fixed_;     // sorted and disjoint: the memory that no parameter gives
+  std::vector<Stream> streams_;  // that those arrays name
+  std::vector<bool> copied_;     // for each parameter: a copy uses it, and a graph's copies cannot be changed
+  std::uintptr_t first_token_;   // see `token`
 
   std::mutex mutex_;
   std::list<Variant> variants_;  // the latest first
   enum class Timing { not_started, running, used } timing_ = Timing::not_started;
   TaskId timing_run_ = 0;
+  std::uint64_t failures_before_timing_ = 0;  // that run, or the latest trial
   std::list<PlanTuning> tunings_;
 };
 

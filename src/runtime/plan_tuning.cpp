@@ -51,7 +51,7 @@ void PlanTuning::cancel_trial() {
   run_ = 0;
 }
 
-// A graph that was skipped has no time, and its schedule is not chosen.
+// A schedule whose time the driver did not give is not chosen.
 void PlanTuning::finish_trial() {
   float total_us = 0;
   for (const auto& stopwatch : stopwatches_)

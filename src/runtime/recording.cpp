@@ -54,6 +54,7 @@ void Recording::add(Core& task_core, std::string_view name, std::span<const Oper
 }
 
 void Recording::append(const Recording& other, bool urgent) {
+  frozen.insert(frozen.end(), other.frozen.begin(), other.frozen.end());
   for (const RecordedTask& task : other.tasks) {
     std::vector<Operand> operands;
     operands.reserve(task.operands.size());
@@ -77,7 +78,8 @@ void throw_nested_recording() {
 void throw_only_recorded() {
   throw StateError(
       "This waits for work that is only recorded, and recording runs nothing. Wait after plan.run(), "
-      "or do it in a host_task of the plan.");
+      "or do it in a host_task of the plan. Work that joined another library's capture runs at that graph's "
+      "replays.");
 }
 
 }  // namespace abreast::detail

@@ -45,6 +45,7 @@ class Recording {
   Core* core = nullptr;
   std::vector<RecordedTask> tasks;
   std::vector<const ParamState*> params;
+  std::vector<FrozenParam> frozen;
 
  private:
   std::unordered_map<const ParamState*, std::int32_t> param_numbers_;

@@ -55,6 +55,7 @@ struct Extras {
   std::vector<TaskId> after{};                  // beyond what its accesses give
   std::shared_ptr<Durations> stopwatch{};       // gets the time that its graph took
   bool whole_gpu = false;
+  bool default_stream = false;       // the body may queue work on the legacy one
   bool any_thread_may_drop = false;  // nothing in it is the user's
 };
 
@@ -91,7 +92,8 @@ struct Request {
   boost::container::small_vector<Access, 12> accesses{};
   boost::container::small_vector<Stream, 2> streams{};  // of the other libraries whose memory it uses
   CurrentStreams current_streams = CurrentStreams::ignored;
-  bool owes_streams = true;  // they are to follow the task, as the task follows them
+  bool owes_streams = true;                  // they are to follow the task, as the task follows them
+  const char* why_not_capturable = nullptr;  // into another library's graph; a sentence, and the fix
   boost::container::small_vector<Borrowed, 2> borrowed{};
   std::unique_ptr<Extras> extras{};
 

@@ -50,7 +50,8 @@ void Scope::warn(const std::string& message) const {
 }
 
 void Scope::read_current_streams(Core& core, Request& request) const {
-  const CurrentStreams use = std::exchange(request.current_streams, CurrentStreams::ignored);
+  CurrentStreams use = std::exchange(request.current_streams, CurrentStreams::ignored);
+  if (core.foreign_graphs.may_touch(request)) use = CurrentStreams::shared;
   if (use == CurrentStreams::ignored) return;
   if (use == CurrentStreams::shared) request.add_stream(nullptr);
   if (request.streams.empty()) request.owes_streams = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,12 +17,18 @@ class Core;
 class Hold;
 class Recording;
 struct Bindings;
+struct FrozenParam;
 struct Request;
 
 /// The task whose function a thread is inside.
 class RunningTask {
  public:
-  enum class Kind : std::uint8_t { on_host, callback, capture };
+  enum class Kind : std::uint8_t {
+    on_host,
+    callback,
+    capture,  // for a plan
+    joined,   // to another library's capture
+  };
 
   /// Whether the host may make this access now: it was declared, and no task submitted from here is due
   /// first.
@@ -34,7 +41,9 @@ class RunningTask {
   TaskId id = 0;
   std::span<const Access> declared{};
   const Bindings* bindings = nullptr;
-  bool urgent = false;  // and so is what it submits
+  Stream lent = nullptr;
+  std::vector<FrozenParam>* frozen = nullptr;  // gets the Params that a capture reads
+  bool urgent = false;                         // and so is what it submits
   // For each declared access, how tasks submitted from here use it.
   struct Use {
     bool read = false;
@@ -42,6 +51,12 @@ class RunningTask {
   };
   mutable std::vector<Use> later_uses{};
 };
+
+struct LibraryStream {
+  Stream stream = nullptr;
+  std::string_view library{};
+};
+using LibraryStreams = boost::container::small_vector<LibraryStream, 3>;
 
 /// What the runtime asks of another language that calls it.
 class Language {
@@ -55,9 +70,16 @@ class Language {
   /// Adds the streams that the language's GPU libraries have current on this thread.
   virtual void add_current_streams(Core& core, Request& request) = 0;
 
+  /// Those of them that could be in a capture. It is asked at every submission.
+  virtual LibraryStreams capturable_streams(Core& /*core*/) { return {}; }
+
+  /// The CUcontext that the program has made for itself, if it has. A runtime that starts now works in it.
+  virtual void* program_context() { return nullptr; }
+
   virtual void warn(const std::string& message) = 0;
 
   Deadline ask_at = Deadline::max();
+  bool may_interrupt = true;  // the rest of this call
 
  protected:
   ~Language() = default;
@@ -86,6 +108,11 @@ struct Scope {
   /// Throws StateError inside a task's function, where a wait could be for that task itself.
   void check_may_wait(std::string_view what) const;
 
+  /// When a wait is to ask the language for signals.
+  Deadline ask_at() const {
+    return language != nullptr && language->may_interrupt ? language->ask_at : Deadline::max();
+  }
+
   void will_block() const {
     if (language != nullptr) language->will_block();
   }
@@ -93,7 +120,8 @@ struct Scope {
   /// Called outside any lock. A language may throw.
   void warn(const std::string& message) const;
 
-  /// Turns the request's `current_streams` into streams. Called outside any lock.
+  /// Turns the request's `current_streams` into streams. Memory in another library's graph counts as shared.
+  /// Called outside any lock.
   void read_current_streams(Core& core, Request& request) const;
 };
 

@@ -15,6 +15,22 @@ bool reaches_end(Core& core, const Allocation& start, Range range) {
          (core.info().is_gpu && core.device().allocation_at(reinterpret_cast<const void*>(range.end - 1)));
 }
 
+void export_from_task(Core& core, const RunningTask& running, const Access& access, Consumer consumer) {
+  if (!running.declares(access.range)) {
+    throw StateError(fmt::format(
+        "\"{}\" gives another library an array that it does not declare. List it in the task's reads or "
+        "writes.",
+        running.name));
+  }
+  if (running.lent == nullptr) return;
+  if (consumer.ignores_streams) {
+    this_thread_scope().will_block();
+    return core.device().finish_lent(running.lent);
+  }
+  if (consumer.stream && *consumer.stream != running.lent)
+    core.device().pass_on(running.lent, *consumer.stream);
+}
+
 }  // namespace
 
 View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const void> owner,
@@ -48,6 +64,7 @@ void take_over(const Scope& scope, const View& array) {
   Request follow{
       .name = "asarray", .accesses = {{.range = storage.range, .writes = true}}, .owes_streams = false};
   add_sharing(array, follow);
+  follow.why_not_capturable = "Only abreast would order the array. Pass the library's own array.";
   submit_request(storage.core, scope.at_once(), follow);
   // The library may still have another part.
   if (range_at(array.data, array.bytes()) == storage.range) storage.shared = false;
@@ -55,23 +72,24 @@ void take_over(const Scope& scope, const View& array) {
   // Just borrowed, so no other thread has it yet.
   storage.stream.reset();
   storage.kept_by_tasks = false;
+  storage.taken_over = true;
 }
 
-void export_array(const Scope& scope, const View& array, std::optional<Stream> consumer) {
-  if (array.size == 0) return;
+Ready export_array(const Scope& scope, const View& array, Consumer consumer) {
+  if (array.size == 0) return Ready::on_the_default_stream;
+  Core& core = array.storage->core;
   const Access access = access_to(array, true);
   if (scope.running != nullptr) {
-    if (scope.running->declares(access.range)) return;
-    throw StateError(fmt::format(
-        "\"{}\" gives another library an array that it does not declare. List it in the task's reads or "
-        "writes.",
-        scope.running->name));
+    export_from_task(core, *scope.running, access, consumer);
+    return Ready::where_it_is_used;
   }
-  Core& core = array.storage->core;
   Request request{.name = "export", .accesses = {access}, .current_streams = CurrentStreams::shared};
-  if (consumer) request.add_stream(*consumer);
-  core.raise_if_skipped(scope, submit_request(core, scope.at_once(), request));
+  if (consumer.stream) request.add_stream(*consumer.stream);
+  const TaskId task = submit_request(core, scope.at_once(), request);
+  consumer.ignores_streams ? core.wait(scope, task) : core.raise_if_skipped(scope, task);
   array.storage->shared = true;
+  // In a capture the array's tasks have finished, and a consumer that waited for a stream would spoil it.
+  return task == 0 ? Ready::where_it_is_used : Ready::on_the_default_stream;
 }
 
 }  // namespace abreast::detail

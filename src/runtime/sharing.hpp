@@ -20,8 +20,16 @@ View borrow(Core& core, const Scope& scope, View foreign, std::shared_ptr<const 
 /// unless it is a part of a larger one.
 void take_over(const Scope& scope, const View& array);
 
-/// Makes `consumer` and the libraries' current streams follow the array's tasks, and later tasks follow those
-/// streams. Inside a task that declares the array there is nothing to do; in any other it throws StateError.
-void export_array(const Scope& scope, const View& array, std::optional<Stream> consumer);
+struct Consumer {
+  std::optional<Stream> stream{};
+  bool ignores_streams = false;  // it works on a stream that it does not name, so the host must wait
+};
+
+enum class Ready : std::uint8_t { on_the_default_stream, where_it_is_used };
+
+/// Makes the consumer and the libraries' current streams follow the array's tasks, and later tasks follow
+/// those streams. Inside a task the consumer follows the task's stream, and an array that the task does not
+/// declare throws StateError.
+Ready export_array(const Scope& scope, const View& array, Consumer consumer);
 
 }  // namespace abreast::detail

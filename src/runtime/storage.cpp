@@ -7,11 +7,23 @@
 
 #include "abreast/array.hpp"
 #include "runtime/core.hpp"
+#include "runtime/joining.hpp"
 
 namespace abreast::detail {
 namespace {
 
 std::atomic<std::uint64_t> storages_made = 0;
+
+// Whoever an array was exported to may have put it into the graph that is being captured now.
+std::shared_ptr<ForeignGraph> graph_that_needs(const Storage& storage) noexcept try {
+  if (storage.core.forked()) return nullptr;
+  if (auto graph = storage.core.foreign_graphs.using_memory(storage.range)) return graph;
+  if (!storage.ours || !storage.shared) return nullptr;
+  const auto capture = find_capture(storage.core, this_thread_scope());
+  return capture ? capture->graph : nullptr;
+} catch (...) {
+  return nullptr;
+}
 
 }  // namespace
 
@@ -26,6 +38,12 @@ Storage::Storage(Core& runtime, Range bytes, Memory kind, std::shared_ptr<const 
 
 Storage::~Storage() {
   if (!owner || kept_by_tasks) return;
+  if (const auto graph = graph_that_needs(*this)) {
+    auto heir = std::make_shared<Storage>(core, range, memory, std::move(owner), ours);
+    heir->shared = shared.load();
+    core.foreign_graphs.keep(graph, std::move(heir));
+    return;
+  }
   Release release{.owned = std::move(owner), .range = range, .ours = ours};
   if (!ours || !shared) {
     core.release(std::move(release));
@@ -46,13 +64,15 @@ Storage::~Storage() {
 bool is_pinned(const View& array) { return array.storage && array.storage->memory == Memory::pinned; }
 
 Buffer allocate(Core& core, const Scope& scope, std::size_t bytes, Memory memory) {
-  if (scope.running != nullptr && scope.running->kind == RunningTask::Kind::capture) {
-    throw StateError(
-        fmt::format("\"{}\" allocates an array while it is captured, and a plan cannot replay that. Allocate "
-                    "it beforehand.",
-                    scope.running->name));
+  const auto kind = scope.running != nullptr ? scope.running->kind : RunningTask::Kind::on_host;
+  if (kind == RunningTask::Kind::capture || kind == RunningTask::Kind::joined) {
+    throw StateError(fmt::format(
+        "\"{}\" allocates an array while it is captured, and a graph cannot replay that. Allocate "
+        "it beforehand.",
+        scope.running->name));
   }
   core.collect(scope);
+  core.foreign_graphs.forget_gone();
   try {
     try {
       return core.device().allocate(bytes, memory);

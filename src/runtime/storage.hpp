@@ -32,6 +32,8 @@ struct Storage {
   std::optional<Stream> stream;
   std::atomic<bool> shared = false;
 
+  bool taken_over = false;  // by asarray
+
   // Borrowed only for calls. Their tasks then keep it, since a release for each of many readers of one
   // array would follow them all.
   bool kept_by_tasks = false;
@@ -40,6 +42,10 @@ struct Storage {
 /// Orders a task with the other library, if any, that uses this array.
 inline void add_sharing(const View& array, Request& request) {
   if (!array.storage) return;
+  if (array.storage->taken_over) {
+    request.why_not_capturable =
+        "It uses an array from asarray, which only abreast orders. Pass the library's own array.";
+  }
   if (array.storage->kept_by_tasks) request.borrowed.push_back({array.storage, array.storage->range});
   if (array.storage->stream) request.add_stream(*array.storage->stream);
   if (array.storage->shared.load(std::memory_order_relaxed)) request.current_streams = CurrentStreams::shared;

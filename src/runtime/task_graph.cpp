@@ -74,6 +74,14 @@ TaskId TaskGraph::release(Release what) {
   return 0;
 }
 
+void TaskGraph::watch_release(TaskRecord& release) {
+  release.is_patient = false;
+  for (const Dependency& dependency : release.dependencies) {
+    const TaskRecord* earlier = tasks.find(dependency.task);
+    if (earlier != nullptr && earlier->stage == Stage::issued) watched.push_back(earlier->at);
+  }
+}
+
 TaskRecord& TaskGraph::create(Runner runner, ThreadKey thread) {
   TaskRecord& task = tasks.create();
   task.runner = runner;
@@ -81,6 +89,7 @@ TaskRecord& TaskGraph::create(Runner runner, ThreadKey thread) {
   task.stage = Stage::blocked;
   task.priority = Priority::ordinary;
   task.skipped = task.has_label = task.expedited = false;
+  task.is_patient = runner == Runner::release;
   task.kernel = nullptr;
   task.duration_us = 0;
   return task;
@@ -161,7 +170,6 @@ bool TaskGraph::block_if_needed(TaskRecord& task) {
 
 void TaskGraph::block(TaskRecord& task) {
   const bool needs_finish = !runs_on_a_lane(task);
-  const bool patient = task.runner == Runner::release;
   task.stage = Stage::blocked;
   task.blockers = 0;
   for (const Dependency& dependency : task.dependencies) {
@@ -169,7 +177,7 @@ void TaskGraph::block(TaskRecord& task) {
     if (earlier == nullptr || (earlier->stage == Stage::issued && !needs_finish)) continue;
     earlier->dependents.push_back({&task, needs_finish, dependency.via.kind != Via::Kind::order});
     ++task.blockers;
-    if (patient) continue;
+    if (task.is_patient) continue;
     if (earlier->stage == Stage::held && !earlier->expedited) window_is_needed = true;
     if (earlier->stage == Stage::issued) watched.push_back(earlier->at);
   }
@@ -185,7 +193,7 @@ void TaskGraph::unblock(TaskRecord& task) {
 void TaskGraph::release_on_issue(TaskRecord& task) {
   std::erase_if(task.dependents, [&](const Dependent& dependent) {
     if (dependent.needs_finish) {
-      if (dependent.task->runner != Runner::release) watched.push_back(task.at);
+      if (!dependent.task->is_patient) watched.push_back(task.at);
       return false;
     }
     if (--dependent.task->blockers == 0) unblock(*dependent.task);
@@ -201,12 +209,15 @@ void TaskGraph::finish(TaskRecord& task) {
   task.dependents.clear();
   for (auto& owner : task.owners) owners.push_back(std::move(owner));
   task.owners.clear();
+  if (task.runner == Runner::release && !task.is_patient) needed_memory.push_back(std::move(task.extras));
   if (task.extras) (task.extras->any_thread_may_drop ? spent : leftovers).push_back(std::move(task.extras));
 }
 
 void TaskGraph::cancel(TaskRecord& task) {
   task.runner = Runner::device;
   task.work = Join{};
+  task.kernel = nullptr;
+  if (task.extras) task.extras->graph = nullptr;
   if (task.stage == Stage::ready) unblock(task);
 }
 

@@ -25,6 +25,9 @@ class TaskGraph final : Hazards::Book {
   /// Returns the task that keeps it until its time has come, or 0.
   TaskId release(Release what);
 
+  /// Makes a release end as soon as the tasks before it have. It starts none that is held.
+  void watch_release(TaskRecord& release);
+
   /// Holds a device task on the host if something that it needs is held there.
   bool block_if_needed(TaskRecord& task);
 
@@ -35,7 +38,7 @@ class TaskGraph final : Hazards::Book {
   }
   void finish(TaskRecord& task);
 
-  /// Makes a task that its submitter was to run do nothing in its turn.
+  /// Makes a task that is blocked, or that its submitter was to run, do nothing in its turn.
   void cancel(TaskRecord& task);
 
   /// Records the error of `tasks`, and skips all that takes data from them.
@@ -47,13 +50,14 @@ class TaskGraph final : Hazards::Book {
   Hazards hazards{*this};
 
   // What the owner must act on.
-  std::vector<TaskRecord*> window;                  // in an order that their dependencies allow
-  std::vector<TaskRecord*> released;                // device tasks to issue now; none needs a held task
-  std::vector<TaskRecord*> ready;                   // to hand to their runners
-  std::vector<Mark> watched;                        // marks that a host task waits for
-  std::vector<std::unique_ptr<Extras>> leftovers;   // to drop outside the lock, and outside any task
-  std::vector<std::shared_ptr<const void>> owners;  // likewise
-  std::vector<std::unique_ptr<Extras>> spent;       // to drop outside the lock
+  std::vector<TaskRecord*> window;                     // in an order that their dependencies allow
+  std::vector<TaskRecord*> released;                   // device tasks to issue now; none needs a held task
+  std::vector<TaskRecord*> ready;                      // to hand to their runners
+  std::vector<Mark> watched;                           // marks that a host task waits for
+  std::vector<std::unique_ptr<Extras>> leftovers;      // to drop outside the lock, and outside any task
+  std::vector<std::shared_ptr<const void>> owners;     // likewise
+  std::vector<std::unique_ptr<Extras>> spent;          // to drop outside the lock
+  std::vector<std::unique_ptr<Extras>> needed_memory;  // to free before any wait returns
   bool window_is_needed = false;
   bool lent_to_waiting = false;  // to a task that may be queued on the host behind ordinary ones
 

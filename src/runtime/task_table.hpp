@@ -36,7 +36,8 @@ struct TaskRecord {
   Priority priority = Priority::ordinary;
   bool expedited = false;  // taken out of the window, ahead of the rest
   bool skipped = false;
-  bool has_label = false;  // `label` has a name or streams
+  bool is_patient = false;  // a release that ends whenever its lanes are next polled
+  bool has_label = false;   // `label` has a name or streams
   std::uint32_t blockers = 0;
   std::uint32_t position = 0;  // among the tasks being scheduled
   float duration_us = 0;

@@ -90,6 +90,8 @@ void submit_and_wait(Core& core, const Scope& scope, Request& request) {
 Request transfer(std::string_view name, const View& array, const Access& access, Work work = {}) {
   Request request{.work = work, .name = name, .accesses = {access}};
   add_sharing(array, request);
+  request.why_not_capturable =
+      "The host takes part in it, and nothing runs until a replay. Do it before or after the capture.";
   return request;
 }
 
@@ -217,7 +219,7 @@ void wait_for_array(const Scope& scope, const View& array, Errors errors) {
   scope.check_may_wait("Using this array from the host");
   if (scope.recording != nullptr) scope.recording->check_host_access(access);
 
-  if (array.storage->stream || array.storage->shared) {
+  if (array.storage->stream || array.storage->shared || core.foreign_graphs.any()) {
     Request follow = transfer("wait", array, access);
     follow.owes_streams = false;
     submit_request(core, scope.at_once(), follow);

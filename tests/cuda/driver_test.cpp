@@ -31,6 +31,26 @@ TEST_P(FakeDriver, ALaunchIsOneCallAndOneEvent) {
               ElementsAre("cuCtxGetCurrent", "cuCtxPushCurrent", "cuLaunchKernel", "cuEventRecord"));
 }
 
+TEST_P(FakeDriver, ALargeArrayThatIsDroppedInFlightIsFreedWithNoFurtherCall) {
+  const Kernel add = kernel("add");
+  const auto live_blocks = [&] { return std::ranges::count(fake().leaks(), "memory"); };
+  fake().set_stopped(true);
+  add[{1, 4}](runtime().empty<int>(detail::Core::max_unwatched_bytes / sizeof(int)), 1);
+  EXPECT_EQ(live_blocks(), 1);
+  fake().set_stopped(false);
+  for (int tries = 0; live_blocks() != 0 && tries < 5000; ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_EQ(live_blocks(), 0);
+}
+
+TEST_P(FakeDriver, ATaskThatAQueryFindsFinishedIsWaitedForSoThatItsOutputIsPrinted) {
+  const auto data = zeroed(1).front();
+  const Task task = kernel("add")[{1, 4}](data, 1);
+  const std::size_t waits = fake().count("cuEventSynchronize");
+  while (!task.done()) std::this_thread::yield();
+  EXPECT_EQ(fake().count("cuEventSynchronize"), waits + 1);
+}
+
 TEST_P(FakeDriver, ALaunchThatFailsSkipsOnlyItsDependents) {
   restart({.batching = detail::Batching::always});
   const auto data = zeroed(2);

@@ -15,6 +15,9 @@ import abreast as ab
 if not hasattr(np, "row_stack"):
     np.row_stack = np.vstack
 
+# JAX would take three quarters of the GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 SOURCE = Path(__file__).with_name("kernels.cu")
 
 
@@ -46,6 +49,8 @@ torch = library("torch", "torch")
 cuda_core = library("core", "cuda.core")
 pycuda = library("pycuda", "pycuda.autoprimaryctx", "pycuda.compiler", "pycuda.gpuarray", "pycuda")
 numba_cuda = library("cuda", "numba.cuda")
+jax = library("jax", "jax.numpy", "jax")
+warp = library("wp", "warp")
 
 
 @pytest.fixture(scope="session")

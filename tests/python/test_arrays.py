@@ -181,3 +181,48 @@ def test_an_array_on_the_cpu_device_goes_out_by_dlpack():
     with ab.record(), pytest.raises(ab.StateError, match="only be recorded"):
         array.__dlpack__(copy=True)
     assert not hasattr(array, "__cuda_array_interface__")
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float16, np.float32, "bfloat16", np.complex64])
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
+def test_one_element_is_its_value(dtype, shape):
+    flag = ab.zeros(shape, dtype)
+    assert (bool(flag), flag == 0, flag != 0, flag == np.int32(0), complex(flag)) == (False, True, False, True, 0)
+    flag[...] = 1
+    assert (bool(flag), flag == 0, flag == 1.0, flag == np.True_, complex(flag)) == (True, False, True, True, 1)
+    if dtype is not np.complex64:
+        assert (int(flag), float(flag), flag < 2, flag >= 1.5, 0 < flag <= 1) == (1, 1, True, False, True)
+
+
+def test_an_element_waits_for_its_writer(k):
+    data = ab.zeros(4, np.float32)
+    with ab.concurrent():
+        k.add[1, 2](data, 2.5)
+        assert data[3] < data[0] == 2.5
+    assert 2.5 in data
+    assert 1 not in data
+    assert "abc"[ab.array([0, 2])[1]] == "c"
+    with pytest.raises(ab.ArgumentError, match="integer array"):
+        range(data[0])
+    with ab.record(), pytest.raises(ab.StateError, match="only recorded"):
+        bool(k.add[1, 2](data, 1) and data[0])
+
+
+def test_several_elements_are_no_number_and_arrays_stay_hashable():
+    many, one, other = ab.zeros(2), ab.zeros(1), ab.zeros(1)
+    for use in (float, int, lambda x: x == 0, lambda x: x < 1):
+        with pytest.raises(ab.ArgumentError, match="2 elements is not a number"):
+            use(many)
+    with pytest.warns(RuntimeWarning, match="true whatever it holds"):
+        assert many
+    assert not ab.zeros(0)
+    assert {many: 0, one: 1, other: 2}[other] == [None, many, one, other].index(one) == 2
+
+
+def test_masked_values_are_refused_wherever_they_would_be_lost(k):
+    masked, data = np.ma.masked_greater(np.arange(4, dtype=np.float32), 2), ab.zeros(4, np.float32)
+    uses = [ab.array, lambda x: ab.copy(data, x), lambda x: ab.copy(x, data), lambda x: k.add[1, 4](x, 1)]
+    for use in [*uses, lambda x: data.__setitem__(..., x)]:
+        with pytest.raises(ab.ArgumentError, match="masked values"):
+            use(masked)
+    assert ab.array(np.ma.masked_greater([1, 2], 5)).numpy().tolist() == [1, 2]

@@ -1,8 +1,10 @@
 """Other libraries' arrays, through the protocols alone. These need no GPU."""
 
+import sys
 import threading
 import time
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -154,3 +156,54 @@ def test_an_export_raises_the_error_of_the_task_that_was_to_write_it():
     ab.host_task(lambda: 1 / 0, writes=[array]).done  # noqa: B018
     with pytest.raises(ZeroDivisionError):
         array.__dlpack__()
+
+
+def test_an_interface_that_cannot_name_a_stream_is_ordered_through_dlpack(k, foreign):
+    memory, asked = counting(), []
+    theirs = foreign(memory, version=2)
+    theirs.__dlpack_device__ = memory.__dlpack_device__
+    theirs.__dlpack__ = lambda stream, max_version: asked.append(stream)
+    k.add[1, 8](theirs, 1)
+    assert (asked, memory.numpy()[0]) == ([1], 1)
+    theirs.__cuda_array_interface__ |= {"version": 3, "stream": None}
+    k.add[1, 8](theirs, 1)
+    assert asked == [1]
+
+
+@pytest.fixture
+def tensorflow(monkeypatch):
+    """Its eager tensor as its source has it: no stream is taken, and nothing marks the capsule read-only."""
+
+    class Tensor:
+        def __init__(self, array):
+            self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+        def __dlpack__(self, *, stream=None, max_version=None):
+            if stream is not None:
+                raise RuntimeError("no stream is taken")
+            return self.array.__dlpack__()
+
+        def __array__(self, dtype=None, copy=None):
+            return self.array.numpy()
+
+    monkeypatch.setitem(sys.modules, "tensorflow", SimpleNamespace(Tensor=Tensor))
+    return sys.modules["tensorflow"]
+
+
+def test_tensorflows_tensors_are_read_and_never_written(k, tensorflow):
+    tensor, out = tensorflow.Tensor(counting()), ab.zeros(8, np.float32)
+    k.add_from[1, 8](out, tensor)
+    assert out.numpy()[7] == ab.array(tensor).numpy()[7] == 7
+    for write in (lambda: k.add[1, 8](tensor, 1), lambda: ab.copy(tensor, out)):
+        with pytest.raises(ab.ArgumentError, match="read-only"):
+            write()
+
+
+def test_a_bare_capsule_is_ready_for_tensorflow(k, tensorflow):
+    data, gate = ab.zeros(4, np.float32), ab.pinned(1, np.int32)
+    is_open = gate.numpy()
+    is_open[0] = 0
+    task = k.add_after_gate[1, 4](data, gate)
+    threading.Timer(0.05, is_open.fill, [1]).start()
+    data.__dlpack__()
+    assert task.done

@@ -120,3 +120,22 @@ def test_serial_mode_runs_host_tasks_from_several_threads(run_script):
         ABREAST_SERIAL="1",
     )
     assert result.stdout == "190\n", result.stderr
+
+
+@pytest.mark.parametrize(
+    "wait",
+    ["task.wait()", "ab.wait()", "data.numpy()", "ab.host_task(int, reads=data).wait()", "while not task.done: pass"],
+)
+def test_a_kernels_output_is_there_when_its_wait_returns(run_script, wait):
+    result = run_script(
+        f"""
+        import ctypes, os
+        data = ab.zeros(1, np.int32)
+        task = ab.kernel('__global__ void say(int*) {{ printf("hello "); }}')[1, 1](data)
+        {wait}
+        ctypes.CDLL(None).fflush(None)
+        os.write(1, b"after")
+        os._exit(0)
+        """
+    )
+    assert result.stdout == "hello after", result.stderr

@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import threading
+import time
 import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -218,3 +219,25 @@ def test_a_scope_belongs_to_its_coroutine(k, ran):
         await holder
 
     asyncio.run(main())
+
+
+def test_many_awaiting_coroutines_leave_the_cpu_idle():
+    async def main():
+        go, data = threading.Event(), zeros()
+        holder = ab.host_task(go.wait, writes=data)
+        on_caller = ab.queue(on_caller=True)
+        tasks = [holder] * 10_000 + [ab.host_task(lambda: 1, reads=data, queue=on_caller) for _ in range(500)]
+        waiting = [asyncio.ensure_future(wait(task)) for task in tasks]
+        await asyncio.sleep(0)
+        gc.collect()
+        start = time.process_time()
+        await asyncio.sleep(0.5)
+        busy = time.process_time() - start
+        go.set()
+        assert sum(await asyncio.wait_for(asyncio.gather(*waiting), 5)) == 10_500
+        return busy
+
+    async def wait(task):
+        return await task
+
+    assert asyncio.run(main()) < 0.05

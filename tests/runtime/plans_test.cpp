@@ -219,5 +219,32 @@ on the host: save
 )");
 }
 
+TEST_P(RuntimeTest, IntegerParamsAreOrderedByTheMemoryAtTheirAddresses) {
+  restart({.batching = detail::Batching::never});
+  const Kernel add = kernel("add");
+  const auto data = zeroed(3);
+  const auto address = [&](std::size_t index) { return reinterpret_cast<std::uint64_t>(data[index].data()); };
+  auto second = param(address(1));
+  const auto first = param(address(0));
+  const Plan plan = record([&] {
+    add[{1, 4}](first, 1);
+    add[{1, 4}](second, 10);
+    add[{1, 4}](data[2], 100);
+  });
+  const auto lanes_with = [&](std::size_t index) {
+    second.set(address(index));
+    plan.run().wait();
+    const std::string text = text_of(plan);
+    return text.find("lane 2") != std::string::npos ? 3 : 2;
+  };
+  EXPECT_EQ(lanes_with(1), 3);
+  EXPECT_EQ(lanes_with(0), 2);
+  EXPECT_EQ(lanes_with(2), 2);
+  EXPECT_EQ(lanes_with(1), 3);
+  EXPECT_THAT(data[0].to_vector(), Each(14));
+  EXPECT_THAT(data[1].to_vector(), Each(20));
+  EXPECT_THAT(data[2].to_vector(), Each(410));
+}
+
 }  // namespace
 }  // namespace abreast::testing

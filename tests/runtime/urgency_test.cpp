@@ -211,5 +211,45 @@ TEST_P(RuntimeTest, TuningRunsNoTaskAnExtraTimeAndSettlesWithinTwelveRuns) {
   for (const auto& array : data) EXPECT_THAT(array.to_vector(), Each(12));
 }
 
+TEST_P(RuntimeTest, ARunThatFailsDoesNotCountTowardsTuning) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(8);
+  bool fails = false;
+  const auto submit = [&] {
+    const auto may_fail = [&] {
+      if (fails) throw std::runtime_error("no input");
+    };
+    runtime().host_task(may_fail, {.writes = Regions(data.begin(), data.end())});
+    for (const auto& array : data) add[{1, 4}](array, 1);
+  };
+  const Plan plan = record(submit, {.tune = true});
+  for (int run = 0; run < 16; ++run) {
+    fails = run == 0 || (run >= 2 && run < 5);
+    const std::string error = message_of<TaskError>([&] { plan.run().wait(); });
+    EXPECT_EQ(error.find("no input") != std::string::npos, fails);
+    if (run == 0) {
+      EXPECT_THAT(text_of(plan), HasSubstr("Its first run will time the kernels"));
+    }
+  }
+  EXPECT_THAT(text_of(plan), AllOf(HasSubstr("Tuning tried:"), HasSubstr("It chose"), Not(HasSubstr("inf"))));
+  for (const auto& array : data) EXPECT_THAT(array.to_vector(), Each(12));
+}
+
+TEST_P(RuntimeTest, APlanWhoseFirstRunIsRefusedStillTunes) {
+  const Kernel add = kernel("add");
+  const auto data = zeroed(8);
+  auto amount = param(std::int64_t{1});
+  const auto submit = [&] {
+    for (const auto& array : data) add[{1, 4}](array, amount);
+  };
+  const Plan plan = record(submit, {.tune = true});
+  amount.set(std::int64_t{1} << 31);
+  EXPECT_THAT(message_of<ArgumentError>([&] { plan.run(); }), HasSubstr("does not fit"));
+  amount.set(1);
+  for (int run = 0; run < 12; ++run) plan.run();
+  runtime().wait();
+  EXPECT_THAT(text_of(plan), HasSubstr("It chose"));
+}
+
 }  // namespace
 }  // namespace abreast::testing

@@ -75,6 +75,10 @@ void define_context(Driver& table) {
   FAKE(cuCtxGetCurrent, [](CUcontext* context) { *context = nullptr; });
   FAKE(cuCtxPushCurrent, [](auto) { ++FakeGpu::context_depth; });
   FAKE(cuCtxPopCurrent, [](auto) { --FakeGpu::context_depth; });
+  table.cuThreadExchangeStreamCaptureMode = [](CUstreamCaptureMode* mode) {
+    std::swap(*mode, FakeGpu::capture_mode);
+    return CUDA_SUCCESS;
+  };
 }
 
 CUresult wait_until(const std::function<bool()>& done) {
@@ -87,9 +91,9 @@ CUresult drain(CUstream stream) {
 }
 
 void create_stream(CUstream* stream, unsigned flags, int priority, unsigned sms) {
-  if (flags != CU_STREAM_NON_BLOCKING) gpu().misuses.emplace_back("a blocking stream");
   create<FakeGpu::Queue>(stream, "stream");
   FakeGpu::Queue& queue = gpu().queue(*stream);
+  queue.is_blocking = flags != CU_STREAM_NON_BLOCKING;
   queue.priority = priority;
   queue.sms = sms;
   gpu().queues.insert(&queue);
@@ -139,6 +143,7 @@ void define_streams(Driver& table) {
   FAKE(cuEventCreate, [](CUevent* event, auto) { create<FakeGpu::Event>(event, "event"); });
   FAKE(cuEventDestroy, [](CUevent event) { gpu().destroy(event); });
   FAKE(cuEventRecord, [](CUevent event, CUstream stream) {
+    if (gpu().queue(stream).capture) gpu().misuses.emplace_back("an event in a capture");
     const auto happened = gpu().get<FakeGpu::Event>(event).happened = std::make_shared<bool>(false);
     gpu().enqueue(stream, {[happened] { *happened = true; }});
   });
@@ -264,10 +269,43 @@ void define_graphs(Driver& table) {
     ++gpu().queue(stream).launches;
     gpu().enqueue(stream, {gpu().replay(gpu().get<Nodes>(executable))});
   });
-  FAKE(cuStreamBeginCapture, [](CUstream stream, auto) { gpu().queue(stream).capture.emplace(); });
+}
+
+struct UserObject {
+  std::shared_ptr<void> reference;
+};
+
+void define_captures(Driver& table) {
+  FAKE(cuStreamBeginCapture, [](CUstream stream, CUstreamCaptureMode mode) {
+    FakeGpu::Queue& queue = gpu().queue(stream);
+    queue.capture.emplace();
+    queue.capture_number = ++gpu().captures_begun;
+    queue.captures_globally = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+  });
   FAKE(cuStreamEndCapture, [](CUstream stream, CUgraph* graph) {
     create<Nodes>(graph, "graph");
     gpu().get<Nodes>(*graph) = *std::exchange(gpu().queue(stream).capture, std::nullopt);
+  });
+  table.cuStreamIsCapturing = [](CUstream stream, CUstreamCaptureStatus* status) {
+    const std::lock_guard lock(gpu().mutex);
+    *status = gpu().queue(stream).capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+  };
+  // Until its capture ends, a graph goes by its stream's handle.
+  FAKE(cuStreamGetCaptureInfo,
+       [](CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* number, CUgraph* graph, auto...) {
+         *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+         *number = gpu().queue(stream).capture_number;
+         *graph = reinterpret_cast<CUgraph>(stream);
+       });
+  FAKE(cuUserObjectCreate, [](CUuserObject* object, void* data, CUhostFn destroy, auto...) {
+    create<UserObject>(object, "user object");
+    gpu().get<UserObject>(*object).reference = {data, destroy};
+  });
+  FAKE(cuUserObjectRelease, [](CUuserObject object, auto) { gpu().destroy(object); });
+  // As a node that does nothing, so that every copy of the graph and every replay keeps it.
+  FAKE(cuGraphRetainUserObject, [](CUgraph graph, CUuserObject object, auto...) {
+    gpu().enqueue(reinterpret_cast<CUstream>(graph), {[kept = gpu().get<UserObject>(object).reference] {}});
   });
 }
 
@@ -276,8 +314,8 @@ void define_graphs(Driver& table) {
 const Driver& FakeGpu::driver() {
   static const Driver table = [] {
     Driver made;
-    for (const auto part :
-         {define_context, define_shares, define_streams, define_memory, define_kernels, define_graphs})
+    for (const auto part : {define_context, define_shares, define_streams, define_memory, define_kernels,
+                            define_graphs, define_captures})
       part(made);
     return made;
   }();

@@ -84,6 +84,11 @@ CUresult FakeGpu::enter(const std::string& function) {
                         function == "cuCtxPopCurrent" || function == "cuStreamEndCapture";
   if (!needs_no_context && !releases && context_depth == 0)
     misuses.push_back(function + " without a current context");
+  const bool may_wait =
+      function.ends_with("Synchronize") || function.ends_with("Query") || function.starts_with("cuMemHost");
+  const auto forbids_it = [](const Queue* each) { return each->capture && each->captures_globally; };
+  if (may_wait && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED && std::ranges::any_of(queues, forbids_it))
+    misuses.push_back(function + " during a capture in global mode");
   if (releases || function.starts_with("cuGet")) return CUDA_SUCCESS;
 
   const bool fails = calls_.size() == failing_call_ || function == failing_function_;
@@ -104,9 +109,24 @@ void FakeGpu::destroy(void* handle) {
 
 FakeGpu::Queue& FakeGpu::queue(CUstream stream) { return stream == nullptr ? legacy_ : get<Queue>(stream); }
 
+// The legacy stream and the blocking ones wait for each other.
+void FakeGpu::follow_implicitly(Queue& later) {
+  for (Queue* earlier : queues) {
+    const bool are_tied =
+        &later == &legacy_ ? earlier->is_blocking : later.is_blocking && earlier == &legacy_;
+    if (!are_tied || earlier->operations.empty()) continue;
+    const auto reached = std::make_shared<bool>(false);
+    earlier->operations.push_back({[reached] { *reached = true; }});
+    later.operations.push_back({.needs = reached});
+  }
+}
+
 void FakeGpu::enqueue(CUstream stream, Operation operation) {
   Queue& target = queue(stream);
-  if (!target.capture) return target.operations.push_back(std::move(operation));
+  if (!target.capture) {
+    follow_implicitly(target);
+    return target.operations.push_back(std::move(operation));
+  }
   Nodes& nodes = *target.capture;
   nodes.push_back(
       {operation.action, nodes.empty() ? std::vector<std::size_t>() : std::vector{nodes.size() - 1}});

@@ -65,6 +65,9 @@ class FakeGpu {
   struct Queue {
     std::deque<Operation> operations;
     std::optional<Nodes> capture;
+    std::uint64_t capture_number = 0;
+    bool captures_globally = false;
+    bool is_blocking = false;
     int priority = 0;
     unsigned sms = 0;  // of its green context
     std::size_t launches = 0;
@@ -121,11 +124,13 @@ class FakeGpu {
   static constexpr std::size_t memory_bytes = std::size_t{256} << 20;
   static inline FakeGpu* instance = nullptr;
   static inline thread_local int context_depth = 0;
+  static inline thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
   std::recursive_mutex mutex;
   std::map<CUdeviceptr, Block> blocks;
   std::set<Queue*> queues;
   int context_references = 0;
+  std::uint64_t captures_begun = 0;
   float kernel_milliseconds = 0.005F;  // what every timing reads
   std::vector<std::string> misuses;
 
@@ -133,6 +138,7 @@ class FakeGpu {
   struct Code;
 
   bool run_one();
+  void follow_implicitly(Queue& later);
   void check_live(CUdeviceptr address, std::size_t bytes);
 
   const Code& code_;

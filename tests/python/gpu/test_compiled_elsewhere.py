@@ -84,28 +84,6 @@ def test_a_pycuda_kernel_runs_in_a_plan_with_its_modules_variable(pycuda, module
     assert "lane 2" in str(plan)
 
 
-def test_a_private_context_gets_the_one_line_fix(pycuda, run_script):
-    result = run_script(
-        """
-        import pycuda.autoinit
-        from pycuda import compiler, gpuarray
-        source = "__global__ void twice(float* d) { d[0] *= 2; }"
-        twice = ab.kernel(source)
-        module = compiler.SourceModule(source)
-        for call in (lambda: ab.kernel(module, "twice"), lambda: twice[1, 1](gpuarray.zeros(1, np.float32))):
-            try:
-                call()
-            except ab.ArgumentError as error:
-                print(error)
-        ours = np.ones(1, np.float32)
-        twice[1, 1](ours)
-        print(ours)
-        """
-    )
-    assert result.stdout.count("import pycuda.autoprimaryctx in place of pycuda.autoinit") == 2, result.stderr
-    assert (result.stdout[-5:], result.returncode) == ("[2.]\n", 0), result.stderr
-
-
 @pytest.fixture
 def compiled(core):
     device = core.Device()

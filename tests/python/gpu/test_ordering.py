@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -243,3 +244,60 @@ def test_odd_arrays_work_or_are_refused_by_name(k, loaded):
     k.add[1, 4](part[2:6], 10)
     assert loaded.download(part)[1:7].tolist() == [1, 12, 13, 14, 15, 6]
     assert ab.asarray(loaded.upload(np.zeros(0, np.float32))).numpy().shape == (0,)
+
+
+def test_work_on_the_default_stream_is_part_of_its_task(k, loaded, slow_add):
+    if isinstance(loaded, (Numba, PyCUDA)):
+        loaded.stream = 0 if isinstance(loaded, Numba) else None
+        on_default_stream = contextlib.nullcontext()
+    elif isinstance(loaded, CuPy):
+        on_default_stream = loaded.cp.cuda.Stream.null
+    else:
+        on_default_stream = loaded.torch.cuda.stream(loaded.torch.cuda.default_stream())
+    theirs, out = loaded.upload(ON_HOST), ab.zeros(SIZE, np.float32)
+    ours = ab.asarray(theirs)
+
+    def work(stream):
+        with on_default_stream:
+            seen = loaded.download(theirs)
+            loaded.slow_add(theirs, theirs, 10)
+        return seen
+
+    with ab.concurrent():
+        slow_add(ours, ours, 1)
+        task = ab.task(work, writes=ours)
+        k.add_from[1, SIZE](out, ours)
+    np.testing.assert_array_equal(task.result(), ON_HOST + 1)
+    np.testing.assert_array_equal(out.numpy(), ON_HOST + 11)
+
+
+def test_a_task_can_leave_the_default_stream_free(k, cp):
+    data, gate = ab.zeros(4, np.float32), ab.pinned(1, np.int32)
+    is_open = gate.numpy()
+    free = []
+    for default_stream in (False, True):
+        is_open[0] = 0
+        k.add_after_gate[1, 4](data, gate)
+        ab.task(lambda stream: None, reads=data, default_stream=default_stream)
+        event = cp.cuda.Stream.null.record()
+        time.sleep(0.02)
+        free.append(event.done)
+        is_open[0] = 1
+        ab.wait()
+    assert free == [True, False]
+
+
+@pytest.mark.parametrize("when", ["finished", "in flight", "exported"])
+def test_dropped_memory_goes_back(k, cp, slow_add, when):
+    size = cp.cuda.runtime.memGetInfo()[0] * 6 // 10
+    array = ab.empty(size // 4, np.float32)
+    task = slow_add(array, array, 1)
+    if when == "finished":
+        task.wait()
+    if when == "exported":
+        cp.asarray(array)[:1] += 1
+    del array
+    cp.cuda.Device().synchronize()
+    if when != "finished":
+        time.sleep(0.2)
+    cp.cuda.runtime.free(cp.cuda.runtime.malloc(size))

@@ -1,0 +1,40 @@
+#include "cuda/queue_work.hpp"
+
+#include "cuda/graphs.hpp"
+
+namespace abreast::detail::cuda {
+
+void queue_work(const Context& context, const Work& work, CUstream stream, KernelLaunch& room) {
+  const Driver& driver = context.driver;
+  const auto launch = [&](const auto& /*launch or batch*/) {
+    const CUDA_KERNEL_NODE_PARAMS& k = room.describe(work);
+    context.check(
+        is_cooperative(work)
+            ? driver.cuLaunchCooperativeKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX,
+                                               k.blockDimY, k.blockDimZ, k.sharedMemBytes, stream,
+                                               k.kernelParams)
+            : driver.cuLaunchKernel(k.func, k.gridDimX, k.gridDimY, k.gridDimZ, k.blockDimX, k.blockDimY,
+                                    k.blockDimZ, k.sharedMemBytes, stream, k.kernelParams, nullptr),
+        "launching a kernel");
+  };
+  std::visit(
+      Overloaded{
+          [](const Join&) {},
+          [&](const Copy& copy) {
+            context.check(
+                driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream),
+                "copying");
+          },
+          [&](const Zero& zero) {
+            context.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing");
+          },
+          [&](const Replay& replay) {
+            context.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream),
+                          "launching a graph");
+          },
+          launch,
+      },
+      work);
+}
+
+}  // namespace abreast::detail::cuda
