@@ -245,7 +245,7 @@ typedef struct abreast_cov_options {
   size_t observations;
   uint32_t by_variable; /**< 1 if each variable's values lie together, and 0 if each observation's do. */
   uint32_t ddof;        /**< The divisor is `observations - ddof`. */
-  uint64_t single;      /**< 1 for a result in float32 or complex64. The sums are in float64 either way. */
+  uint64_t single;      /**< 1 for a result in float32 or complex64. It is faster where float64 is slow. */
 } abreast_cov_options;
 
 /** Gives a new square matrix, by columns, of float64, or complex128 for complex values. */

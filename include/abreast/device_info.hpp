@@ -27,6 +27,8 @@ struct DeviceInfo {
   std::uint32_t copy_engines = 0;
   std::uint32_t hardware_queues = 0;  ///< What all streams share; 0 on the CPU device.
   std::uint32_t priority_levels = 0;  ///< Of streams; 0 on the CPU device.
+  /// float32's rate over float64's; 0 on the CPU device.
+  std::uint32_t float64_slowdown = 0;
 };
 
 std::ostream& operator<<(std::ostream& out, const DeviceInfo& info);

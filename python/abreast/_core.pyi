@@ -295,6 +295,10 @@ class DeviceInfo:
     def priority_levels(self) -> int:
         """Of streams; 0 on the CPU device."""
 
+    @property
+    def float64_slowdown(self) -> int:
+        """float32's rate over float64's; 0 on the CPU device."""
+
     def __repr__(self) -> str: ...
 
 class Counters:
@@ -485,6 +489,15 @@ class Moments:
     def __init__(self, arg0: Started, arg1: int, arg2: bool, /) -> None: ...
 
     def check_room(self, result_bytes: float, goes_to_host: bool) -> None: ...
+
+    @staticmethod
+    def prefers_single(float64_slowdown: int) -> bool: ...
+
+    @property
+    def multiplies_in_single(self) -> bool: ...
+
+    @multiplies_in_single.setter
+    def multiplies_in_single(self, arg: bool, /) -> None: ...
 
     @property
     def weight(self) -> float: ...

@@ -56,6 +56,8 @@ void bind_cov(nb::module_& module) {
                  [&] { return Moments(Handles::runtime(*started.core), columns, force_kernels); }));
            })
       .def("check_room", &Moments::check_room, "result_bytes"_a, "goes_to_host"_a)
+      .def_static("prefers_single", &Moments::prefers_single, "float64_slowdown"_a)
+      .def_rw("multiplies_in_single", &Moments::multiplies_in_single)
       .def_rw("weight", &Moments::weight)
       .def("add", add_rows, "count"_a, "blocks"_a, "arrays"_a, "weights"_a.none(), "progress"_a.none(),
            nb::sig("def add(self, count: int, blocks: object, arrays: object, weights: object, progress: "

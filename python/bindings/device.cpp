@@ -133,6 +133,8 @@ void bind_device_info(nb::module_& module) {
       .def_ro("copy_engines", &DeviceInfo::copy_engines)
       .def_ro("hardware_queues", &DeviceInfo::hardware_queues, "What all streams share; 0 on the CPU device.")
       .def_ro("priority_levels", &DeviceInfo::priority_levels, "Of streams; 0 on the CPU device.")
+      .def_ro("float64_slowdown", &DeviceInfo::float64_slowdown,
+              "float32's rate over float64's; 0 on the CPU device.")
       .def("__repr__", [](const DeviceInfo& self) { return (std::ostringstream() << self).str(); });
 }
 

@@ -45,6 +45,8 @@ View covariance_of(const Caller& caller, const View& values, const abreast_cov_o
   cov::Moments moments(Handles::runtime(values.storage ? values.storage->core : caller.core()),
                        rows.columns());
   moments.check_room(8 * static_cast<double>(rows.columns()) * static_cast<double>(variables), false);
+  moments.multiplies_in_single =
+      shape.single != 0 && cov::Moments::prefers_single(moments.runtime.device_info().float64_slowdown);
   moments.add(rows, [](double) {});
   const Array<std::byte> matrix =
       moments.result({static_cast<int>(variables), is_complex, false, shape.single != 0},

@@ -1,9 +1,11 @@
 abreast_room(cov
-  SOURCES covariance.cpp device_sums.cpp host_products.cpp host_sums.cpp moments.cpp products.cpp streaming.cpp
+  SOURCES covariance.cpp device_sums.cpp host_products.cpp host_sums.cpp launches.cpp moments.cpp products.cpp
+          single_sums.cpp streaming.cpp
   USES api loader)
 abreast_embed_text(abreast_cov cov_arithmetic arithmetic.hpp)
 abreast_embed_text(abreast_cov cov_fused fused.cu)
 abreast_embed_text(abreast_cov cov_kernels kernels.cu)
+abreast_embed_text(abreast_cov cov_single single.cu)
 
 # Eigen picks its instructions when it is compiled, so x86-64 gets a second copy. Each has Eigen in a namespace of its
 # own, and is always optimised, so that the linker cannot mix their functions.

@@ -114,6 +114,29 @@ ABREAST_BOTH Column from_row(Column column, Count first, int spacing = 1) {
   return {column.address + first * column.step, spacing * column.step, column.type};
 }
 
+#ifdef __CUDACC__
+/// A column's first values, of which it has `rows`. Past the last it repeats that one, so that no read waits
+/// for a branch.
+template <int Size>
+__device__ void read_values(Column from, int rows, double for_nothing, double (&values)[Size]) {
+  with_type(from.type, [&](auto zero) {
+#pragma unroll
+    for (int each = 0; each < Size; ++each) {
+      const auto* value =
+          reinterpret_cast<const decltype(zero)*>(from.address + min(each, rows - 1) * from.step);
+      values[each] = from.type == nothing ? for_nothing : widened(*value);
+    }
+  });
+}
+
+/// These three work on the bits, which spares the float64 units. The exponent of 0 is -1023.
+__device__ inline bool is_zero(double value) { return (__double_as_longlong(value) & ~0ULL >> 1) == 0; }
+__device__ inline int exponent_of(double value) { return (__double_as_longlong(value) >> 52 & 2047) - 1023; }
+__device__ inline double power_of_two(int exponent) {
+  return __longlong_as_double(Count{exponent + 1023} << 52);
+}
+#endif
+
 /// A mean and its rounding error. Means far from 0 would otherwise spoil the differences between them.
 struct Mean {
   double high;
@@ -156,6 +179,11 @@ struct Outcome {
   bool is_correlation;
   bool is_single;
 };
+
+/// The place of a triangle's entry, counted by rows.
+ABREAST_BOTH void find_in_triangle(int entry, int& down, int& across) {
+  for (down = 0, across = entry; across > down;) across -= ++down;
+}
 
 /// Only the lower triangle is kept, by columns.
 ABREAST_BOTH double product_at(const double* products, Count columns, Count i, Count j) {
@@ -202,6 +230,19 @@ ABREAST_BOTH void write_entry(void* out, const double* products, Outcome outcome
 
 /// The fused kernel's parts are added up by blocks of this many threads each way.
 [[maybe_unused]] constexpr int adding_side = 16;
+
+/// The float32 kernel's running sums take this many terms, and are then added to others.
+[[maybe_unused]] constexpr int single_recent_terms = 32;
+
+/// For its panels of that width: the side of a thread's square of products, how many threads have the same
+/// square, and a tile's rows.
+ABREAST_BOTH constexpr int single_side(int width) { return width >= 64 ? 8 : width >= 4 ? 4 : width; }
+ABREAST_BOTH constexpr int single_teams(int width) {
+  return block_threads * single_side(width) * single_side(width) / (width * width);
+}
+ABREAST_BOTH constexpr int single_tile_rows(int width) {
+  return fused_tile_values / width / (width == widest_panel ? 2 : 1);
+}
 
 }  // namespace abreast_cov
 

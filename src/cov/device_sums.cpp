@@ -2,14 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-#include <map>
-#include <mutex>
-
 #include "cov/products.hpp"
-#include "generated/cov_arithmetic.hpp"
 #include "generated/cov_fused.hpp"
-#include "generated/cov_kernels.hpp"
 
 namespace abreast::detail::cov {
 namespace {
@@ -26,62 +20,9 @@ constexpr Count most_terms = 8192;
 constexpr Count least_tiles_in_a_span = 4;
 constexpr Count centred_bytes = Count{128} << 20;
 
-// Finding a kernel by its source would cost more than launching it.
-Kernel kernel_in(std::string_view source, const Runtime& runtime, const std::string& name) {
-  static auto& mutex = *new std::mutex;
-  static auto& kernels = *new std::map<std::pair<std::string, std::string>, Kernel>;
-  const std::pair key{runtime.device_info().id, name};
-  const std::lock_guard lock(mutex);
-  if (!kernels.contains(key))
-    kernels.emplace(key, runtime.kernel(std::string(cov_arithmetic).append(source), name));
-  return kernels.at(key);
-}
-
-Kernel::Launcher launch(const Moments& moments, const char* name, Dim3 grid, Regions reads = {},
-                        Dim3 block = block_threads) {
-  return kernel_in(
-      cov_kernels, moments.runtime,
-      name)[{.grid = grid, .block = block, .reads = std::move(reads), .name = std::string("cov ") + name}];
-}
-
-Count groups_of(Count size, Count count) { return (count + size - 1) / size; }
-
-int power_of_two_for(Count count, int least, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::size_t>(std::clamp<Count>(count, least, most))));
-}
-
 Dim3 grid_for_square(Count side) { return {groups_of(block_threads, side), std::min<Count>(side, 65535)}; }
 
-template <class T>
-Array<T> room_for(const Moments& moments, Count count) {
-  return moments.runtime.empty<T>(static_cast<std::size_t>(count));
-}
-
 }  // namespace
-
-DeviceRows::DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights,
-                       Regions in)
-    : lies_by_rows(std::ranges::max(blocks, {}, &Block::columns).lies_by_rows()),
-      has_weights(weights.columns != 0),
-      memory(std::move(in)) {
-  std::vector<abreast_cov::Column> table;
-  const auto describe = [&](const Block& block) {
-    for (Count column = 0; column < block.columns; ++column)
-      table.push_back({reinterpret_cast<std::uintptr_t>(block.data + column * block.column_step),
-                       block.row_step, block.type});
-  };
-  std::ranges::for_each(blocks, describe);
-  describe(weights);
-  columns = runtime.array(table);
-
-  const auto all_are = [&](Type type) {
-    return !has_weights && std::ranges::all_of(blocks, [&](const Block& block) {
-      return block.type == type || block.type == Type::nothing;
-    });
-  };
-  if (all_are(Type::float32)) value_type = "float";
-  if (all_are(Type::float64)) value_type = "double";
-}
 
 DeviceSums::Panels::Panels(Count columns, Count sms)
     : width(power_of_two_for(columns, abreast_cov::narrowest_panel, abreast_cov::widest_panel)),
@@ -97,18 +38,21 @@ DeviceSums::Panels::Panels(Count columns, Count sms)
 
 DeviceSums::DeviceSums(Moments& moments, Count rows)
     : moments_(moments), tile_width_(power_of_two_for(count_, 4, abreast_cov::widest_tile)) {
+  if (moments.multiplies_in_single) {
+    most_rows_ = single_.emplace(moments, rows).most_rows();
+    return;
+  }
   const Count sms = moments.runtime.device_info().sms;
   summing_blocks_ = std::max<Count>(1, 4 * sms / groups_of(tile_width_, count_));
   sums_ = room_for<double>(moments, 3 * count_ * summing_blocks_);
   near_ = room_for<Mean>(moments, count_);
-  const auto in_even_chunks = [&](Count most) { return groups_of(groups_of(most, rows), rows); };
   if (count_ > most_fused_columns) {
-    most_rows_ = in_even_chunks(std::max<Count>(1, centred_bytes / (count_ * Count{sizeof(double)})));
+    most_rows_ = even_chunk(std::max<Count>(1, centred_bytes / (count_ * Count{sizeof(double)})), rows);
     for (Array<double>& each : centred_) each = room_for<double>(moments, (most_rows_ + 1) * count_);
     return;
   }
   Panels& panels = panels_.emplace(count_, sms);
-  most_rows_ = in_even_chunks(panels.most_spans * panels.longest_span);
+  most_rows_ = even_chunk(panels.most_spans * panels.longest_span, rows);
   panels.most_spans =
       std::min(panels.most_spans, groups_of(least_tiles_in_a_span * panels.tile_rows, most_rows_));
   parts_ = room_for<double>(moments, panels.most_spans * panels.pairs * (panels.width + 1) * panels.width);
@@ -126,7 +70,9 @@ void DeviceSums::add_in_place(const Rows& rows) {
 }
 
 void DeviceSums::add(const DeviceRows& rows, Count first_row, const Chunk& chunk) {
-  if (chunk.weight != 0) panels_ ? add_few(rows, first_row, chunk) : add_many(rows, first_row, chunk);
+  if (chunk.weight == 0) return;
+  if (single_) return single_->add(rows, first_row, chunk);
+  panels_ ? add_few(rows, first_row, chunk) : add_many(rows, first_row, chunk);
 }
 
 Dim3 DeviceSums::grid_of_tiles(Count rows) const {

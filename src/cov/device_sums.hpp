@@ -5,21 +5,10 @@
 #include <array>
 #include <optional>
 
-#include "cov/moments.hpp"
+#include "cov/launches.hpp"
+#include "cov/single_sums.hpp"
 
 namespace abreast::detail::cov {
-
-/// Rows in a device's memory, as the kernels take them.
-struct DeviceRows {
-  /// `weights` is a Block of one column, or of none.
-  DeviceRows(const Runtime& runtime, std::span<const Block> blocks, const Block& weights, Regions in);
-
-  Array<abreast_cov::Column> columns;
-  bool lies_by_rows = false;
-  bool has_weights = false;
-  const char* value_type = "Any";  // as the fused kernel names it
-  Regions memory;
-};
 
 class DeviceSums {
  public:
@@ -54,7 +43,7 @@ class DeviceSums {
   Count count_ = moments_.columns;
   int tile_width_;
   Count most_rows_ = 0;
-  Count summing_blocks_;
+  Count summing_blocks_ = 0;
   Array<double> sums_;
   Array<Mean> near_;
   // For few columns.
@@ -63,6 +52,8 @@ class DeviceSums {
   std::optional<Moments> of_chunk_;
   // For many. One is filled while the other is multiplied.
   std::array<Array<double>, 2> centred_;
+  // In place of all those, for products in float32.
+  std::optional<SingleSums> single_;
 };
 
 void merge_on_device(Moments& moments, const Moments& other);

@@ -54,7 +54,7 @@ class Feed<Any, Size> {
   __device__ double store(double* slots) {
     double values[Size] = {};
     double weights[Size] = {};
-    if (left_ > 0) read(column_, 0, values), read(weights_, 1, weights);
+    if (left_ > 0) read_values(column_, left_, 0, values), read_values(weights_, left_, 1, weights);
     double sum = 0;
 #pragma unroll
     for (int each = 0; each < Size; ++each) {
@@ -71,18 +71,6 @@ class Feed<Any, Size> {
   }
 
  private:
-  // Past the last row it repeats that one, so that no read waits for a branch.
-  __device__ void read(Column from, double for_nothing, double (&values)[Size]) const {
-    with_type(from.type, [&](auto zero) {
-#pragma unroll
-      for (int each = 0; each < Size; ++each) {
-        const auto* value =
-            reinterpret_cast<const decltype(zero)*>(from.address + min(each, left_ - 1) * from.step);
-        values[each] = from.type == nothing ? for_nothing : widened(*value);
-      }
-    });
-  }
-
   Column column_;
   Column weights_{};
   double origin_;
@@ -149,11 +137,6 @@ struct Square {
   int across = 0;
   double sums[size] = {};
 };
-
-// The place of a triangle's entry, counted by rows.
-__device__ void find_in_triangle(int entry, int& down, int& across) {
-  for (down = 0, across = entry; across > down;) across -= ++down;
-}
 
 // Columns come in panels of `Width`. A block takes one pair of panels and `span` rows, and writes Width x
 // Width products of distances from `near`, and then the distances' sums. Fewer columns than a panel holds are

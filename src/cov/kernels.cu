@@ -3,6 +3,8 @@
 using namespace abreast_cov;
 
 constexpr int a_thread = tile_values / block_threads;
+// That of a constant column, below any product of three doubles.
+constexpr int no_reach = -4000;
 
 // The rows of some columns, in tiles of `width` columns. Each thread reads one column of a tile. Neighbouring
 // threads take neighbouring columns, or where the data lies by columns, neighbouring rows.
@@ -57,10 +59,16 @@ struct Tiles {
 
   // The column's total, in its lane 0.
   __device__ double total(double part, double* scratch) const {
+    return combined(part, scratch, [](double one, double other) { return one + other; });
+  }
+
+  template <class Number, class Combine>
+  __device__ Number combined(Number part, Number* scratch, const Combine& combine) const {
     __syncthreads();
     scratch[place * lanes + lane] = part;
     __syncthreads();
-    for (int other = 1; other < lanes && lane == 0; ++other) part += scratch[place * lanes + other];
+    for (int other = 1; other < lanes && lane == 0; ++other)
+      part = combine(part, scratch[place * lanes + other]);
     return part;
   }
 
@@ -100,6 +108,48 @@ __global__ void find_means(Mean* means, const double* parts, int count, int bloc
   for (int distance = 16; distance > 0; distance /= 2)
     sum += __shfl_down_sync(~0U, sum, distance), weight += __shfl_down_sync(~0U, weight, distance);
   if (threadIdx.x == 0) means[number] = exact_sum(parts[3 * number + 2], sum / weight);
+}
+
+// The float32 products' first pass, over every row, in three float64 operations a value. Each block writes
+// its sums of distances from one row, the exponent of their largest weighted square, and that row's values.
+__global__ void survey_columns(double* parts, const Column* columns, int count, Count first_row, Count rows,
+                               int width, bool lies_by_rows, bool has_weights, Count anchor_row) {
+  __shared__ double sums[block_threads];
+  __shared__ int reaches[block_threads];
+  const Tiles tiles(columns, count, first_row, rows, width, lies_by_rows, has_weights);
+  const double anchor = tiles.value_at(anchor_row);
+  double sum = 0;
+  int reach = no_reach;
+  for (Count first = Count{blockIdx.x} * tiles.height(); first < rows && tiles.column.type != nothing;
+       first += Count{gridDim.x} * tiles.height())
+    tiles.for_rows_from(first, [&](int, double value, double weight) {
+      if (is_zero(weight)) return;
+      const double distance = value - anchor;
+      sum += weight * distance;
+      if (!is_zero(distance)) reach = max(reach, exponent_of(weight) + 2 * exponent_of(distance));
+    });
+  sum = tiles.total(sum, sums);
+  reach = tiles.combined(reach, reaches, [](int one, int other) { return max(one, other); });
+  if (tiles.lane != 0 || tiles.number >= count) return;
+  double* const own = parts + 3 * (Count{count} * blockIdx.x + tiles.number);
+  own[0] = sum, own[1] = reach, own[2] = anchor;
+}
+
+// A warp for each column.
+__global__ void find_means_and_scales(Mean* means, int* exponents, const double* parts, int count, int blocks,
+                                      double weight, int most_exponent) {
+  const Count number = blockIdx.x;
+  double sum = 0;
+  int reach = no_reach;
+  for (Count block = threadIdx.x; block < blocks; block += 32) {
+    const double* const part = parts + 3 * (block * count + number);
+    sum += part[0], reach = max(reach, static_cast<int>(part[1]));
+  }
+  for (int distance = 16; distance > 0; distance /= 2)
+    sum += __shfl_down_sync(~0U, sum, distance), reach = max(reach, __shfl_down_sync(~0U, reach, distance));
+  if (threadIdx.x != 0) return;
+  means[number] = exact_sum(parts[3 * number + 2], sum / weight);
+  exponents[number] = reach == no_reach ? 0 : max(-most_exponent, min(reach / 2, most_exponent));
 }
 
 // Adds up the parts of centre_and_multiply, and moves from `near` to the true mean. Threads that differ in y

@@ -13,6 +13,9 @@
 namespace abreast::detail::cov {
 namespace {
 
+// Between the 2 of GPUs that are built for float64 and the 32 or 64 of the rest.
+constexpr std::uint32_t least_slowdown_for_single = 16;
+
 void check_fits(Count columns, double bytes, double room, const std::string& where) {
   if (bytes > room)
     throw OutOfMemory(fmt::format("A covariance of {} variables needs {:.0f} GB, and {} has {:.0f}.", columns,
@@ -38,9 +41,14 @@ void Moments::check_room(double result_bytes, bool goes_to_host) const {
   check_fits(columns, copy, static_cast<double>(host_memory_bytes()), "the host");
 }
 
+bool Moments::prefers_single(std::uint32_t float64_slowdown) {
+  return float64_slowdown >= least_slowdown_for_single;
+}
+
 void Moments::add(const Rows& rows, const Progress& progress) {
   if (rows.count == 0 || columns == 0) return progress(1);
   Moments added(runtime, columns, uses_kernels);
+  added.multiplies_in_single = multiplies_in_single;
   if (!uses_kernels) {
     added.allocate();
     abreast::wait(rows.arrays);

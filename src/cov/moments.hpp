@@ -13,6 +13,9 @@ struct Moments {
   /// Throws OutOfMemory if they could not fit beside such a result.
   void check_room(double result_bytes, bool goes_to_host) const;
 
+  /// Whether such a device should make a float32 result's products in float32.
+  static bool prefers_single(std::uint32_t float64_slowdown);
+
   /// Returns once host memory has been read. If it throws, nothing is added.
   void add(const Rows& rows, const Progress& progress);
 
@@ -27,6 +30,7 @@ struct Moments {
   Runtime runtime;
   Count columns;
   bool uses_kernels;
+  bool multiplies_in_single = false;  // only for a result in float32, and only by kernels
   double weight = 0;
   Array<Mean> means;
   Array<double> products;  // of centred values: the lower triangle of a square, by columns

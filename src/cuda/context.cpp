@@ -131,6 +131,7 @@ void Context::read_info() {
   info_.max_shared_bytes = count(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   info_.concurrent_kernels = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS) != 0;
   info_.copy_engines = count(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT);
+  info_.float64_slowdown = count(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO);
   info_.hardware_queues = hardware_queues_for(environment_variable(queues_variable));
 }
 
