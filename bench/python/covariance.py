@@ -50,13 +50,14 @@ def print_row(data: str, dtype: str, contenders: dict[str, Callable[[], Any]], l
     return verdict == "met"
 
 
+def waited(result: Any) -> Any:
+    sys.modules["torch"].cuda.synchronize()
+    return result
+
+
 def on_a_gpu(rows: int, columns: int, least: float, dtype: str) -> bool:
     import cupy as cp
     import torch
-
-    def waited(result: Any) -> Any:
-        torch.cuda.synchronize()
-        return result
 
     x = torch.randn(rows, columns, dtype=getattr(torch, dtype), device="cuda")
     same, on_host = cp.asarray(x), x.cpu().numpy()
@@ -76,6 +77,32 @@ def on_a_gpu(rows: int, columns: int, least: float, dtype: str) -> bool:
     )
 
 
+def with_float32_products(rows: int, columns: int) -> None:
+    """A GeForce card's path beside the float64 one, whichever this GPU would choose. It has no target."""
+    import torch
+
+    def ours(slowdown: int, path: str) -> Callable[[], Any]:
+        def call() -> Any:
+            ab._cov.pretended_slowdown = slowdown
+            result = ab.cov(x, rowvar=False, dtype="float32")
+            ab._cov.pretended_slowdown = None
+            return waited(result)
+
+        with ab.profile() as p:
+            call()
+        if ("cov multiply_in_single" in {task.name for task in p.tasks}) != (path == "float32"):
+            raise RuntimeError("The benchmark is void: abreast took another path")
+        return call
+
+    x = torch.randn(rows, columns, device="cuda")
+    exact = torch.cov(x.T.double())
+    outcomes = timed(
+        {"single": ours(64, "float32"), "double": ours(2, "float64"), "torch": lambda: waited(torch.cov(x.T))}
+    )
+    cells = (f"{ms:.2f} | {float((result - exact).abs().max()):.1e}" for ms, result in outcomes.values())
+    print(f"| {rows:,} x {columns} | {' | '.join(cells)} |", flush=True)
+
+
 def with_no_gpu(dtype: str) -> bool:
     x = np.random.default_rng(1).standard_normal((1_000_000, 64), dtype)
     functions = {"abreast": ab.cov, "numpy.cov": np.cov}
@@ -88,4 +115,9 @@ if __name__ == "__main__":
     shapes = (16_000_000, 16, 3), (2_000_000, 256, 1.5), (100_000, 4096, 1.5)
     rows = [functools.partial(on_a_gpu, *shape) for shape in shapes] if ab.device_info().is_gpu else [with_no_gpu]
     met = [row(dtype) for row in rows for dtype in ("float64", "float32")]
+    if ab.device_info().is_gpu:
+        print("\n| data | float32 products, ms | error | float64 products, ms | error | torch.cov, ms | error |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
+        for count, columns, _ in shapes:
+            with_float32_products(count, columns)
     sys.exit(0 if all(met) else 1)

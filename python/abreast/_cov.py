@@ -2,18 +2,23 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _core, _dtypes, _readers, _tables
+from . import _core, _dtypes, _errors, _readers, _tables
 from ._errors import ArgumentError, OutOfMemory
 from ._runtime import default_runtime
 from ._tables import Part, Progress, Table
 
 # The tests set it, to run the GPU's kernels on the CPU device.
 force_kernels = False
+# The tests set it, to stand for the device's own float64_slowdown.
+pretended_slowdown: int | None = None
+# A twentieth of a second or more, where float64 is slow.
+_PRODUCTS_WORTH_A_WARNING = 2**35
 
 
 def started_for(*inputs: object) -> _core.Started:
@@ -31,7 +36,11 @@ def _observations(values: Any, name: str, rowvar: bool | None, started: _core.St
         columns = _tables.read_frame(values, started)
         if not rowvar:
             return columns
-        values = np.array([_tables.as_numbers(column.memory, name).ravel() for column in columns]).T
+        stack = _tables.stacked(columns, name)
+        shape = stack.shape[:2] if columns else (0, 1)
+        return [
+            _tables.host_part(stack.memory.reshape(shape), None if stack.mask is None else stack.mask.reshape(shape))
+        ]
     part = _tables.read_part(values, name, started)
     if len(part.shape) > 2:
         raise ArgumentError(f"{name} has more than 2 dimensions. Reshape it to a table.")
@@ -41,8 +50,23 @@ def _observations(values: Any, name: str, rowvar: bool | None, started: _core.St
     return [part.transposed() if rowvar is None or rowvar or (name == "y" and part.shape[0] == 1) else part]
 
 
+def _side_by_side(m: list[Part], y: list[Part]) -> list[Part]:
+    if len(counts := {part.shape[0] for part in m + y}) > 1:
+        raise ArgumentError(
+            f"m and y have {' and '.join(map(str, counts))} observations. Give as many of each, and check rowvar."
+        )
+    masks = [part.mask for part in m + y if part.mask is not None]
+    if not masks or len(m) != 1 or len(y) != 1 or m[0].shape != y[0].shape:
+        return m + y
+    # As in numpy.ma, an m and a y of one shape share their masks.
+    return [replace(part, mask=masks[0] | masks[-1]) for part in m + y]
+
+
 def _read_weights(given: Any, name: str, count: int) -> npt.NDArray[np.float64]:
-    weights = np.asarray(_tables.as_numbers(given, name), float)
+    part = _tables.read_part(given, name, None)
+    if part.mask is not None:
+        raise ArgumentError(f"{name} has masked values. Fill them with 0 to leave those observations out.")
+    weights = np.asarray(part.numbers(), float)
     if name == "fweights" and not np.array_equal(weights, np.around(weights)):
         raise ArgumentError("fweights must be integer. Give fractions as aweights.")
     if weights.ndim != 1:
@@ -54,17 +78,23 @@ def _read_weights(given: Any, name: str, count: int) -> npt.NDArray[np.float64]:
     return np.ascontiguousarray(weights)
 
 
-def _weigh(count: int, ddof: int, fweights: Any, aweights: Any) -> tuple[npt.NDArray[np.float64] | None, float]:
+def _weigh(table: Table, ddof: int, fweights: Any, aweights: Any) -> tuple[npt.NDArray[np.float64] | None, float]:
     """Each observation's weight, and the divisor."""
+    count = table.count
     weights = None if fweights is None else _read_weights(fweights, "fweights", count)
     importance = None if aweights is None else _read_weights(aweights, "aweights", count)
     if importance is not None:
         weights = importance if weights is None else weights * importance
+    if table.unmasked is not None:
+        if not table.unmasked.any():
+            raise ArgumentError("Every observation is masked. Give some that are not.")
+        weights = np.where(table.unmasked, 1.0 if weights is None else weights, 0)
+        importance = None if importance is None else np.where(table.unmasked, importance, 0)
     if weights is None:
         return None, count - ddof
     if (total := float(weights.sum())) == 0:
         raise ZeroDivisionError("Weights sum to zero, can't be normalized. Give some observation a weight.")
-    return weights, total - ddof * (1 if importance is None else float(weights @ importance) / total)
+    return weights, total - ddof * (1 if importance is None else float(weights @ (importance / total)))
 
 
 def checked_divisor(count: int, divisor: float, stacklevel: int) -> float:
@@ -87,6 +117,19 @@ def _result_type(table: Table, given: Any) -> np.dtype[Any]:
     return dtype
 
 
+def _warn_of_slow_float64(table: Table, slowdown: int) -> None:
+    if (
+        _core.Moments.prefers_single(slowdown)
+        and table.count * table.variables**2 >= _PRODUCTS_WORTH_A_WARNING
+        and all(part.dtype.char in "efF" or part.dtype == _dtypes.BFLOAT16 for part in table.parts)
+    ):
+        single, double = ("complex64", "complex128") if table.is_complex else ("float32", "float64")
+        _errors.warn(
+            f"The result is {double}, as NumPy's is, and float64 is {slowdown} times slower than float32 on this GPU. "
+            f'Pass dtype="{single}" for speed, or dtype="{double}" to keep the accuracy without this warning.'
+        )
+
+
 def matrix_of(moments: _core.Moments, variables: int, dtype: np.dtype[Any], divisor: float | None) -> _core.Array:
     """With no divisor, the correlations. They are made in the nearest type that a device has."""
     is_complex, is_single = dtype.kind == "c", dtype.char in "fF"
@@ -94,11 +137,11 @@ def matrix_of(moments: _core.Moments, variables: int, dtype: np.dtype[Any], divi
     return made.view(("dD", "fF")[is_single][is_complex]).reshape(variables, variables)
 
 
-def _as_its_library_would(result: _core.Array, inputs: tuple[object, ...]) -> Any:
+def _as_its_library_would(result: _core.Array, inputs: tuple[Any, ...]) -> Any:
     for given in inputs:
         if _readers.is_a(type(given), "cupy", "ndarray"):
             return sys.modules["cupy"].asarray(result)
-        if _readers.is_a(type(given), "torch", "Tensor") and _readers.is_on_device(given):
+        if _readers.is_a(type(given), "torch", "Tensor") and given.is_cuda:
             return sys.modules["torch"].from_dlpack(result)
     return result
 
@@ -116,12 +159,8 @@ def _compute(
         raise ArgumentError(f"progress is {progress!r}. Give a function, which is called with the part done.")
     m, y = inputs
     started = started_for(m, y)
-    parts = _observations(m, "m", rowvar, started) + ([] if y is None else _observations(y, "y", rowvar, started))
-    if len(counts := {part.shape[0] for part in parts}) > 1:
-        raise ArgumentError(
-            f"m and y have {' and '.join(map(str, counts))} observations. Give as many of each, and check rowvar."
-        )
-    table = Table(parts, started)
+    variables = _observations(m, "m", rowvar, started), [] if y is None else _observations(y, "y", rowvar, started)
+    table = Table(_side_by_side(*variables), started)
     result_type = _result_type(table, dtype)
     if not table.variables:
         return np.empty((0, 0))
@@ -131,8 +170,13 @@ def _compute(
     except OutOfMemory as error:
         hint = "If its rows are observations, pass rowvar=False." if rowvar is None or rowvar else "Give fewer columns."
         raise OutOfMemory(f"{error} {hint}") from None
-    weights, divisor = _weigh(table.count, 1 if ddof is None else ddof, *weighting)
+    weights, divisor = _weigh(table, 1 if ddof is None else ddof, *weighting)
     divisor = checked_divisor(table.count, divisor, stacklevel=4)
+    slowdown = started.info.float64_slowdown if pretended_slowdown is None else pretended_slowdown
+    if result_type.char in "fF":
+        moments.multiplies_in_single = _core.Moments.prefers_single(slowdown)
+    elif dtype is None:
+        _warn_of_slow_float64(table, slowdown)
     table.add_to(moments, result_type.kind == "c", weights, progress)
 
     matrix = matrix_of(moments, table.variables, result_type, None if ddof is None else divisor)
@@ -169,14 +213,15 @@ def cov(
     PyTorch's, and else ours.
 
     Args:
-        m: A list, any library's array in any layout, or a data frame. It may be far larger than the GPU.
+        m: A list, any library's array in any layout, or a data frame. It may be far larger than the GPU. Masked
+            observations are left out, and a mask over part of one is refused.
         y: More variables, with the same observations.
         rowvar: Whether each row is a variable, as it is by default. A data frame needs it stated.
         bias: Divide by the number of observations, not by one less.
         ddof: Divide by that number less this.
         fweights: How many times each observation counts.
         aweights: How much each observation counts.
-        dtype: The result's type. The sums are in float64 whatever it is.
+        dtype: The result's type. float32 and complex64 are much faster on a GPU with few float64 units.
         progress: Called with the part done, from 0 to 1.
     """
     if ddof is not None and ddof != int(ddof):

@@ -28,7 +28,7 @@ class Covariance:
         self._names: list[str] | None = None
 
     def update(self, rows: Any, *, progress: _tables.Progress = None) -> "Covariance":
-        """Adds a table whose columns are the variables, or one row. If it raises, nothing is added."""
+        """Adds the unmasked rows of a table of variables in columns, or one row. If it raises, nothing is added."""
         started, names = _cov.started_for(rows), _tables.column_names(rows)
         parts = _tables.read_frame(rows, started) if names is not None else [_tables.read_part(rows, "rows", started)]
         if any(len(part.shape) > 2 for part in parts):
@@ -41,7 +41,8 @@ class Covariance:
         added._names = None if names is None else [str(name) for name in names]
         self._check_fits("update", added)
         added._moments = added._new_moments(started)
-        table.add_to(added._moments, added._is_complex, None, progress)
+        weights = None if table.unmasked is None else table.unmasked.astype(float)
+        table.add_to(added._moments, added._is_complex, weights, progress)
         return self._take("update", added)
 
     def merge(self, other: "Covariance") -> "Covariance":

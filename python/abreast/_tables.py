@@ -1,7 +1,6 @@
 """Lists, arrays and data frames as observations of variables, without a copy."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _core, _dtypes, _readers
+from . import _core, _dtypes, _numbers, _readers
 from ._errors import ArgumentError
 
 Progress = Callable[[float], object] | None
@@ -25,6 +24,7 @@ class Part:
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
     memory: Any
+    mask: _numbers.Mask = None
 
     @property
     def is_on_device(self) -> bool:
@@ -32,56 +32,56 @@ class Part:
 
     def transposed(self) -> "Part":
         memory = self.memory if self.is_on_device else self.memory.T
-        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1], memory=memory)
+        mask = None if self.mask is None else self.mask.T
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1], memory=memory, mask=mask)
 
     def as_one_row(self) -> "Part":
         memory = self.memory if self.is_on_device else self.memory.reshape(1, -1)
-        return replace(self, shape=(1, *self.shape, 1)[:2], strides=(0, *self.strides, 0)[:2], memory=memory)
+        mask = None if self.mask is None else self.mask.reshape(1, -1)
+        return replace(self, shape=(1, *self.shape, 1)[:2], strides=(0, *self.strides, 0)[:2], memory=memory, mask=mask)
+
+    def numbers(self) -> npt.NDArray[Any]:
+        """On the host, in a type that NumPy can compute with."""
+        if not self.is_on_device:
+            return _numbers.widened(self.memory)
+        whole = self.memory.numpy().reshape(-1).view(np.uint8)
+        return _numbers.widened(np.ndarray(self.shape, self.dtype, whole, self.address - self.memory.ptr, self.strides))
 
 
-def _host_part(array: npt.NDArray[Any]) -> Part:
-    return Part(array.ctypes.data, array.shape, array.strides, array.dtype, array)
+def host_part(array: npt.NDArray[Any], mask: _numbers.Mask = None) -> Part:
+    return Part(array.ctypes.data, array.shape, array.strides, array.dtype, array, mask)
 
 
 def _dense_strides(shape: tuple[int, ...], size: int) -> tuple[int, ...]:
     return tuple(size * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def as_numbers(values: Any, name: str) -> npt.NDArray[Any]:
-    """On the host."""
-    if _readers.is_on_device(values):
-        part = read_part(values, name, None)
-        whole = part.memory.numpy().reshape(-1).view(np.uint8)
-        return np.ndarray(part.shape, part.dtype, whole, part.address - part.memory.ptr, part.strides)
-    if _readers.is_a(type(values), "torch", "Tensor") and str(values.dtype) == "torch.bfloat16":
-        return np.asarray(values.detach().view(sys.modules["torch"].int16)).view(_dtypes.BFLOAT16)
-    if (
-        _readers.is_a(type(values), "pandas", "Series")
-        and not isinstance(values.dtype, np.dtype)
-        and values.dtype.kind in "biuf"
-    ):
-        values = values.to_numpy(float, na_value=np.nan) if values.hasnans else values.to_numpy(values.dtype.type)
-    on_host = _readers.as_host_array(values) if isinstance(values, np.ndarray) or hasattr(values, "detach") else None
-    try:
-        array = np.asarray(values) if on_host is None else on_host
-        if array.dtype == object:
-            if any(isinstance(each, str) for each in array.flat):
-                raise ValueError("it holds text")
-            array = array.astype(complex if any(isinstance(each, complex) for each in array.flat) else float)
-    except (TypeError, ValueError) as error:
-        raise ArgumentError(f"{name} is not numbers: {error}. Leave it out, or convert it.") from None
-    if array.dtype.kind not in "biufc" and array.dtype != _dtypes.BFLOAT16:
-        held = "text" if array.dtype.kind in "SUT" else f"{array.dtype} values"
-        raise ArgumentError(f"{name} is not numbers: it holds {held}. Leave it out, or convert it.")
-    return array
+def stacked(parts: list[Part], name: str) -> Part:
+    """On the host, along a new first axis."""
+    if len({part.shape for part in parts}) > 1:
+        raise ArgumentError(f"{name} has rows of different shapes. Give as many values in each.")
+    values = np.array([part.numbers() for part in parts])
+    if all(part.mask is None for part in parts):
+        return host_part(values)
+    return host_part(
+        values, np.array([np.zeros(part.shape, bool) if part.mask is None else part.mask for part in parts])
+    )
 
 
 def read_part(values: Any, name: str, started: _core.Started | None) -> Part:
+    values, mask = _numbers.unwrapped(values, name)
+    part = _read_unwrapped(values, name, started)
+    return part if mask is None else replace(part, mask=mask if part.mask is None else mask | part.mask)
+
+
+def _read_unwrapped(values: Any, name: str, started: _core.Started | None) -> Part:
+    if _numbers.holds_arrays(values):
+        return stacked([read_part(each, name, started) for each in values], name)
     if isinstance(values, _core.Array):
         return Part(values.ptr, values.shape, _dense_strides(values.shape, values.dtype.itemsize), values.dtype, values)
     described = _readers.description_of(values)
     if described is None:
-        return _host_part(as_numbers(values, name))
+        return host_part(*_numbers.on_host(values, name))
     address, shape, strides, given_type, *_ = described
     if shape is None or given_type is None:
         raise ArgumentError(f"{name} is a block of memory with no type or shape. Give an array.")
@@ -110,10 +110,25 @@ def read_frame(frame: Any, started: _core.Started | None) -> list[Part]:
     return parts
 
 
+def _unmasked_rows(parts: list[Part]) -> npt.NDArray[np.bool_] | None:
+    masks = [part.mask for part in parts if part.mask is not None]
+    if not masks:
+        return None
+    masked = masks[0][:, :1]
+    if len(masks) < sum(part.shape[1] != 0 for part in parts) or any((mask != masked).any() for mask in masks):
+        raise ArgumentError(
+            "Some observations are masked in only some of the variables, so each pair of variables would need a count "
+            "of its own. Mask whole observations, as np.ma.mask_rows and mask_cols do, or fill the masked values. "
+            "np.ma.cov counts pair by pair."
+        )
+    return ~masked[:, 0]
+
+
 class Table:
-    """Parts side by side, each with a row for each observation."""
+    """Parts side by side, each with a row for each observation. `unmasked` is None, or says which of those count."""
 
     def __init__(self, parts: list[Part], started: _core.Started) -> None:
+        self.unmasked = _unmasked_rows(parts)
         self.is_on_device = any(part.is_on_device for part in parts)
         self.parts = [self._beside_the_others(part, started) for part in parts if part.shape[1]]
         self.count = parts[0].shape[0] if parts else 0
@@ -162,7 +177,7 @@ class Table:
         height = max(1, _CONVERTED_AT_ONCE // self.variables)
         for first in range(0, self.count, height):
             pieces = [np.asarray(part.memory[first : first + height], _readable(part.dtype)) for part in self.parts]
-            yield first, first + len(pieces[0]), [_host_part(piece) for piece in pieces]
+            yield first, first + len(pieces[0]), [host_part(piece) for piece in pieces]
 
 
 def _readable(dtype: np.dtype[Any]) -> np.dtype[Any]:

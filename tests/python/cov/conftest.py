@@ -14,6 +14,13 @@ def engine(request, monkeypatch):
     return is_gpu or forced
 
 
+@pytest.fixture
+def slow_float64(monkeypatch):
+    """Either device then takes a GeForce card's path."""
+    monkeypatch.setattr(ab._cov, "force_kernels", True)
+    monkeypatch.setattr(ab._cov, "pretended_slowdown", 64)
+
+
 @pytest.fixture(scope="session")
 def error_of():
     """Against sums in long double, as a part of the two variables' spreads."""

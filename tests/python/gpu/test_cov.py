@@ -43,6 +43,18 @@ def test_rounding_does_not_build_up_over_many_like_terms(cp, rows, columns):
     assert float(abs(ab.cov(x, rowvar=False, bias=True) / (0.16 * (high - low) ** 2) - 1).max()) < 1e-12
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(300_000_000, 1), (40_000_000, 16), (6_000_000, 256), (9000, 8800)])
+def test_nor_does_it_in_float32(cp, monkeypatch, rows, columns):
+    monkeypatch.setattr(ab._cov, "pretended_slowdown", 64)
+    low, high = np.float32([10_000.1, 10_001.3])
+    x = cp.full((rows, columns), low)
+    x[::5] = high
+    with ab.profile() as p:
+        result = ab.cov(x, rowvar=False, bias=True, dtype="f4")
+    assert "cov multiply_in_single" in {task.name for task in p.tasks}
+    assert float(abs(result / (0.16 * float(high - low) ** 2) - 1).max()) < 1e-5
+
+
 @pytest.mark.parametrize("architecture", [750, 800])
 def test_older_gpus_instructions_give_the_same_products(gpu, architecture):
     folder = Path(__file__).parents[3] / "src/cov"
