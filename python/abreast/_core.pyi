@@ -201,7 +201,19 @@ class Launcher:
 class Kernel:
     """A GPU kernel. `kernel[grid, block](*args)` submits a launch."""
 
-    def __getitem__(self, shape: tuple[int | Sequence[int], int | Sequence[int]], /) -> Launcher: ...
+    def __getitem__(self, shape: tuple[int | Sequence[int], int | Sequence[int]] | tuple[int | Sequence[int], int | Sequence[int], object] | tuple[int | Sequence[int], int | Sequence[int], object, int], /) -> Launcher:
+        """
+        `kernel[grid, block]`, or as in Numba `kernel[grid, block, stream, shared_bytes]`.
+
+        The launch follows what is on that stream, and the stream then follows the launch. It may be any library's, a handle, 0 for the default stream, or None for no stream.
+        """
+
+    def forall(self, ntasks: int, tpb: int = 0, stream: object = None, sharedmem: int = 0) -> Launcher:
+        """
+        A launch of at least `ntasks` threads, as in Numba. The kernel must leave the surplus ones idle.
+
+        Without `tpb`, blocks have the size that fills the GPU best. With 0 tasks nothing is launched.
+        """
 
     @property
     def name(self) -> str: ...
@@ -236,6 +248,8 @@ def parameter_types(arg: Kernel, /) -> list[tuple[str, int]]: ...
 def uses_variables(arg: Kernel, /) -> bool: ...
 
 def describe_spread(arg0: Kernel, arg1: str, arg2: Sequence[tuple[int, str]], /) -> None: ...
+
+def make_cooperative(arg: Kernel, /) -> None: ...
 
 class DeviceInfo:
     """A device's attributes."""
@@ -359,7 +373,7 @@ class Started:
 
     def adopt(self, handle: int, is_function: bool, types: Sequence[tuple[str, int]], twin: Kernel | None, reads: Sequence[int]) -> Kernel: ...
 
-    def wrap_numba(self, numba: object, name: str, reads: Sequence[int]) -> Kernel: ...
+    def wrap_numba(self, numba: object, name: str, reads: Sequence[int], takes_memrefs: bool) -> Kernel: ...
 
     def queue(self, on_caller: bool) -> Queue: ...
 

@@ -1,6 +1,5 @@
 """Our arrays in other libraries, through DLPack."""
 
-import importlib
 import sys
 from typing import Any
 
@@ -36,7 +35,7 @@ def to_dlpack(array: Array, stream: Any, max_version: object, device: Any, copy:
 
 def to_jax(array: Array) -> object:
     """JAX would otherwise use the array interface, and neither wait for the array nor keep it."""
-    jax = importlib.import_module("jax")
+    jax = sys.modules["jax"]
     if array.__dlpack_device__()[0] != 2 or not array.size or jax.default_backend() == "cpu":
         return jax.numpy.asarray(_arrays.to_numpy(array).copy())
     return jax.numpy.from_dlpack(array)

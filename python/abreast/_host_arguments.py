@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from . import _arrays, _core, _readers
 from ._errors import ArgumentError
+from ._given_streams import AsEmptyArray
 from ._runtime import Runtime
 
 
@@ -80,8 +81,15 @@ class _Uploads:
 
 
 def launch(
-    kernel: _core.Kernel, launcher: _core.Launcher, arguments: tuple[object, ...], keywords: dict[str, Any]
+    kernel: _core.Kernel,
+    launcher: _core.Launcher,
+    stream: AsEmptyArray | None,
+    arguments: tuple[object, ...],
+    keywords: dict[str, Any],
 ) -> _core.Task:
+    if stream is not None and not _core.holds_tasks():
+        # A download on that stream may still be filling an array.
+        Runtime(kernel.device).host_task(lambda: None, reads=[stream], name="a launch's stream").wait()
     uploads = _Uploads(kernel)
     task = launcher(*(uploads.replace(argument, index) for index, argument in enumerate(arguments)), **keywords)
     for upload in uploads.all:

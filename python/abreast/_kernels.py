@@ -1,4 +1,4 @@
-"""Loads kernels from text, from files, and from CuPy, PyCUDA and cuda.core."""
+"""Loads kernels from text, from files, and from Numba, CuPy, PyCUDA and cuda.core."""
 
 import os
 import re
@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _numba, _pycuda
+from . import _core, _pycuda, _versions
 from ._core import Kernel
 from ._errors import ArgumentError, CompileError
+from ._numba import NumbaKernel
+from ._numba_mlir import MlirKernel
 from ._readers import is_a
 
 if TYPE_CHECKING:
@@ -33,7 +35,9 @@ class Options:
 
 
 def load(runtime: "Runtime", source: Any, name: str | None, options: Options) -> Kernel:
-    started, kind = runtime._started, type(source)
+    started = runtime._started
+    kind: type = type(source)
+    _versions.require_library_of(kind)
     if is_a(kind, "cuda.core", "ObjectCode"):
         source, name = _from_object_code(source, name)
     elif is_a(kind, "cupy", "RawModule") or is_a(kind, "pycuda.compiler", "CudaModule"):
@@ -66,11 +70,15 @@ def _from_object_code(code: Any, name: str | None) -> tuple[object, str | None]:
 def _from_library(runtime: "Runtime", kernel: Any, reads: list[int]) -> Kernel:
     started, kind = runtime._started, type(kernel)
     if is_a(kind, "cupy", "RawKernel"):
-        return _from_cupy(started, kernel, reads)
+        loaded = _from_cupy(started, kernel, reads)
+        # A cubin does not show its grid barriers, and PTX does not show one that is made from atomics.
+        if kernel.__getstate__()["enable_cooperative_groups"]:
+            _core.make_cooperative(loaded)
+        return loaded
     if is_a(kind, "numba.cuda.dispatcher", "CUDADispatcher"):
-        _require_gpu(started, "Numba")
-        name = kernel.py_func.__name__
-        return started.wrap_numba(_numba.NumbaKernel(runtime, kernel, name, reads), name, reads)
+        return _from_numba(NumbaKernel, runtime, kernel, reads)
+    if is_a(kind, "numba_cuda_mlir.descriptor", "MLIRDispatcher"):
+        return _from_numba(MlirKernel, runtime, kernel, reads)
     if is_a(kind, "pycuda.driver", "Function"):
         _require_gpu(started, "PyCUDA")
         handle = _pycuda.handle_of(kernel, started)
@@ -104,6 +112,19 @@ def _adopt(
     return started.adopt(handle, is_function, types, twin, reads)
 
 
+def _from_numba(adapter: type[NumbaKernel], runtime: "Runtime", dispatcher: Any, reads: list[int]) -> Kernel:
+    _require_gpu(runtime._started, "Numba")
+    name = dispatcher.py_func.__name__
+    return runtime._started.wrap_numba(adapter(runtime, dispatcher, name, reads), name, reads, adapter.takes_memrefs)
+
+
+def _cupy_flags(cupy: Any, options: tuple[str, ...]) -> list[str]:
+    """As CuPy compiles a kernel, so that the results are the same."""
+    if _versions.is_older("cupy", "13"):  # which keeps the rest of its flags to itself
+        return [*options, f"-I{Path(cupy._core.__file__).with_name('include')}", "-ftz=true"]
+    return [*cupy._core.core.assemble_cupy_compiler_options(options), "-ftz=true"]
+
+
 def _from_cupy(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
     cupy = sys.modules["cupy"]
     state = kernel.__getstate__()
@@ -114,9 +135,7 @@ def _from_cupy(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
     ours = None
     try:
         if kernel.code is not None and not state["translate_cucomplex"]:
-            # As CuPy compiles it, so that the results are the same.
-            flags = [*cupy._core.core.assemble_cupy_compiler_options(kernel.options), "-ftz=true"]
-            ours = started.load_text(kernel.code, kernel.name, flags, reads, together)
+            ours = started.load_text(kernel.code, kernel.name, _cupy_flags(cupy, kernel.options), reads, together)
         elif str(kernel.file_path).endswith(".ptx"):
             ours = started.load_file(kernel.file_path, kernel.name, [], reads, [])
     except (CompileError, ArgumentError):

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _core, _dtypes, _streams
+from . import _core, _dtypes, _streams, _versions
 from ._errors import ArgumentError
 
 # The address; the shape, or None for a whole allocation; the strides in bytes, or None in C order; the type, or None
@@ -43,6 +43,7 @@ def reader_for(kind: type) -> Reader | np.dtype[Any]:
     """A NumPy number needs no function, and gives its type instead."""
     if issubclass(kind, (np.number, np.bool_)) and kind not in (np.timedelta64, np.clongdouble):
         return np.dtype(kind)
+    _versions.require_library_of(kind)
     for module, names, reader in _LIBRARIES:
         if is_a(kind, module, *names):
             return reader
@@ -70,7 +71,8 @@ def _read_torch(tensor: Any) -> Reading:
 
 
 def _read_numba(array: Any) -> Description:
-    address = array.device_ctypes_pointer.value or 0
+    pointer = array.device_ctypes_pointer  # with NVIDIA's bindings, older versions give a CUdeviceptr
+    address = int(getattr(pointer, "value", pointer) or 0)
     return address, array.shape, array.strides, array.dtype, False, int(array.stream), False, array
 
 
@@ -188,6 +190,11 @@ _LIBRARIES: list[tuple[str, tuple[str, ...], Reader]] = [
     ("jax.core", ("Tracer",), _read_jax),
     ("tensorflow", ("Tensor",), _read_tensorflow),
     ("warp", ("array",), _read_warp),
+    (
+        "numba_cuda_mlir.numba_cuda.cudadrv.devicearray",
+        ("DeviceNDArray", "MappedNDArray", "ManagedNDArray"),
+        _read_numba,
+    ),
     ("pycuda.gpuarray", ("GPUArray",), _read_pycuda),
     ("pycuda.driver", ("DeviceAllocation", "PooledDeviceAllocation"), _read_block),
     ("pycuda.driver", ("ArgumentHandler",), _on_host),

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from . import _versions
+
 
 class Stream:
     """The CUDA stream that `ab.task` lends to its function, for the length of the call.
@@ -34,11 +36,11 @@ class Stream:
 
 
 @functools.cache
-def _stream_for(handle: int, numba: Any, core: Any) -> Stream:
+def _stream_for(handle: int, core: Any, *numbas: Any) -> Stream:
     """Numba refuses a stream of another class, and cuda.core warns of one, so this has their classes too."""
     classes: tuple[type, ...] = (Stream,)
     attributes = vars(Stream(handle))
-    if numba is not None:
+    for numba in filter(None, numbas):
         theirs = numba.external_stream(handle)
         classes += (type(theirs),)
         attributes |= vars(theirs)
@@ -55,13 +57,21 @@ def _stream_for(handle: int, numba: Any, core: Any) -> Stream:
 def lent_stream(handle: int) -> Stream:
     if not handle:
         return Stream(handle)
-    return _stream_for(handle, sys.modules.get("numba.cuda"), sys.modules.get("cuda.core"))
+    return _stream_for(handle, *map(sys.modules.get, ("cuda.core", "numba_cuda_mlir.cuda", "numba.cuda")))
 
 
 def torch_stream(ordinal: int) -> int:
     # The public call builds an object, which costs more than a launch.
-    handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)
+    try:
+        handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)
+    except AttributeError:  # a version that is too old, which may still be imported
+        handle = sys.modules["torch"].cuda.current_stream(ordinal).cuda_stream
     return handle
+
+
+def _cupy_12_stream(ordinal: int) -> object:
+    with sys.modules["cupy.cuda"].Device(ordinal):
+        return sys.modules["cupy.cuda"].get_current_stream()
 
 
 def _torch_stream_once_started(ordinal: int) -> int:
@@ -86,11 +96,12 @@ def stream_readers() -> list[tuple[str, Callable[[int], object]]]:
     """
     readers: list[tuple[str, Callable[[int], object]]] = []
     if hasattr(sys.modules.get("cupy.cuda"), "get_current_stream"):
-        readers.append(("CuPy", sys.modules["cupy.cuda"].get_current_stream))
+        takes_device = not _versions.is_older("cupy", "13")
+        readers.append(("CuPy", sys.modules["cupy.cuda"].get_current_stream if takes_device else _cupy_12_stream))
     if hasattr(sys.modules.get("torch.cuda"), "is_initialized"):
-        torch = sys.modules["torch"]
+        compiled = getattr(sys.modules["torch"]._C, "_cuda_getCurrentRawStream", None)
         is_started = sys.modules["torch.cuda"].is_initialized()
-        readers.append(("PyTorch", torch._C._cuda_getCurrentRawStream if is_started else _torch_stream_once_started))
+        readers.append(("PyTorch", compiled if compiled and is_started else _torch_stream_once_started))
     if "warp" in sys.modules:
         readers.append(("Warp", _warp_stream))
     return readers
@@ -120,6 +131,15 @@ def prepare_capture(ordinal: int) -> None:
             torch.cuda.current_blas_handle()
 
 
+def _leave_torch_pool(torch: Any, ordinal: int, pool: object) -> None:
+    if _versions.is_older("torch", "2.3"):
+        torch._C._cuda_endAllocateCurrentStreamToPool(ordinal)
+    elif _versions.is_older("torch", "2.8"):
+        torch._C._cuda_endAllocateCurrentStreamToPool(ordinal, pool)
+    else:
+        torch._C._cuda_endAllocateToPool(ordinal, pool)
+
+
 class PrivatePools:
     """Memory for what the libraries allocate during a capture. It is not reused for as long as this lives."""
 
@@ -131,9 +151,10 @@ class PrivatePools:
                 self._cupy_pool = cupy.cuda.MemoryPool()
                 stack.enter_context(cupy.cuda.using_allocator(self._cupy_pool.malloc))
             if (torch := _torch_on_gpu()) is not None:
+                _versions.require("torch")
                 # The public use_mem_pool goes by thread, and would miss a backward pass.
                 pool = torch.cuda.graph_pool_handle()
                 torch._C._cuda_beginAllocateCurrentStreamToPool(ordinal, pool)
                 weakref.finalize(self, torch._C._cuda_releasePool, ordinal, pool).atexit = False
-                stack.callback(torch._C._cuda_endAllocateToPool, ordinal, pool)
+                stack.callback(_leave_torch_pool, torch, ordinal, pool)
             yield

@@ -190,10 +190,11 @@ void bind_device(nb::module_& module) {
       .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "twin"_a.none(), "reads"_a)
       .def(
           "wrap_numba",
-          [](const Started& self, nb::object numba, std::string name, Numbers reads) {
-            return Kernel{self.core, std::move(name), std::nullopt, std::move(numba), std::move(reads)};
+          [](const Started& self, nb::object numba, std::string name, Numbers reads, bool takes_memrefs) {
+            return Kernel{self.core,        std::move(name),  std::nullopt,
+                          std::move(numba), std::move(reads), takes_memrefs};
           },
-          "numba"_a, "name"_a, "reads"_a)
+          "numba"_a, "name"_a, "reads"_a, "takes_memrefs"_a)
       .def(
           "queue",
           [](const Started& self, bool on_caller) {

@@ -17,53 +17,24 @@ namespace abreast::python {
 namespace {
 
 Import launch_with_host_arrays{"abreast._host_arguments", "launch"};
+Import stream_as_array{"abreast._given_streams", "AsEmptyArray"};
 
-std::int64_t integer_of(nb::handle number, const Kernel& kernel, std::string_view what) {
-  if (PyIndex_Check(number.ptr()) == 0) {
-    throw ArgumentError(fmt::format("{}: {} has {}, which is not an integer. Divide with //.", kernel.name,
-                                    what, nb::repr(number).c_str()));
-  }
-  const Py_ssize_t value = PyNumber_AsSsize_t(number.ptr(), nullptr);
-  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return value;
-}
-
-Dim3 dim3_of(nb::handle given, const Kernel& kernel, std::string_view what) {
-  if (!PyTuple_Check(given.ptr()) && !PyList_Check(given.ptr())) return {integer_of(given, kernel, what)};
-  const std::size_t count = nb::len(given);
-  if (count < 1 || count > 3)
-    throw ArgumentError(fmt::format("{}: {} has {} sizes. Give one to three.", kernel.name, what, count));
-  std::array<std::int64_t, 3> sizes{1, 1, 1};
-  for (std::size_t axis = 0; axis < count; ++axis) sizes[axis] = integer_of(given[axis], kernel, what);
-  return {sizes[0], sizes[1], sizes[2]};
-}
-
-nb::object configure(nb::handle self, nb::handle shape) {
-  const Kernel& kernel = *nb::inst_ptr<Kernel>(self);
-  if (!PyTuple_Check(shape.ptr()) || PyTuple_GET_SIZE(shape.ptr()) != 2) {
-    throw ArgumentError(
-        fmt::format("{}: launch it as kernel[grid, block](...). abreast picks the stream, and shared_bytes "
-                    "is a keyword of the call.",
-                    kernel.name));
-  }
-  return nb::cast(Launcher{nb::borrow(self), dim3_of(PyTuple_GET_ITEM(shape.ptr(), 0), kernel, "the grid"),
-                           dim3_of(PyTuple_GET_ITEM(shape.ptr(), 1), kernel, "the block")});
-}
-
-Keywords read_keywords(nb::handle given, const Kernel& kernel) {
-  Keywords keywords;
+Keywords read_keywords(nb::handle given, const Kernel& kernel, const Launcher& launcher) {
+  Keywords keywords{.shared_bytes = launcher.shared_bytes, .cooperative = kernel.cooperative};
   if (!given) return keywords;
   for (const auto [key, value] : nb::borrow<nb::dict>(given)) {
     const auto word = nb::cast<std::string_view>(key);
     if (word == "reads" || word == "writes") {
       (word == "reads" ? keywords.reads : keywords.writes) = declared(value);
     } else if (word == "shared_bytes") {
-      const std::int64_t bytes = integer_of(value, kernel, word);
-      if (bytes < 0)
-        throw ArgumentError(fmt::format("{}: shared_bytes is {}. Give 0 or more.", kernel.name, bytes));
-      keywords.shared_bytes = static_cast<std::size_t>(bytes);
+      keywords.shared_bytes = count_from(value, kernel, word);
+      if (launcher.shared_bytes != 0 && launcher.shared_bytes != keywords.shared_bytes) {
+        throw ArgumentError(
+            fmt::format("{}: its shared memory is given as {} bytes, and as {}. Give it once.", kernel.name,
+                        launcher.shared_bytes, keywords.shared_bytes));
+      }
     } else if (word == "cooperative") {
-      keywords.cooperative = static_cast<bool>(nb::bool_(value));
+      keywords.cooperative = kernel.cooperative || static_cast<bool>(nb::bool_(value));
     } else if (word != "name" || !(value.is_none() || nb::try_cast(value, keywords.name))) {
       throw ArgumentError(
           fmt::format("{}: {}={} is not understood. A launch takes shared_bytes, reads, writes, cooperative, "
@@ -94,7 +65,8 @@ std::variant<Task, Detour> launch_loaded(Call& call, const Kernel& kernel, const
 nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
   const Launcher& launcher = *nb::inst_ptr<Launcher>(self);
   Kernel& kernel = *nb::inst_ptr<Kernel>(launcher.kernel);
-  const Keywords keywords = read_keywords(given, kernel);
+  const Keywords keywords = read_keywords(given, kernel, launcher);
+  if (launcher.threads == 0U) return nb::cast(Task());
   std::variant<Task, Detour> result;
   {
     Call call;
@@ -107,10 +79,16 @@ nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
   nb::dict again = given ? nb::steal<nb::dict>(PyDict_Copy(given.ptr())) : nb::dict();
   again["reads"] = keywords.reads;
   again["writes"] = keywords.writes;
+  again["shared_bytes"] = keywords.shared_bytes;
+  const nb::object stream = launcher.stream
+                                ? stream_as_array(reinterpret_cast<std::uintptr_t>(*launcher.stream), self)
+                                : nb::none();
   if (std::get<Detour>(result) == Detour::on_host)
-    return launch_with_host_arrays(launcher.kernel, self, arguments, again);
-  return call_user(kernel.numba.attr("launch_in_task"),
-                   nb::make_tuple(sizes_of(launcher.grid), sizes_of(launcher.block), arguments, again));
+    return launch_with_host_arrays(launcher.kernel, self, stream, arguments, again);
+  const nb::object shape = launcher.threads
+                               ? nb::cast(*launcher.threads)
+                               : nb::make_tuple(sizes_of(launcher.grid), sizes_of(launcher.block));
+  return call_user(kernel.numba.attr("launch_in_task"), nb::make_tuple(shape, stream, arguments, again));
 }
 
 const abreast::Kernel& loaded_or_refuse(const Kernel& kernel) {
@@ -139,6 +117,7 @@ Array symbol(const Kernel& kernel, std::string_view name, nb::handle dtype) {
 }
 
 std::string why_not_batched(const Kernel& kernel) {
+  if (kernel.cooperative) return "is launched cooperatively, as its library asks";
   if (kernel.loaded) return kernel.loaded->why_not_batched();
   return nb::cast<std::string>(kernel.numba.attr("why_not_batched"));
 }
@@ -180,6 +159,7 @@ void bind_for_adapters(nb::module_& module) {
   module.def("uses_variables",
              [](const Kernel& kernel) { return !Handles::loaded(*kernel.loaded).variables.empty(); });
   module.def("describe_spread", describe_spread);
+  module.def("make_cooperative", [](Kernel& kernel) { kernel.cooperative = true; });
 }
 
 }  // namespace
@@ -187,14 +167,18 @@ void bind_for_adapters(nb::module_& module) {
 Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher,
                    const Keywords& keywords, std::span<const Operand> operands, std::size_t arguments,
                    std::size_t reads) {
-  const LaunchCall build{.kernel = &Handles::loaded(kernel),
-                         .read_only = &Handles::reads(kernel),
-                         .grid = launcher.grid,
-                         .block = launcher.block,
-                         .shared_bytes = keywords.shared_bytes,
-                         .cooperative = keywords.cooperative,
-                         .arguments = arguments,
-                         .reads = reads};
+  LaunchCall build{.kernel = &Handles::loaded(kernel),
+                   .read_only = &Handles::reads(kernel),
+                   .grid = launcher.grid,
+                   .block = launcher.block,
+                   .shared_bytes = keywords.shared_bytes,
+                   .cooperative = keywords.cooperative,
+                   .arguments = arguments,
+                   .reads = reads,
+                   .stream = launcher.stream};
+  if (launcher.stream_owner) build.stream_owner = keep(launcher.stream_owner);
+  if (launcher.threads)
+    std::tie(build.grid, build.block) = shape_for_all(launcher, *build.kernel, build.shared_bytes);
   Core& core = *build.kernel->core;
   return Handles::task(
       core, call.run([&] { return dispatch(core, call.scope(), keywords.name, operands, build); }));
@@ -217,8 +201,19 @@ void bind_kernels(nb::module_& module) {
                             "A GPU kernel. `kernel[grid, block](*args)` submits a launch.");
   kernel
       .def("__getitem__", configure,
-           nb::sig("def __getitem__(self, shape: tuple[int | typing.Sequence[int], int | "
-                   "typing.Sequence[int]], /) -> Launcher"))
+           nb::sig(
+               "def __getitem__(self, shape: tuple[int | typing.Sequence[int], int | typing.Sequence[int]] | "
+               "tuple[int | typing.Sequence[int], int | typing.Sequence[int], object] | "
+               "tuple[int | typing.Sequence[int], int | typing.Sequence[int], object, int], /) -> Launcher"),
+           "`kernel[grid, block]`, or as in Numba `kernel[grid, block, stream, shared_bytes]`.\n\n"
+           "The launch follows what is on that stream, and the stream then follows the launch. It may be any "
+           "library's, a handle, 0 for the default stream, or None for no stream.")
+      .def("forall", for_all, "ntasks"_a, "tpb"_a = 0, "stream"_a = nb::none(), "sharedmem"_a = 0,
+           nb::sig("def forall(self, ntasks: int, tpb: int = 0, stream: object = None, sharedmem: int = 0) "
+                   "-> Launcher"),
+           "A launch of at least `ntasks` threads, as in Numba. The kernel must leave the surplus ones "
+           "idle.\n\n"
+           "Without `tpb`, blocks have the size that fills the GPU best. With 0 tasks nothing is launched.")
       .def_ro("name", &Kernel::name)
       .def_prop_ro(
           "device", [](const Kernel& self) { return self.core->info().id; }, R"("cuda:0" or "cpu".)")

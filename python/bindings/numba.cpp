@@ -5,6 +5,7 @@
 #include "bindings/kernel.hpp"
 #include "bindings/param.hpp"
 #include "runtime/arguments.hpp"
+#include "runtime/storage.hpp"
 
 namespace abreast::python {
 namespace {
@@ -14,6 +15,15 @@ std::size_t count_leaves(nb::handle object) {
   std::size_t count = 0;
   for (const nb::handle item : nb::borrow<nb::tuple>(object)) count += count_leaves(item);
   return count;
+}
+
+bool is_complex_number(Element element) {
+  return element.scalar == Scalar::complex64 || element.scalar == Scalar::complex128;
+}
+
+std::int64_t alignment_of(const DType& type) {
+  if (type.element.scalar == Scalar::other) return nb::cast<std::int64_t>(type.numpy.attr("alignment"));
+  return type.element.size / (is_complex_number(type.element) ? 2 : 1);
 }
 
 class Spread {
@@ -109,35 +119,57 @@ class Spread {
     leaves_.push_back(&leaf);
   }
 
-  // Two null pointers, the size, the element's size, the data, the shape and the strides.
   void add_array(const Argument& array, const Operand& operand, Via via) {
     if (array.operand.to_const && !operand.only_read)
       Place{name_, via}.refuse("is read-only. Wrap it in ab.read if the kernel only reads it.");
     add_to_key(order_of(array), array);
     key += static_cast<char>(array.shape().size());
+    kernel_.takes_memrefs ? add_memref(array, operand) : add_numba_array(array, operand);
+  }
+
+  // Two null pointers, the size, the element's size, the data, the shape, and the strides in bytes.
+  void add_numba_array(const Argument& array, const Operand& operand) {
     add_integer(0);
     add_integer(0);
     add_integer(static_cast<std::int64_t>(count_of(array.shape())));
     add_integer(array.dtype->element.size);
-    if (array.first == nullptr) {
-      operands_.push_back(operand);
-    } else {
-      add_integer(reinterpret_cast<std::int64_t>(array.first));
-      (operand.only_read ? reversed_reads_ : reversed_writes_).push_back(operand);
-    }
+    add_data(array, operand);
     for (const std::int64_t size : array.shape()) add_integer(size);
     for (const std::int64_t stride : array.strides()) add_integer(stride);
+  }
+
+  // The data twice, an offset, the shape, and the strides in elements.
+  void add_memref(const Argument& array, const Operand& operand) {
+    const std::int64_t element_size = std::max(1U, array.dtype->element.size);
+    const auto first =
+        reinterpret_cast<std::int64_t>(array.first != nullptr ? array.first : view_of(array.operand).data);
+    bool aligned = first % alignment_of(*array.dtype) == 0;
+    operand.kind == Operand::Kind::param ? operands_.push_back(operand) : add_integer(first);
+    add_data(array, operand);
+    add_integer(0);
+    for (const std::int64_t size : array.shape()) add_integer(size);
+    for (const std::int64_t stride : array.strides()) {
+      aligned = aligned && stride % element_size == 0;
+      add_integer(stride / element_size);
+    }
+    if (!aligned) detour = detour.value_or(Detour::through_numba);
+  }
+
+  void add_data(const Argument& array, const Operand& operand) {
+    if (array.first == nullptr) return operands_.push_back(operand);
+    add_integer(reinterpret_cast<std::int64_t>(array.first));
+    (operand.only_read ? reversed_reads_ : reversed_writes_).push_back(operand);
   }
 
   void add_number(const Argument& number, Operand operand) {
     add_to_key('n', number);
     const Element element = number.operand.element;
-    const bool is_complex = element.scalar == Scalar::complex64 || element.scalar == Scalar::complex128;
+    const bool is_complex = is_complex_number(element);
     const bool is_half = element.scalar == Scalar::float16;
     if (element.scalar == Scalar::other ||
         (operand.kind == Operand::Kind::param && (is_complex || is_half))) {
       detour = detour.value_or(Detour::through_numba);
-    } else if (is_complex) {
+    } else if (is_complex && !kernel_.takes_memrefs) {
       operand.element = element.scalar == Scalar::complex64 ? element_of<float> : element_of<double>;
       operands_.push_back(operand);
       operand.data = static_cast<const std::byte*>(operand.data) + operand.element.size;

@@ -84,6 +84,8 @@ class Search {
 
 bool is_compilers_table(const Variable& variable) {
   if (variable.in_function) return false;
+  // Where numba-cuda-mlir's kernels note an exception. Only its own launch, with debug=True, reads that.
+  if (variable.name == "__numba_cuda_mlir_error_code") return true;
   // String literals, which have no initialiser when empty, and Numba's, which are .const.
   if (variable.name == "$str" || starts_with_any(variable.name, {"$str$", "_$_str", "__conststring__"}))
     return true;

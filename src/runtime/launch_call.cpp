@@ -71,6 +71,27 @@ void LaunchCall::operator()(std::span<const Operand> operands, Request& request)
   }
   if (kernel->twin != nullptr) request.current_streams = CurrentStreams::shared;
   for (const Access& variable : kernel->variables) request.accesses.push_back(variable);
+  if (stream) request.add_stream(*stream);
+  if (stream_owner) request.more().owned = stream_owner;
+}
+
+std::uint32_t fullest_block(const LoadedKernel& kernel, std::size_t shared_bytes) {
+  constexpr std::uint32_t warp = 32;
+  const DeviceKernel& device = *kernel.device;
+  const DeviceInfo& info = kernel.core->info();
+  std::uint32_t best = device.max_threads;
+  if (shared_bytes > device.max_shared_bytes) return best;  // the launch will refuse it
+
+  std::uint64_t most = 0;
+  const std::uint64_t full = static_cast<std::uint64_t>(info.sms) * info.max_threads_per_sm;
+  for (std::uint32_t size = best; size != 0 && most < full; size = (size - 1) / warp * warp) {
+    const std::uint64_t resident =
+        size * device.resident_blocks(size, static_cast<std::uint32_t>(shared_bytes));
+    if (resident <= most) continue;
+    most = resident;
+    best = size;
+  }
+  return best;
 }
 
 }  // namespace abreast::detail

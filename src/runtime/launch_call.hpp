@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,9 +20,15 @@ struct LaunchCall {
   bool cooperative = false;
   std::size_t arguments = 0;
   std::size_t reads = 0;
+  std::optional<Stream> stream{};  // another library's, which the launch is ordered with
+  std::shared_ptr<const void> stream_owner{};
 
   /// Checks the launch, and fills in the request. Throws ArgumentError.
   void operator()(std::span<const Operand> operands, Request& request) const;
 };
+
+/// The largest of the block sizes that keep the most threads resident, as cuOccupancyMaxPotentialBlockSize
+/// chooses.
+std::uint32_t fullest_block(const LoadedKernel& kernel, std::size_t shared_bytes);
 
 }  // namespace abreast::detail

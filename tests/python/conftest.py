@@ -51,6 +51,7 @@ pycuda = library("pycuda", "pycuda.autoprimaryctx", "pycuda.compiler", "pycuda.g
 numba_cuda = library("cuda", "numba.cuda")
 jax = library("jax", "jax.numpy", "jax")
 warp = library("wp", "warp")
+numba_cuda_mlir = library("mlir", "numba_cuda_mlir.cuda")
 
 
 @pytest.fixture(scope="session")

@@ -126,7 +126,7 @@ def test_grids_and_blocks_have_up_to_three_sizes(k):
         (lambda add, a: add[1, 4](a, ones()), "takes no pointer there"),
         (lambda add, a: add[4 / 2, 1], "Divide with //"),
         (lambda add, a: add[1, (1, 1, 1, 1)], "one to three"),
-        (lambda add, a: add[1, 4, 0], "picks the stream"),
+        (lambda add, a: add[1], r"kernel\[grid, block, stream, shared_bytes\]"),
         (lambda add, a: add[-1, 4], "-1 cannot be"),
         (lambda add, a: add[1, 4096](a, 1), "too large"),
         (lambda add, a: add(a, 1), r"kernel\[grid, block\]"),

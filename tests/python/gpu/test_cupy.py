@@ -74,6 +74,41 @@ def test_a_kernel_that_only_cupy_can_compile_runs_unbatched(cp):
     assert data.get()[0] == -3 + 4j
 
 
+GRID_BARRIER = """#include <cooperative_groups.h>
+extern "C" __global__ void rotate(int* d) {
+  const int next = d[(blockIdx.x + 1) % gridDim.x];
+  cooperative_groups::this_grid().sync();
+  d[blockIdx.x] = next;
+}"""
+
+
+@pytest.mark.parametrize("built", ["source", "cubin"])
+def test_a_cooperative_kernel_stays_so(cp, tmp_path, ran, built):
+    if built == "cubin":
+        image, _ = cp.cuda.compiler.compile_using_nvrtc(GRID_BARRIER, cp._core.core.assemble_cupy_compiler_options(()))
+        (tmp_path / "rotate.cubin").write_bytes(image)
+    where = {"code": GRID_BARRIER} if built == "source" else {"path": str(tmp_path / "rotate.cubin")}
+    rotate = ab.kernel(cp.RawModule(**where, enable_cooperative_groups=True), "rotate")
+    arrays = [ab.array(np.arange(64, dtype=np.int32)) for _ in range(4)]
+    with ab.concurrent():
+        for array in arrays:
+            rotate[64, 1](array, cooperative=False)
+    assert [array.numpy().tolist() for array in arrays] == [[*range(1, 64), 0]] * 4
+    assert (ran().launches, "cooperatively" in rotate.why_not_batched) == (4, True)
+    with pytest.raises(ab.ArgumentError, match="cooperative launch needs all 1000000 blocks"):
+        rotate[1_000_000, 1](arrays[0])
+
+
+def test_cupy_12_has_its_headers_found_without_its_help(cp, monkeypatch):
+    monkeypatch.setattr(cp, "__version__", "12.0.0")
+    monkeypatch.delattr(cp._core.core, "assemble_cupy_compiler_options")
+    source = """#include <cupy/complex.cuh>
+                extern "C" __global__ void square(complex<float>* d) { d[0] *= d[0] * SIGN; }"""
+    square, data = ab.kernel(cp.RawKernel(source, "square", ("-DSIGN=-1.0f",))), np.array([1 + 2j], np.complex64)
+    square[1, 1](data)
+    assert (data[0], square.why_not_batched) == (3 - 4j, "")
+
+
 def test_a_callback_has_its_stream_current_and_its_value_comes_back(cp, k):
     ours = ab.zeros(4, np.float32)
     k.add[1, 4](ours, 2)

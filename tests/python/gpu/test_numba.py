@@ -1,4 +1,7 @@
+"""numba-cuda and numba-cuda-mlir. Each test runs on both, unless it asks for `mlir`."""
+
 import collections
+import importlib
 import math
 
 import numpy as np
@@ -17,7 +20,14 @@ NAMES = [
     "mandelbrot",
     "local_sort",
     "calls_a_function",
+    "looks_up",
 ]
+TABLE = np.arange(8, dtype=np.float32)
+
+
+@pytest.fixture(scope="module", params=["numba-cuda", "numba-cuda-mlir"])
+def cuda(request, cuda):
+    return cuda if request.param == "numba-cuda" else request.getfixturevalue("mlir")
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +105,12 @@ def corpus(cuda):
     def calls_a_function(out, x, a):
         if cuda.grid(1) < x.size:
             out[cuda.grid(1)] = own_element(x) / a
+
+    @cuda.jit
+    def looks_up(out, x, a):
+        i = cuda.grid(1)
+        if i < x.size:
+            out[i] = TABLE[i % 8] + cuda.const.array_like(TABLE)[i // 8 % 8]
 
     return locals()
 
@@ -216,3 +232,146 @@ def test_numba_takes_the_stream_of_a_callback(cuda, corpus):
 
     ab.task(queue, writes=[out])
     assert out.numpy().tolist() == [2] * 4
+
+
+def test_a_captured_callback_replays_numbas_launch(cuda, corpus, ran):
+    out, x = (cuda.to_device(np.ones(4, np.float32)) for _ in range(2))
+    corpus["saxpy"][1, 4](out, x, 0.0)
+    with ab.record() as plan:
+        ab.task(lambda stream: corpus["saxpy"][1, 4, stream](out, x, 2.0), reads=[x], writes=[out], capture=True)
+    for _ in range(3):
+        plan.run()
+    assert (out.copy_to_host().tolist(), ran().replays) == ([7] * 4, 3)
+
+
+def test_its_arrays_of_each_kind_keep_their_stream(cuda, k):
+    @cuda.jit
+    def slow_fill(data):
+        for _ in range(30):
+            cuda.nanosleep(1_000_000)
+        data[cuda.threadIdx.x] = 1
+
+    stream, add = cuda.stream(), k.add
+    for data in (cuda.device_array(4, np.float32, stream=stream), cuda.mapped_array(4, np.float32, stream=stream)):
+        slow_fill[1, 4, stream](data)
+        add[1, 4](data, 1)
+        assert ab.array(data).numpy().tolist() == [2] * 4
+
+
+@pytest.mark.parametrize("shared_bytes", [0, 40_000])
+@pytest.mark.parametrize("live_values", [1, 20, 40])
+def test_forall_chooses_the_drivers_block(cuda, ran, live_values, shared_bytes):
+    from cuda.bindings import driver
+
+    @cuda.jit
+    def hungry(out, x):
+        values = cuda.local.array(live_values, np.float64)
+        for j in range(live_values):
+            values[j] = x[j]
+        for _ in range(x.size):
+            for j in range(live_values):
+                values[j] = values[j] * values[(j + 1) % live_values] + 1
+        out[0], out[1], out[2] = cuda.blockDim.x, cuda.gridDim.x, values[0]
+
+    kernel, out = ab.kernel(hungry), ab.zeros(3)
+    kernel.forall(5000, sharedmem=shared_bytes)(out, ab.zeros(64))
+    block, grid, _ = out.numpy()
+    assert (ran().launches, kernel.why_not_batched) == (1, "")
+    (compiled,) = hungry.overloads.values()
+    function = compiled._codelibrary.get_cufunc()
+    handle = driver.CUfunction(int(getattr(function, "handle", None) or function._handle))
+    assert block == driver.cuOccupancyMaxPotentialBlockSize(handle, 0, shared_bytes, 1024)[2]
+    assert grid == math.ceil(5000 / block)
+
+
+def test_dynamic_shared_memory_comes_after_the_stream(cuda):
+    @cuda.jit
+    def measure(out):
+        out[0] = cuda.shared.array(0, np.float32).size
+
+    kernel, out = ab.kernel(measure), np.zeros(1)
+    kernel[1, 1, 0, 400](out)
+    assert (out[0], "own launch" in kernel.why_not_batched) == (100, False)
+
+
+@pytest.mark.parametrize("step", [(1,), Step(1)], ids=["typed here", "typed by Numba"])
+def test_a_global_array_is_ordered_even_from_a_device_function(cuda, k, step):
+    total = cuda.to_device(np.zeros(1, np.float32))
+
+    @cuda.jit(device=True)
+    def add(amount):
+        before = total[0]
+        for _ in range(30):
+            cuda.nanosleep(1_000_000)
+        cuda.atomic.add(total, 0, before + amount)
+
+    @ab.kernel
+    @cuda.jit
+    def caller(step):
+        add(step[0])
+
+    later = k.add
+    caller[1, 1](step)
+    with ab.concurrent():
+        caller[1, 1](step)
+        later[1, 1](total, 10)
+        caller[1, 1](step)
+    assert total.copy_to_host()[0] == 27
+    assert ("only Numba's" if isinstance(step, Step) else "global array") in caller.why_not_batched
+
+
+def test_mlir_heeds_the_annotations_of_some_parameters(mlir):
+    types = importlib.import_module("numba_cuda_mlir.types")
+
+    @ab.kernel
+    @mlir.jit
+    def store(out, value: types.float32, into: types.int32[:]):
+        out[0] = value
+
+    out = np.zeros(1)
+    store[1, 1](out, 0.1, np.zeros(1, np.int32))
+    assert (out[0], store.why_not_batched) == (float(np.float32(0.1)), "")
+    with pytest.raises(ab.ArgumentError, match="but takes.*int32"):
+        store[1, 1](out, 0.1, np.zeros(1))
+
+
+def test_mlir_passes_strides_that_are_no_multiple_of_an_element_itself(mlir, cp):
+    @mlir.jit
+    def copy_y(out, records):
+        out[mlir.threadIdx.x] = records[mlir.threadIdx.x].y
+
+    @mlir.jit
+    def copy(out, numbers):
+        out[mlir.threadIdx.x] = numbers[mlir.threadIdx.x].real
+
+    packed, out = ab.kernel(copy_y), np.zeros(2)
+    packed[1, 2](out, np.array([(1, 2), (3, 4)], [("x", "i2"), ("y", "f8")]))
+    assert (out.tolist(), "packed records" in packed.why_not_batched) == ([2, 4], True)
+
+    strided, reals = ab.kernel(copy), cp.arange(6, dtype=np.float32)
+    strided[1, 2](out, cp.ndarray((2,), np.complex64, reals.data, strides=(12,)))
+    assert (out.tolist(), "only Numba's own launch" in strided.why_not_batched) == ([0, 3], True)
+
+
+@pytest.mark.parametrize("why", ["any number", "each value", "assembler", "not a constant"])
+def test_other_mlir_kernels_go_through_its_own_launch(mlir, ran, why):
+    literally = importlib.import_module("numba_cuda_mlir.numba_cuda.misc.special").literally
+
+    def variadic(out, *values):
+        out[0] = values[0]
+
+    def literal(out, value):
+        out[0] = literally(value)
+
+    def plain(out, value):
+        out[0] = value
+
+    def sized(out, value):
+        out[0] = mlir.shared.array(value, np.float32).size
+
+    functions = {"any number": variadic, "each value": literal, "assembler": plain, "not a constant": sized}
+    options = {"ptxas_options": "--fmad=false"} if why == "assembler" else {}
+    kernel, out = ab.kernel(mlir.jit(**options)(functions[why])), ab.zeros(1)
+    kernel[1, 1, None, 64](out, 7)
+    assert (out.numpy()[0], ran().launches) == (7, 0)
+    assert why in kernel.why_not_batched
