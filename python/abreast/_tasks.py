@@ -1,7 +1,7 @@
 """Tasks that call a Python function."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from . import _core, _readers, _streams
@@ -55,7 +55,7 @@ class Function:
 class Callback(Function):
     """The function of `ab.task`."""
 
-    returned_arrays: Sequence[object] = ()
+    returned_arrays: tuple[object, ...] = ()
 
     def call(self, *arguments: Any) -> object:
         handle, ordinal, capturing = arguments
@@ -68,7 +68,7 @@ class Callback(Function):
                 stack.enter_context(self.pools.in_use(ordinal))
             value = self.function(_streams.lent_stream(handle))
         # Reading JAX's arrays makes the default stream wait for them, and so makes their work part of the task.
-        self.returned_arrays = list(_arrays_in(value, set()))
+        self.returned_arrays = tuple(_arrays_in(value, set()))
         return value
 
     def prepare_capture(self, ordinal: int) -> None:
