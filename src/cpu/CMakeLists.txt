@@ -1,15 +1,16 @@
-set(translation declarations.cpp outline.cpp refusals.cpp shared_object.cpp tokens.cpp translator.cpp)
+set(translation declarations.cpp lane_sharing.cpp outline.cpp pace.cpp refusals.cpp shared_object.cpp tokens.cpp translator.cpp)
 
 abreast_room(cpu
   SOURCES
     ${translation}
-    block_runner.cpp cpu_device.cpp lanes.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp stacks.cpp
+    block_runner.cpp cpu_device.cpp lanes.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp
+    lane_position.cpp lockstep.cpp stacks.cpp
   USES system device compile loader
   LIBRARIES Boost::context Threads::Threads)
 
 set(prelude module_abi.hpp)
 abreast_embed_text(abreast_cpu prelude_abi module_abi.hpp)
-foreach(part language vector_types threads maths math_macros intrinsics atomics exports)
+foreach(part language vector_types threads maths math_macros intrinsics atomics exports step_hooks)
   abreast_embed_text(abreast_cpu prelude_${part} prelude/${part}.cuh)
   list(APPEND prelude prelude/${part}.cuh)
 endforeach()

@@ -9,8 +9,6 @@
 namespace abreast::detail::cpu {
 namespace {
 
-constexpr std::uint32_t warp_size = 32;
-
 // Thrown in a waiting thread when another has failed.
 struct Unwind {};
 
@@ -31,27 +29,33 @@ BlockRunner& BlockRunner::of_this_thread() {
   return runner;
 }
 
-void BlockRunner::run(void (*run_thread)(const module_abi::Work&), const module_abi::Work& work) {
+void BlockRunner::run(const module_abi::KernelEntry& kernel, const module_abi::Work& work,
+                      std::atomic<bool>& waits_within_warps) {
   const std::uint32_t count = work.block_size.x * work.block_size.y * work.block_size.z;
   threads_.assign(count, {});
   warps_.assign((count + warp_size - 1) / warp_size, {.alive = ~0U});
   if (count % warp_size != 0) warps_.back().alive = (1U << count % warp_size) - 1;
   ready_.clear();
+  gave_way_.clear();
   at_barrier_.clear();
   alive_ = count;
   votes_ = 0;
   work_ = work;
-  run_thread_ = run_thread;
+  kernel_ = &kernel;
+  lockstep_.start_block(kernel.in_step ? count : 0, waits_within_warps);
 
   try {
     // Started threads go first, so that warps which never meet at a barrier share 32 fibres.
     for (std::uint32_t started = 0; alive_ != 0;) {
       if (!ready_.empty()) {
-        resuming_.swap(ready_);
-        ready_.clear();
-        for (const std::uint32_t thread : resuming_) switch_to(thread);
+        resume_all(ready_);
       } else if (started < count) {
         switch_to(started++);
+      } else if (lockstep_.any_stopped()) {
+        const Lockstep::Group group = lockstep_.next();
+        for_each_lane(group.lanes, [&](std::uint32_t lane) { switch_to(group.warp * warp_size + lane); });
+      } else if (!gave_way_.empty()) {
+        resume_all(gave_way_);
       } else {
         throw deadlock();
       }
@@ -61,7 +65,7 @@ void BlockRunner::run(void (*run_thread)(const module_abi::Work&), const module_
   }
   // Outside the handler, since the thread's fibres share one record of the exceptions in flight.
   if (failure_) unwind_all();
-  run_thread_ = nullptr;
+  kernel_ = nullptr;
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
@@ -95,12 +99,27 @@ module_abi::Exchange BlockRunner::exchange(std::uint32_t mask, std::uint64_t val
   return self.received;
 }
 
+unsigned BlockRunner::step(const module_abi::Event& event) {
+  // A module's destructors run outside any block.
+  if (kernel_ == nullptr || !kernel_->in_step) return 0;
+  if (threads_[current_].fibre->has_on_stack(event.address) || !lockstep_.must_stop(current_, event))
+    return 0;
+  wait();
+  return lockstep_.go_on(current_, event);
+}
+
+void BlockRunner::give_way() {
+  if (kernel_ == nullptr) return;
+  gave_way_.push_back(current_);
+  wait();
+}
+
 void BlockRunner::run_current(void* runner) noexcept {
   auto& self = *static_cast<BlockRunner*>(runner);
   try {
     module_abi::Work work = self.work_;
     work.thread = self.index_of(self.current_);
-    self.run_thread_(work);
+    self.kernel_->run(work);
   } catch (...) {
     if (!self.unwinding_) self.failure_ = std::current_exception();
   }
@@ -112,8 +131,14 @@ module_abi::Index BlockRunner::index_of(std::uint32_t thread) const {
   return {thread % size.x, thread / size.x % size.y, thread / size.x / size.y};
 }
 
+void BlockRunner::resume_all(std::vector<std::uint32_t>& threads) {
+  resuming_.swap(threads);
+  threads.clear();
+  for (const std::uint32_t thread : resuming_) switch_to(thread);
+}
+
 void BlockRunner::require_fibre() const {
-  if (run_thread_ == nullptr) {
+  if (kernel_ == nullptr) {
     throw KernelFailure{
         "it reaches a barrier or a warp operation through a function pointer that the CPU device did not "
         "foresee. "
@@ -158,6 +183,8 @@ void BlockRunner::retire(std::uint32_t thread) {
 
 void BlockRunner::open_barrier_if_full() {
   if (at_barrier_.size() != alive_) return;
+  // lanes_may_share() counts on threads that run in rising order.
+  if (!std::ranges::is_sorted(at_barrier_)) std::ranges::sort(at_barrier_);
   for (const std::uint32_t thread : at_barrier_) {
     threads_[thread].received.value = votes_;
     ready_.push_back(thread);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cpu/fibre.hpp"
+#include "cpu/lockstep.hpp"
 #include "cpu/module_abi.hpp"
 #include "cpu/stacks.hpp"
 
@@ -26,12 +27,16 @@ class BlockRunner {
  public:
   static BlockRunner& of_this_thread();
 
-  /// Runs `work.block`. Throws KernelFailure, after which the runner can be used again.
-  void run(void (*run_thread)(const module_abi::Work&), const module_abi::Work& work);
+  /// Runs `work.block`. Throws KernelFailure, after which the runner can be used again. The last argument is
+  /// Lockstep's.
+  void run(const module_abi::KernelEntry& kernel, const module_abi::Work& work,
+           std::atomic<bool>& waits_within_warps);
 
   /// For the running thread. Threads that have returned are not waited for.
   unsigned barrier(bool vote);
   module_abi::Exchange exchange(std::uint32_t mask, std::uint64_t value, std::uint32_t source_lane);
+  unsigned step(const module_abi::Event& event);
+  void give_way();
 
  private:
   struct Thread {
@@ -49,6 +54,7 @@ class BlockRunner {
 
   static void run_current(void* runner) noexcept;
   module_abi::Index index_of(std::uint32_t thread) const;
+  void resume_all(std::vector<std::uint32_t>& threads);
   void require_fibre() const;
   void switch_to(std::uint32_t thread);
   void wait();
@@ -62,13 +68,15 @@ class BlockRunner {
   std::deque<Fibre> fibres_;
   std::vector<Fibre*> idle_;
 
-  void (*run_thread_)(const module_abi::Work&) = nullptr;  // null between blocks
+  const module_abi::KernelEntry* kernel_ = nullptr;  // null between blocks
   module_abi::Work work_{};
   std::vector<Thread> threads_;
   std::vector<Warp> warps_;
   std::vector<std::uint32_t> ready_;
+  std::vector<std::uint32_t> gave_way_;
   std::vector<std::uint32_t> resuming_;
   std::vector<std::uint32_t> at_barrier_;
+  Lockstep lockstep_;
   std::uint32_t current_ = 0;
   std::uint32_t alive_ = 0;
   unsigned votes_ = 0;

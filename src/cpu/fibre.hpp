@@ -2,6 +2,7 @@
 
 #include <boost/context/detail/fcontext.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace abreast::detail::cpu {
@@ -23,6 +24,11 @@ class Fibre {
   void resume();
   /// Called by the job. Goes back to the caller of resume().
   void suspend();
+
+  bool has_on_stack(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(stack_.data()) <
+           stack_.size();
+  }
 
  private:
   static void enter(boost::context::detail::transfer_t from);

@@ -19,6 +19,10 @@ module_abi::Exchange exchange(unsigned mask, unsigned long long value, unsigned 
   return BlockRunner::of_this_thread().exchange(mask, value, source_lane);
 }
 
+unsigned step(const module_abi::Event& event) { return BlockRunner::of_this_thread().step(event); }
+
+void give_way() { BlockRunner::of_this_thread().give_way(); }
+
 void fail(const char* assertion, const char* file, int line, module_abi::Index block,
           module_abi::Index thread) {
   const std::string position = describe_position(block, thread);
@@ -51,6 +55,8 @@ void sleep(unsigned duration) {
 
 }  // namespace
 
-module_abi::HostCalls host_calls() { return {barrier, exchange, fail, dynamic_shared, nanoseconds, sleep}; }
+module_abi::HostCalls host_calls() {
+  return {barrier, exchange, step, give_way, fail, dynamic_shared, nanoseconds, sleep};
+}
 
 }  // namespace abreast::detail::cpu

@@ -30,12 +30,25 @@ std::shared_ptr<const SharedLibrary> load(std::string_view object) {
   }
 }
 
+// In the order of the source. The two builds list the same things.
 template <class Entry>
-std::vector<const Entry*> in_source_order(const Entry* last) {
+std::vector<const Entry*> each_from_its_build(const Entry* last_plain, const Entry* last_in_step) {
   std::vector<const Entry*> entries;
-  for (; last != nullptr; last = last->previous) entries.push_back(last);
+  for (; last_plain != nullptr; last_plain = last_plain->previous, last_in_step = last_in_step->previous) {
+    entries.push_back(last_plain->in_step ? last_in_step : last_plain);
+  }
   std::ranges::reverse(entries);
   return entries;
+}
+
+const module_abi::Exports& connect(const SharedLibrary& library) {
+  auto* exports = static_cast<module_abi::Exports*>(library.find("abreast_module"));
+  if (exports == nullptr) {
+    throw DeviceError(
+        "The C++ compiler built a module with no kernel table. Name g++ or clang++ in ABREAST_CXX.");
+  }
+  exports->host = host_calls();
+  return *exports;
 }
 
 // The demangler writes "Tag<&ns::twice>" or "Tag<&(void ns::scale<float>(float*))>".
@@ -75,6 +88,11 @@ module_abi::Index block_at(Dim3 grid, std::uint64_t number) {
 
 }  // namespace
 
+Pace HostKernel::pace() const {
+  if (entry_->in_step) return Pace::in_step;
+  return entry_->needs_fibres ? Pace::turns : Pace::loops;
+}
+
 void HostKernel::run(const HostLaunch& launch, std::uint64_t first, std::uint64_t last) const {
   if (launch.shared_bytes > max_shared_bytes) {
     throw ArgumentError(
@@ -92,7 +110,7 @@ void HostKernel::run(const HostLaunch& launch, std::uint64_t first, std::uint64_
     if (entry_->needs_fibres) {
       for (std::uint64_t block = first; block < last; ++block) {
         work.block = block_at(launch.grid, block);
-        BlockRunner::of_this_thread().run(entry_->run, work);
+        BlockRunner::of_this_thread().run(*entry_, work, *waits_within_warps_);
       }
     } else {
       entry_->run(work);
@@ -105,16 +123,15 @@ void HostKernel::run(const HostLaunch& launch, std::uint64_t first, std::uint64_
 }
 
 HostModule::HostModule(const Source& source, std::span<const std::string> instantiations,
-                       const DiskCache& cache)
-    : library_(load(build_shared_object(source, instantiations, cache))) {
-  auto* exports = static_cast<module_abi::Exports*>(library_->find("abreast_module"));
-  if (exports == nullptr) {
-    throw DeviceError(
-        "The C++ compiler built a module with no kernel table. Name g++ or clang++ in ABREAST_CXX.");
-  }
-  exports->host = host_calls();
-  for (const auto* entry : in_source_order(exports->last_kernel)) add_kernel(*entry, instantiations);
-  for (const auto* entry : in_source_order(exports->last_variable)) {
+                       const DiskCache& cache) {
+  const SharedObjects objects = build_shared_objects(source, instantiations, cache);
+  plain_ = load(objects.plain);
+  if (!objects.in_step.empty()) in_step_ = load(objects.in_step);
+  const module_abi::Exports& plain = connect(*plain_);
+  const module_abi::Exports& in_step = in_step_ ? connect(*in_step_) : plain;
+  for (const auto* entry : each_from_its_build(plain.last_kernel, in_step.last_kernel))
+    add_kernel(*entry, instantiations);
+  for (const auto* entry : each_from_its_build(plain.last_variable, in_step.last_variable)) {
     variables_.push_back({{entry->symbol, entry->name, entry->constant},
                           entry->address,
                           entry->size,
@@ -145,7 +162,7 @@ void HostModule::add_kernel(const module_abi::KernelEntry& entry,
   for (std::string variable; std::getline(variables, variable);)
     kernel.description.variables.push_back(variable);
   kernel.max_threads = entry.max_threads;
-  kernel.library_ = library_;
+  kernel.library_ = entry.in_step ? in_step_ : plain_;
   kernel.entry_ = &entry;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,6 +12,7 @@
 #include "abreast/source.hpp"
 #include "compile/disk_cache.hpp"
 #include "cpu/module_abi.hpp"
+#include "cpu/pace.hpp"
 #include "device/signature.hpp"
 #include "loader/shared_library.hpp"
 
@@ -29,6 +31,9 @@ struct HostKernel {
   KernelDescription description;
   std::uint32_t max_threads = 1024;  // from __launch_bounds__
 
+  /// A kernel that polls counts as taking turns.
+  Pace pace() const;
+
   /// Runs blocks [first, last), counted with x fastest, on the calling thread. Any number of threads may
   /// call it at once. Throws Error where the kernel traps, fails an assert or can never leave a barrier.
   void run(const HostLaunch& launch, std::uint64_t first, std::uint64_t last) const;
@@ -37,6 +42,7 @@ struct HostKernel {
   friend class HostModule;
   std::shared_ptr<const SharedLibrary> library_;  // so that a copy may outlive its module
   const module_abi::KernelEntry* entry_ = nullptr;
+  std::shared_ptr<std::atomic<bool>> waits_within_warps_ = std::make_shared<std::atomic<bool>>();
 };
 
 /// For a `static` in a function, or a variable template, one byte stands in: it serves only to order kernels.
@@ -60,7 +66,8 @@ class HostModule {
  private:
   void add_kernel(const module_abi::KernelEntry& entry, std::span<const std::string> instantiations);
 
-  std::shared_ptr<const SharedLibrary> library_;
+  std::shared_ptr<const SharedLibrary> plain_;
+  std::shared_ptr<const SharedLibrary> in_step_;  // null where no kernel needs it
   std::vector<HostKernel> kernels_;
   std::vector<HostVariable> variables_;
 };

@@ -23,10 +23,38 @@ struct Exchange {
   unsigned ballot;           // the lanes whose value was not 0
 };
 
+/// A place in a kernel's code, and in its stack.
+struct Site {
+  const void* code;
+  const void* frame;
+  const void* returns_to;
+  const void* callers_frame;
+};
+
+/// What a lane of a warp that runs in step is about to do.
+struct Event {
+  enum class Kind {
+    start,
+    basic_block,
+    read,
+    poll,  // a volatile read, or a fence
+    atomic,
+    write,
+    copy,  // the write that follows a read at the same site
+  };
+
+  Kind kind;
+  Site site;
+  const void* address;
+  unsigned long long value;  // a digest of what is there now, for a poll or an atomic
+};
+
 /// Any of these may throw through the kernel's frames, to end it.
 struct HostCalls {
   unsigned (*barrier)(bool vote);  // returns the votes in favour
   Exchange (*exchange)(unsigned mask, unsigned long long value, unsigned source_lane);
+  unsigned (*step)(const Event&);  // returns the lanes that go on together
+  void (*give_way)();              // to the block's other threads, where it has fibres
   void (*fail)(const char* assertion, const char* file, int line, Index block, Index thread);
   void* (*dynamic_shared)();  // never changes for one thread of the host
   long long (*nanoseconds)();
@@ -47,6 +75,7 @@ struct KernelEntry {
   int instantiation;      // which of those asked for, or -1
   const char* variables;  // symbols, each followed by a new line
   bool needs_fibres;
+  bool in_step;  // it is taken from the build whose warps run in step
   bool prints;
   unsigned max_threads;
   const ParameterEntry* parameters;
@@ -58,6 +87,7 @@ struct KernelEntry {
 struct VariableEntry {
   const char* symbol;
   const char* name;
+  bool in_step;  // as for a kernel
   bool constant;
   void* address;
   unsigned long long size;

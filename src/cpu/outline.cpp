@@ -6,14 +6,12 @@
 #include <utility>
 
 namespace abreast::detail::cpu {
-namespace {
 
 bool is_wait(const Token& token) {
   return token.text.starts_with("__syncthreads") || token.text.starts_with("__shfl_") ||
-         token.is_any({"__syncwarp", "__ballot_sync", "__any_sync", "__all_sync"});
+         token.is_any({"__syncwarp", "__ballot_sync", "__any_sync", "__all_sync", "__match_any_sync",
+                       "__match_all_sync"});
 }
-
-}  // namespace
 
 Outline::Outline(const Tokens& tokens) : tokens_(tokens), declarations_(read_declarations(tokens)) {
   for (const Declaration& declaration : declarations_) {
@@ -53,6 +51,7 @@ Reach Outline::reach(const std::vector<const Declaration*>& roots) const {
     if (reached[index]) continue;
     reached[index] = true;
     const Declaration& declaration = declarations_[index];
+    found.declarations.push_back(&declaration);
     for (std::size_t at = declaration.tokens.first; at < declaration.tokens.last; ++at) {
       // A member is reached through its class. A declaration does not use the names that it declares.
       const Token& token = tokens_[at];
@@ -149,6 +148,7 @@ void Outline::index_names(std::size_t index) {
 
 // One kernel may store a function's address for another to call.
 void Outline::find_functions_behind_pointers() {
+  passes_functions_ = tokens_.contains({0, tokens_.size()}, "virtual");
   std::set<std::string_view> mentioned;
   std::set<std::string_view> also_variables;
   for (std::size_t at = 0; at < tokens_.size(); ++at) {
@@ -160,6 +160,7 @@ void Outline::find_functions_behind_pointers() {
   }
   for (const std::string_view name : mentioned) {
     if (also_variables.contains(name)) continue;
+    passes_functions_ |= declaring_.contains(name);
     const auto [first, last] = declaring_.equal_range(name);
     for (auto entry = first; entry != last; ++entry) called_without_a_name_.push_back(entry->second);
   }

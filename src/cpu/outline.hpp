@@ -23,8 +23,12 @@ struct DeclaredVariable {
   bool constant = false;
 };
 
+/// Whether it names a barrier or a warp operation.
+bool is_wait(const Token& token);
+
 /// What running some code may touch.
 struct Reach {
+  std::vector<const Declaration*> declarations;
   std::vector<std::string_view> variables;  // symbols
   bool waits = false;                       // at a barrier, or in a warp operation
   bool prints = false;
@@ -38,6 +42,9 @@ class Outline {
 
   const std::vector<Declaration>& declarations() const { return declarations_; }
   const std::vector<DeclaredVariable>& variables() const { return variables_; }
+
+  /// Whether one kernel may leave a function's address for another to call.
+  bool passes_functions() const { return passes_functions_; }
 
   bool is_kernel(const Declaration& declaration) const;
   /// Prototypes too.
@@ -58,6 +65,7 @@ class Outline {
   std::set<std::string_view> functions_;                    // that are defined
   std::multimap<std::string_view, std::size_t> declaring_;  // declarations, by each name that leads to them
   std::vector<std::size_t> called_without_a_name_;
+  bool passes_functions_ = false;
 };
 
 }  // namespace abreast::detail::cpu

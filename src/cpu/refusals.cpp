@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <string>
 
 #include "abreast/error.hpp"
@@ -78,17 +77,6 @@ std::string_view between(std::string_view text, const char* opening, const char*
   return text.substr(0, text.find_first_of(closing));
 }
 
-// `name[i] += name[j];`, and its like.
-bool combines_elements(const Tokens& tokens, std::size_t name) {
-  if (!tokens[name - 1].is_any({";", "{", "}", ")"}) || !tokens[name + 1].is("[")) return false;
-  const Range target{name, tokens.after_group(name + 1)};
-  for (std::size_t at = target.last; at < tokens.size() && !tokens[at].is(";"); ++at) {
-    if (!tokens[at].is(tokens[name].text) || !tokens[at + 1].is("[")) continue;
-    if (tokens.spell({at, tokens.after_group(at + 1)}) != tokens.spell(target)) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 void refuse_ptx(std::string_view file_name, std::string_view text) {
@@ -113,30 +101,6 @@ void refuse_syntax(const Tokens& tokens) {
     if (token.is_any({"asm", "__asm", "__asm__"})) refuse(token, "inline PTX (asm)");
     if (token.is("<<<") && !tokens[at - 1].is("operator")) refuse(token, "launches with <<<>>>");
     if (token.is_any({"__managed__", "__cluster_dims__", "__block_size__"})) refuse(token, token.text);
-  }
-}
-
-void refuse_lockstep(const Tokens& tokens) {
-  if (!tokens.contains({0, tokens.size()}, "__shared__")) return;
-  std::set<std::string_view> volatile_names;
-  bool in_volatile_type = false;
-  int steps_since_barrier = 0;
-  for (std::size_t at = 0; at < tokens.size(); ++at) {
-    const Token& token = tokens[at];
-    if (token.is_any({"__global__", "__device__"})) volatile_names.clear();
-    if (token.is("volatile") || token.text.starts_with("__sync")) steps_since_barrier = 0;
-    in_volatile_type |= token.is("volatile");
-    if (in_volatile_type && token.is_any({"[", "=", ",", ")", ";"})) {
-      volatile_names.insert(tokens[at - 1].text);
-      in_volatile_type = false;
-    }
-    if (volatile_names.contains(token.text) && combines_elements(tokens, at) && ++steps_since_barrier == 2) {
-      throw CompileError(
-          fmt::format("{}:{}: the CPU device lacks warps that run in step, which this use of the volatile {} "
-                      "seems to need. "
-                      "Put __syncwarp() between the steps, or run this kernel on a GPU.",
-                      token.file, token.line, token.text));
-    }
   }
 }
 

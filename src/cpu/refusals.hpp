@@ -16,9 +16,6 @@ void refuse_headers(const Source& source, const Tokens& tokens);
 /// Inline PTX, `<<<>>>` and qualifiers.
 void refuse_syntax(const Tokens& tokens);
 
-/// The usual form of code that needs a warp's lanes to run in step. It would compile, and give wrong results.
-void refuse_lockstep(const Tokens& tokens);
-
 /// CUDA's functions and types, among the names that a failed compile's log calls undeclared. Going by the log
 /// leaves the user free to define such a name.
 void refuse_undeclared(std::string_view log);

@@ -23,6 +23,7 @@
 #include "generated/prelude_language.hpp"
 #include "generated/prelude_math_macros.hpp"
 #include "generated/prelude_maths.hpp"
+#include "generated/prelude_step_hooks.hpp"
 #include "generated/prelude_threads.hpp"
 #include "generated/prelude_vector_types.hpp"
 #include "generated/translation_digest.hpp"
@@ -64,6 +65,16 @@ constexpr auto code_options = std::to_array<std::string_view>(
     {"-O2", "-fPIC", "-w", "-Wno-narrowing", "-Wno-register", "-fno-show-column", "-fno-strict-aliasing",
      "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-exceptions", "-fasynchronous-unwind-tables",
      "-fstack-clash-protection", "-fvisibility=hidden", "-pipe"});
+
+// Unoptimised code keeps the order of its source. step_hooks.cuh says what the sanitizers' options are for.
+constexpr auto step_options =
+    std::to_array<std::string_view>({"-O0", "-fno-omit-frame-pointer", "-fsanitize=thread"});
+constexpr auto gcc_step_options =
+    std::to_array<std::string_view>({"-fsanitize-coverage=trace-pc", "--param=tsan-distinguish-volatile=1",
+                                     "--param=tsan-instrument-func-entry-exit=0"});
+constexpr auto clang_step_options = std::to_array<std::string_view>(
+    {"-fsanitize-coverage=bb,no-prune,trace-pc", "-fno-sanitize-thread-func-entry-exit", "-mllvm",
+     "-tsan-distinguish-volatile", "-mllvm", "-tsan-instrument-read-before-write"});
 
 struct HostOptions {
   std::string standard = "-std=c++17";
@@ -162,6 +173,36 @@ class Build {
     return folder_.read(output);
   }
 
+  // The plain build has succeeded, so a failure here is the compiler's lack.
+  std::string compile_in_step(std::string_view translated) const {
+    const fs::path object = folder_.path() / "in_step.o";
+    const fs::path output = folder_.path() / "in_step.so";
+    std::vector<std::string> arguments(step_options.begin(), step_options.end());
+    if (translated.find("struct __abreast_built_by_clang") != std::string_view::npos) {
+      arguments.insert(arguments.end(), clang_step_options.begin(), clang_step_options.end());
+    } else {
+      arguments.insert(arguments.end(), gcc_step_options.begin(), gcc_step_options.end());
+    }
+    arguments.insert(arguments.end(),
+                     {"-c", folder_.write("in_step.ii", translated).string(), "-o", object.string()});
+    HostCompiler::Outcome outcome = run(arguments);
+    if (outcome.succeeded) {
+      const fs::path hooks =
+          folder_.write("hooks.cpp", fmt::format("{}\n{}", prelude_abi, prelude_step_hooks));
+      outcome = run({"-shared", "-fno-omit-frame-pointer", "-fno-builtin",
+                     "-Wl,-z,defs,--wrap=memcpy,--wrap=memmove,--wrap=memset", hooks.string(),
+                     object.string(), "-o", output.string()});
+    }
+    if (!outcome.succeeded) {
+      throw CompileError(
+          fmt::format("{} has a kernel whose warps must run in step, which this compiler could not build for "
+                      "the CPU device. Name "
+                      "g++ 11, Clang 14 or a later one in ABREAST_CXX. The compiler said:\n{}",
+                      source_.file_name, outcome.log));
+    }
+    return folder_.read(output);
+  }
+
   void require(const HostCompiler::Outcome& outcome) const {
     if (outcome.succeeded) return;
     refuse_undeclared(outcome.log);
@@ -184,10 +225,12 @@ class Build {
   fs::path root_ = "..";        // the way back from there
 };
 
+SharedObjects unpacked(std::string_view fields) { return {take_field(fields), take_field(fields)}; }
+
 }  // namespace
 
-std::string build_shared_object(const Source& source, std::span<const std::string> instantiations,
-                                const DiskCache& cache) {
+SharedObjects build_shared_objects(const Source& source, std::span<const std::string> instantiations,
+                                   const DiskCache& cache) {
   const std::string clean = cleaned(source.text);
   refuse_ptx(source.file_name, clean);
   const HostCompiler compiler;
@@ -206,7 +249,7 @@ std::string build_shared_object(const Source& source, std::span<const std::strin
     put_field(key, header.name);
     put_field(key, header.text);
   }
-  if (auto object = cache.find(key)) return *std::move(object);
+  if (const auto cached = cache.find(key)) return unpacked(*cached);
 
   const Build build(source, compiler, options);
   const HostCompiler::Outcome preprocessed = build.preprocess(text);
@@ -214,16 +257,18 @@ std::string build_shared_object(const Source& source, std::span<const std::strin
   refuse_headers(source, tokens);
   build.require(preprocessed);
   refuse_syntax(tokens);
-  refuse_lockstep(tokens);
 
   // Files on disk may change, appear or hide one another, which only the preprocessor can tell.
   if (tokens.read_from_disk() || options.names_folders || key.find("__has_include") != std::string::npos) {
     put_field(key, preprocessed.output);
-    if (auto object = cache.find(key)) return *std::move(object);
+    if (const auto cached = cache.find(key)) return unpacked(*cached);
   }
-  std::string object = build.compile(translate(preprocessed.output, tokens));
-  cache.store(key, object);
-  return object;
+  const Translation translation = translate(preprocessed.output, tokens);
+  std::string objects;
+  put_field(objects, build.compile(translation.plain));
+  if (!translation.in_step.empty()) put_field(objects, build.compile_in_step(translation.in_step));
+  cache.store(key, objects);
+  return unpacked(objects);
 }
 
 }  // namespace abreast::detail::cpu

@@ -8,8 +8,14 @@
 
 namespace abreast::detail::cpu {
 
-/// The bytes of a shared object that exports module_abi::Exports. Throws as HostModule's constructor does.
-std::string build_shared_object(const Source& source, std::span<const std::string> instantiations,
-                                const DiskCache& cache);
+/// The bytes of shared objects that export module_abi::Exports, one for each text of a Translation.
+struct SharedObjects {
+  std::string plain;
+  std::string in_step;
+};
+
+/// Throws as HostModule's constructor does.
+SharedObjects build_shared_objects(const Source& source, std::span<const std::string> instantiations,
+                                   const DiskCache& cache);
 
 }  // namespace abreast::detail::cpu

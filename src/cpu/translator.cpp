@@ -9,6 +9,7 @@
 
 #include "cpu/declarations.hpp"
 #include "cpu/outline.hpp"
+#include "cpu/pace.hpp"
 
 namespace abreast::detail::cpu {
 namespace {
@@ -17,15 +18,16 @@ constexpr std::string_view request = "__abreast_instantiate";
 
 class Translator {
  public:
-  Translator(std::string_view preprocessed, const Tokens& tokens)
-      : text_(preprocessed), tokens_(tokens), outline_(tokens) {}
+  Translator(std::string_view preprocessed, const Tokens& tokens, const Outline& outline, bool in_step)
+      : text_(preprocessed), tokens_(tokens), outline_(outline), in_step_(in_step) {}
 
-  std::string translate() && {
+  std::string translate() {
     for (const Token& include : tokens_.includes()) edits_[offset_of(include)].erased = include.text.size();
     for (std::size_t at = 0; at < tokens_.size(); ++at) {
       if (tokens_[at].is_any({"__global__", "__device__", "__constant__"})) erase({at, at + 1});
       if (tokens_[at].is("__launch_bounds__")) erase({at, tokens_.after_group(at + 1)});
       if (tokens_[at].is("__shared__")) translate_shared(at);
+      if (in_step_ && tokens_[at].is_any({"for", "while"})) translate_loop(at);
     }
     for (const Declaration& declaration : outline_.declarations()) {
       if (outline_.is_kernel(declaration)) {
@@ -34,14 +36,30 @@ class Translator {
       }
       if (tokens_[declaration.tokens.first].is(request)) translate_request(declaration);
     }
+    keep_variables_together();
+    for (const Export& each : exports_) export_kernel(each);
     for (const DeclaredVariable& variable : outline_.variables()) export_variable(variable);
-    return edited();
+    const bool polling = !in_step_ && std::ranges::count(exports_, Pace::polling, &Export::pace) != 0;
+    return fmt::format("constexpr bool __abreast_in_step = {}, __abreast_polling = {};\n{}", in_step_,
+                       polling, edited());
   }
+
+  bool any_kernel_in_step() const { return std::ranges::count(exports_, Pace::in_step, &Export::pace) != 0; }
 
  private:
   struct Edit {
     std::string inserted;
     std::size_t erased = 0;
+  };
+
+  struct Export {
+    std::size_t after = 0;  // the token
+    std::string spelling;
+    std::string pointer;
+    Reach reach;
+    bool has_bound = false;
+    int instantiation = -1;
+    Pace pace = Pace::loops;
   };
 
   std::size_t offset_of(const Token& token) const {
@@ -101,6 +119,37 @@ class Translator {
     }
   }
 
+  // Lanes wait for each other where a loop jumps back, so it must do that in one place, at its end. Left
+  // alone, `continue` and each part of `a || b` may have a jump of their own.
+  void translate_loop(std::size_t keyword) {
+    const std::size_t close = tokens_.after_group(keyword + 1) - 1;
+    Range condition{keyword + 2, close};
+    if (tokens_[keyword].is("for")) {
+      const std::size_t first = find_outside_brackets(condition, ";");
+      condition = {first + 1, find_outside_brackets({first + 1, close}, ";")};
+      if (condition.last == close) return;  // a loop over a range has only one jump
+      if (condition.last + 1 == close) insert_before(close, "::__abreast::again(true)");
+    } else if (!tokens_[close + 1].is(";")) {
+      erase({keyword, keyword + 1});
+      insert_before(keyword, "for");
+      insert_after(keyword + 1, ";");
+      insert_before(close, "; ::__abreast::again(true)");
+    }
+    const bool may_declare =
+        find_outside_brackets(condition, "=") != condition.last || tokens_[condition.last - 1].is("}");
+    if (may_declare) return;
+    insert_after(condition.first - 1,
+                 condition.empty() ? "::__abreast::again(true)" : "::__abreast::again(static_cast<bool>(");
+    if (!condition.empty()) insert_after(condition.last - 1, "))");
+  }
+
+  // Gives `range.last` where there is none.
+  std::size_t find_outside_brackets(Range range, std::string_view spelling) const {
+    std::size_t at = range.first;
+    while (at < range.last && !tokens_[at].is(spelling)) at = tokens_.after_group(at);
+    return std::min(at, range.last);
+  }
+
   // An extern declaration may be repeated, but the definition that it becomes may not.
   bool repeats_dynamic_shared(const Declaration& shared) {
     const auto& all = outline_.declarations();
@@ -142,7 +191,7 @@ class Translator {
     // The loop over threads is then the kernel's only copy, and holds no call.
     std::size_t marker = kernel.head.first;
     while (!tokens_[marker].is("__global__")) ++marker;
-    insert_before(marker, "__attribute__((always_inline))");
+    if (!in_step_) insert_before(marker, "__attribute__((always_inline))");
     if (!tokens_.contains(kernel.head, "inline")) insert_before(marker, "inline");
 
     // Which of several namesakes an instantiation means is not known here, so all of them answer.
@@ -174,8 +223,8 @@ class Translator {
         kernel.body.empty() ? namesakes(kernel) : std::vector<const Declaration*>{};
     roots.push_back(&kernel);
     const std::string spelling = kernel.scope + tokens_.spell(declarator.spelling);
-    insert_after(kernel.tokens.last - 1,
-                 export_kernel(spelling, pointer, roots, any_has_bound(namesakes(kernel)), -1));
+    add_export(
+        {kernel.tokens.last - 1, spelling, pointer, outline_.reach(roots), any_has_bound(namesakes(kernel))});
   }
 
   void translate_request(const Declaration& declaration) {
@@ -197,19 +246,39 @@ class Translator {
     const bool has_bound = any_has_bound(roots);
     roots.push_back(&declaration);
     const std::string spelling = tokens_.spell(expression);
-    insert_before(declaration.tokens.first,
-                  export_kernel(spelling, fmt::format("&{}", spelling), roots, has_bound, index));
+    add_export(
+        {declaration.tokens.last - 1, spelling, "&" + spelling, outline_.reach(roots), has_bound, index});
   }
 
-  std::string export_kernel(std::string_view spelling, std::string_view pointer,
-                            const std::vector<const Declaration*>& roots, bool has_bound, int instantiation) {
-    const Reach reach = outline_.reach(roots);
+  void add_export(Export kernel) {
+    kernel.pace = pace_of(tokens_, outline_, kernel.reach);
+    used_variables_.insert(kernel.reach.variables.begin(), kernel.reach.variables.end());
+    exports_.push_back(std::move(kernel));
+  }
+
+  // Each build has its own variables and functions, so kernels that share any must come from the same one.
+  void keep_variables_together() {
+    const bool all_go = outline_.passes_functions() && any_kernel_in_step();
+    const auto is_in_step = [&](std::string_view symbol) { return variables_in_step_.contains(symbol); };
+    for (bool grew = true; grew;) {
+      const std::size_t before = variables_in_step_.size();
+      for (Export& each : exports_) {
+        if (all_go || std::ranges::any_of(each.reach.variables, is_in_step)) each.pace = Pace::in_step;
+        if (each.pace == Pace::in_step)
+          variables_in_step_.insert(each.reach.variables.begin(), each.reach.variables.end());
+      }
+      grew = variables_in_step_.size() != before;
+    }
+  }
+
+  void export_kernel(const Export& kernel) {
     std::string variables;
-    for (const std::string_view symbol : reach.variables) variables.append(symbol).append("\n");
-    used_variables_.insert(reach.variables.begin(), reach.variables.end());
-    return fmt::format("static ::__abreast::ExportKernel<({}), {}> {}({}, {}, {}, {}, {});", pointer,
-                       reach.waits, fresh_name(), string_literal(spelling), instantiation,
-                       string_literal(variables), reach.prints, has_bound);
+    for (const std::string_view symbol : kernel.reach.variables) variables.append(symbol).append("\n");
+    insert_after(kernel.after,
+                 fmt::format("static ::__abreast::ExportKernel<({}), {}> {}({}, {}, {}, {}, {}, {});",
+                             kernel.pointer, kernel.pace != Pace::loops, fresh_name(),
+                             string_literal(kernel.spelling), kernel.instantiation, string_literal(variables),
+                             kernel.pace == Pace::in_step, kernel.reach.prints, kernel.has_bound));
   }
 
   void export_variable(const DeclaredVariable& variable) {
@@ -217,7 +286,8 @@ class Translator {
     if (!variable.addressable && !used_variables_.contains(variable.symbol)) return;
     const std::string name = fresh_name();
     std::string arguments =
-        fmt::format("{}, {}", string_literal(variable.symbol), string_literal(variable.name));
+        fmt::format("{}, {}, {}", string_literal(variable.symbol), string_literal(variable.name),
+                    variables_in_step_.contains(variable.symbol));
     if (variable.addressable) {
       arguments += fmt::format(", {0}, __builtin_addressof({1}), sizeof({1})", variable.constant,
                                tokens_.spell(variable.declarator.spelling));
@@ -232,7 +302,10 @@ class Translator {
 
   std::string_view text_;
   const Tokens& tokens_;
-  Outline outline_;
+  const Outline& outline_;
+  bool in_step_;  // which of the two builds this is for
+  std::vector<Export> exports_;
+  std::set<std::string_view> variables_in_step_;
   std::map<std::size_t, Edit> edits_;  // by offset in the text
   std::map<std::size_t, std::string> trailing_;
   std::set<std::string> dynamic_shared_;
@@ -251,8 +324,13 @@ std::string request_instantiations(std::span<const std::string> instantiations) 
   return text;
 }
 
-std::string translate(std::string_view preprocessed, const Tokens& tokens) {
-  return Translator(preprocessed, tokens).translate();
+Translation translate(std::string_view preprocessed, const Tokens& tokens) {
+  const Outline outline(tokens);
+  Translator plain(preprocessed, tokens, outline, false);
+  Translation translation{.plain = plain.translate(), .in_step = {}};
+  if (plain.any_kernel_in_step())
+    translation.in_step = Translator(preprocessed, tokens, outline, true).translate();
+  return translation;
 }
 
 }  // namespace abreast::detail::cpu

@@ -1,6 +1,5 @@
 #include <cstdlib>
 #include <filesystem>
-#include <optional>
 #include <utility>
 
 #include "cpu/launching.hpp"
@@ -11,21 +10,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-class Setting {
- public:
-  Setting(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    setenv(name, value.c_str(), 1);
-  }
-  ~Setting() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-
- private:
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 int result_of(const HostModule& module) { return output_of<int>(module.kernels().at(0), 1, 1, 1)[0]; }
 
@@ -131,11 +115,9 @@ TEST(Building, RefusesWhatItLacksByName) {
       {"#include <mma.h>", "<mma.h>"},
       {"__global__ void k() { asm volatile(\"nop\"); }", "inline PTX (asm)"},
       {"__global__ void k() { k<<<1, 1>>>(); }", "launches with <<<>>>"},
-      {"__shared__ volatile int v[4]; void f(int t) { v[t] += v[t + 2]; v[t] += v[t + 1]; }",
-       "warps that run in step"},
       {"__global__ void __cluster_dims__(2) k() {}", "__cluster_dims__"},
       {"__global__ void k(cudaTextureObject_t texture) {}", "cudaTextureObject_t"},
-      {"__global__ void k(unsigned* out) { *out = __activemask(); }", "__activemask"},
+      {"__global__ void k(unsigned* out) { *out = __shfl_down(1, 1); }", "__shfl_down"},
   };
   for (const auto& [text, name] : cases) {
     EXPECT_THAT(building({"\n" + text}),

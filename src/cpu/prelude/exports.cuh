@@ -91,7 +91,9 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
     blockIdx = {work.block.x, work.block.y, work.block.z};
     if constexpr (needs_fibres) {
       threadIdx = {work.thread.x, work.thread.y, work.thread.z};
+      if constexpr (__abreast_in_step) __abreast_enter(&threadIdx, &blockIdx, &blockDim, &gridDim);
       kernel(arguments...);
+      if constexpr (__abreast_in_step) again(false);  // its hook finishes the kernel's last assignment
     } else {
       for (auto left = work.blocks; left != 0; --left) {
         for (unsigned z = 0; z < work.block_size.z; ++z) {
@@ -116,14 +118,18 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
     call(work, Passing<Parameters>::restore(load<Passed<Parameters>>(work.arguments, offset<i>))...);
   }
 
-  __attribute__((noinline)) static void run(const Work& work) { unpack(work, Each{}); }
+  __attribute__((noinline)) static void run(const Work& work) {
+    if constexpr (__abreast_in_step) __abreast_prepare();
+    unpack(work, Each{});
+  }
 
   template <unsigned... i>
   void describe_parameters(Indices<i...>) {
     ((parameters[i] = describe<Passed<Parameters>>(offset<i>)), ...);
   }
 
-  ExportKernel(const char* spelling, int instantiation, const char* variables, bool prints, bool has_bound) {
+  ExportKernel(const char* spelling, int instantiation, const char* variables, bool in_step, bool prints,
+               bool has_bound) {
     bound = 1024;
     if (has_bound) {
       alignas(16) static char zeros[offset<count> + 1];
@@ -137,6 +143,7 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
              instantiation,
              variables,
              needs_fibres,
+             in_step,
              prints,
              bound,
              parameters,
@@ -152,12 +159,14 @@ struct ExportKernel<kernel, needs_fibres, void (*)(Parameters...) noexcept(quiet
 
 struct ExportVariable {
   // A variable with no address that can be named here has one byte stand in for it.
-  ExportVariable(const char* symbol, const char* name) : ExportVariable(symbol, name, false, &stand_in, 1) {}
+  ExportVariable(const char* symbol, const char* name, bool in_step)
+      : ExportVariable(symbol, name, in_step, false, &stand_in, 1) {}
 
   template <class T>
-  ExportVariable(const char* symbol, const char* name, bool constant, T* address, size_t size)
+  ExportVariable(const char* symbol, const char* name, bool in_step, bool constant, T* address, size_t size)
       : entry{symbol,
               name,
+              in_step,
               constant,
               const_cast<void*>(static_cast<const volatile void*>(address)),
               size,

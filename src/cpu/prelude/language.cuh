@@ -54,9 +54,27 @@ extern "C" {
 __attribute__((visibility("default"))) abreast::detail::cpu::module_abi::Exports abreast_module;
 }
 
+// For the build whose warps run in step, in which the translator makes __abreast_in_step true. step_hooks.cuh
+// defines them.
+extern "C" {
+void __abreast_prepare();
+void __abreast_enter(void* thread, void* block, void* block_size, void* grid_size);
+void __abreast_atomic(const void* address, size_t size);
+void __abreast_fence();
+unsigned __abreast_active_lanes();
+}
+
+// Clang and GCC need other options for that build.
+#ifdef __clang__
+struct __abreast_built_by_clang;
+#endif
+
 namespace __abreast {
 
 using namespace abreast::detail::cpu::module_abi;
+
+// In the build whose warps run in step, the translator sends each turn of a loop through this.
+constexpr bool again(bool condition) { return condition; }
 
 template <class To, class From>
 To bits_as(From from) {

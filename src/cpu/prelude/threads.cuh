@@ -31,6 +31,14 @@ inline Exchange exchange(unsigned mask, unsigned long long value, unsigned sourc
   return abreast_module.host.exchange(mask, value, source_lane);
 }
 
+// For a thread whose atomic function changed nothing. If that goes on, it may be waiting for another.
+inline void idle() {
+  static __thread unsigned times;
+  if (++times % 16 != 0) return;
+  Pause pause;
+  abreast_module.host.give_way();
+}
+
 inline unsigned lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
 
 enum class Shuffle { index, up, down, butterfly };
@@ -62,6 +70,21 @@ T shuffle(Shuffle kind, unsigned mask, T value, unsigned operand, int width) {
   return value;
 }
 
+// The lanes of `mask` whose value has the same bits.
+template <class T>
+unsigned match(unsigned mask, T value) {
+  unsigned long long word = 0;
+  __builtin_memcpy(&word, &value, sizeof value);
+  unsigned same = 0;
+  for (unsigned left = exchange(mask, 1, 0).ballot; left != 0;) {
+    const unsigned long long first = exchange(mask, word, __builtin_ctz(left)).value;
+    const unsigned alike = exchange(mask, word == first, 0).ballot;
+    if (word == first) same = alike;
+    left &= ~alike;
+  }
+  return same;
+}
+
 [[noreturn]] inline void fail(const char* assertion, const char* file, int line) {
   abreast_module.host.fail(assertion, file, line, {blockIdx.x, blockIdx.y, blockIdx.z},
                            {threadIdx.x, threadIdx.y, threadIdx.z});
@@ -88,15 +111,26 @@ inline unsigned __ballot_sync(unsigned mask, int vote) { return __abreast::excha
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
 
+inline unsigned __activemask() {
+  if constexpr (__abreast_in_step) return __abreast_active_lanes();
+  __abreast::fail("__activemask() is not reached through a function pointer", "the CPU device", 0);
+}
+
 #define ABREAST_SHUFFLE(name, kind, T)                                                \
   inline T name(unsigned mask, T value, unsigned operand, int width = 32) {           \
     return __abreast::shuffle(__abreast::Shuffle::kind, mask, value, operand, width); \
   }
-#define ABREAST_SHUFFLES(T)                  \
-  ABREAST_SHUFFLE(__shfl_sync, index, T)     \
-  ABREAST_SHUFFLE(__shfl_up_sync, up, T)     \
-  ABREAST_SHUFFLE(__shfl_down_sync, down, T) \
-  ABREAST_SHUFFLE(__shfl_xor_sync, butterfly, T)
+#define ABREAST_SHUFFLES(T)                                                                          \
+  ABREAST_SHUFFLE(__shfl_sync, index, T)                                                             \
+  ABREAST_SHUFFLE(__shfl_up_sync, up, T)                                                             \
+  ABREAST_SHUFFLE(__shfl_down_sync, down, T)                                                         \
+  ABREAST_SHUFFLE(__shfl_xor_sync, butterfly, T)                                                     \
+  inline unsigned __match_any_sync(unsigned mask, T value) { return __abreast::match(mask, value); } \
+  inline unsigned __match_all_sync(unsigned mask, T value, int* all) {                               \
+    const unsigned present = __ballot_sync(mask, 1);                                                 \
+    *all = __abreast::match(mask, value) == present;                                                 \
+    return *all ? mask : 0;                                                                          \
+  }
 ABREAST_SHUFFLES(int)
 ABREAST_SHUFFLES(unsigned)
 ABREAST_SHUFFLES(long)
@@ -108,8 +142,14 @@ ABREAST_SHUFFLES(double)
 #undef ABREAST_SHUFFLES
 #undef ABREAST_SHUFFLE
 
-inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
-inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+inline void __threadfence_block() {
+  if constexpr (__abreast_in_step) __abreast_fence();
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+inline void __threadfence() {
+  __threadfence_block();
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
 inline void __threadfence_system() { __threadfence(); }
 
 using clock_t = long;
