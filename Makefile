@@ -15,7 +15,7 @@ VENV := build/venv
 # The package as it is in the source tree, with the release build's bindings.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
 
-.PHONY: demo test test-julia test-gpu test-install sanitize fuzz lint format stubs bench bench-julia bench-explain bench-profile wheel install configure packages clean
+.PHONY: demo test test-julia test-gpu test-install sanitize fuzz lint format stubs freeze bench bench-julia bench-explain bench-profile wheel install configure packages clean
 
 demo: configure
 	cmake --build --preset release -j $(JOBS) --target _core examples abreast_command
@@ -39,6 +39,7 @@ else
 	cmake --build --preset release -j $(JOBS) --target abreast fake_cuda
 	ABREAST_DEVICE=cpu ABREAST_REQUIRE_GPU=1 LD_LIBRARY_PATH=$(CURDIR)/build/release/tests/c_api/fake$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
 	  $(RUN_JULIA) --threads=4 -O0 julia/Abreast.jl/test/runtests.jl
+	ABREAST_DEVICE=cpu $(RUN_JULIA) --threads=2 -O0 tests/released/released.jl
 	test "$$ABREAST_REQUIRE_GPU" != 1 || ABREAST_DEVICE=cuda $(RUN_JULIA) --threads=4 julia/Abreast.jl/test/runtests.jl
 endif
 
@@ -46,9 +47,10 @@ endif
 test-gpu: $(VENV)/gpu.stamp
 	ABREAST_REQUIRE_GPU=1 $(MAKE) test
 
-# Builds the package twice over, so it is apart from `test`.
+# Builds the package twice over, so it is apart from `test`. INSTALL_TESTS=test_the_sdist picks one by its name.
+INSTALL_TESTS ?=
 test-install: $(VENV)/dev.stamp
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install -k '$(INSTALL_TESTS)'
 
 sanitize: packages
 	set -e; for preset in asan tsan; do \
@@ -77,6 +79,12 @@ format: $(VENV)/dev.stamp
 stubs: configure
 	cmake --build --preset release -j $(JOBS) --target _core
 	$(RUN_PYTHON) scripts/write_stubs.py python/abreast/_core.pyi
+
+# Keeps this version's public surface in tests/released, for later versions to be held to.
+freeze: configure
+	@test -n "$(JULIA)" || { echo "Nothing was frozen: $(NO_JULIA)"; exit 1; }
+	cmake --build --preset release -j $(JOBS) --target abreast _core
+	ABREAST_DEVICE=cpu $(RUN_PYTHON) tests/released/freeze.py env $(RUN_JULIA)
 
 bench: configure
 	cmake --build --preset release -j $(JOBS) --target benchmarks _core

@@ -4,7 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-sources() { git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.c' '*.h'; }
+# A release's frozen files stay as they were.
+sources() {
+  git ls-files -z --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu' '*.cuh' '*.c' '*.h' ':!tests/released/[0-9]*'
+}
 
 if [ "${1:-}" = --fix-format ]; then
   sources | xargs -0 clang-format-19 -i
