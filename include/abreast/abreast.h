@@ -17,7 +17,7 @@ extern "C" {
 /* ---- Versions ---- */
 
 /** It rises with each release that adds to this header. */
-#define ABREAST_INTERFACE 1
+#define ABREAST_INTERFACE 2
 
 /** The library's ABREAST_INTERFACE. A program needs at least the one that it was written for. */
 uint32_t abreast_interface(void);
@@ -40,7 +40,8 @@ enum {
   ABREAST_DEVICE_FAULT = 8, /**< The device's context is dead, for good. */
   ABREAST_TASK_ERROR = 9,   /**< A task failed after it was submitted. */
   ABREAST_TRACE_ERROR = 10,
-  ABREAST_OTHER_ERROR = 11
+  ABREAST_OTHER_ERROR = 11,
+  ABREAST_CAPTURE_SPOILT = 12 /**< Only from abreast_take_capture. Nothing ran, so it may be tried again. */
 };
 
 /** Never 0, and never given out twice. Any thread may use one. */
@@ -201,6 +202,33 @@ abreast_status abreast_begin_capture(abreast_caller caller, void* stream);
 abreast_status abreast_end_capture(abreast_caller caller, const abreast_launch_options* options,
                                    abreast_task* task);
 
+/** A launch of a kernel that another library has loaded. */
+typedef struct abreast_foreign_launch {
+  size_t size;
+  void* function; /**< A CUfunction of the GPU's primary context. Its module must stay loaded for good. */
+  void* stream;   /**< The CUstream that it is ordered with, as borrowed memory is. */
+  uint32_t grid[3];
+  uint32_t block[3];
+  uint32_t shared_bytes;
+  uint32_t cooperative;
+  const void* const* arguments; /**< The address of each value, as for cuLaunchKernel. */
+  const size_t* argument_sizes; /**< They are checked against the kernel's. */
+  size_t argument_count;
+  /** 1 if the first argument has a 32-bit random seed at byte `seed_offset`. Each run of a plan renews it. */
+  uint32_t has_seed;
+  uint32_t seed_offset;
+} abreast_foreign_launch;
+
+/** Submits it, with the name, reads and writes in `options`, which may be null. With none declared it is
+ * ordered against every task. No stream is captured, so other threads may do anything meanwhile. */
+abreast_status abreast_launch_foreign(abreast_caller caller, const abreast_foreign_launch* launch,
+                                      const abreast_launch_options* options, abreast_task* task);
+
+/** Ends the capture, even if it fails, and gives its one launch for abreast_launch_foreign. The arguments
+ * last until the caller takes another. It gives ABREAST_CAPTURE_SPOILT if any thread waited for the stream or
+ * the whole GPU meanwhile. */
+abreast_status abreast_take_capture(abreast_caller caller, abreast_foreign_launch* launch);
+
 /* ---- Scopes and plans ---- */
 
 enum {
@@ -214,7 +242,15 @@ abreast_status abreast_begin(abreast_caller caller, uint32_t scope);
 /** Ends the innermost scope, even if it fails. A recording goes to `plan`, or is dropped if that is null. */
 abreast_status abreast_end(abreast_caller caller, abreast_plan* plan);
 
+/** Each launch that has a seed gets a random one. */
 abreast_status abreast_run(abreast_caller caller, abreast_plan plan, abreast_task* task);
+
+/** How many of its launches have a seed, with those of the plans that were run into it. */
+abreast_status abreast_count_seeds(abreast_caller caller, abreast_plan plan, size_t* count);
+
+/** Runs it with these seeds, in the order in which their launches were recorded. A recording refuses it. */
+abreast_status abreast_run_with_seeds(abreast_caller caller, abreast_plan plan, const uint32_t* seeds,
+                                      size_t count, abreast_task* task);
 
 /** Keeps every caller's ordinary tasks off at least `sms` SMs, until the reservation is released. `kept`, if
  * not null, gets their number, which is 0 where the device cannot split its SMs. */

@@ -39,6 +39,7 @@ bool is_a(const std::exception& error) {
 
 abreast_status status_of(const std::exception& error) {
   if (is_a<BadHandle>(error)) return ABREAST_BAD_HANDLE;
+  if (is_a<SpoiltCapture>(error)) return ABREAST_CAPTURE_SPOILT;
   if (is_a<ArgumentError>(error)) return ABREAST_ARGUMENT_ERROR;
   if (is_a<StateError>(error)) return ABREAST_STATE_ERROR;
   if (is_a<CompileError>(error)) return ABREAST_COMPILE_ERROR;

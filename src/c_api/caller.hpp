@@ -38,13 +38,26 @@ class Caller {
     std::unique_ptr<LaunchCapture> launch{};
   };
 
+  /// The launch that was last taken from a capture, and the lists that point into it.
+  struct Taken {
+    CapturedLaunch launch{};
+    std::vector<const void*> arguments{};
+    std::vector<std::size_t> sizes{};
+  };
+
   std::mutex turn;
   Scope scope;
   std::vector<Open> open;
   Capture capture;
+  Taken taken;
   Core* chosen = nullptr;
   std::string message;
   std::string text;
+};
+
+class SpoiltCapture : public Error {
+ public:
+  using Error::Error;
 };
 
 /// For a handler: the status of the exception in flight, whose message goes to the caller if there is one.

@@ -1,44 +1,22 @@
-// Launches that another library makes on its own stream, run on our lanes.
+// Takes a launch off the stream that another library made it on.
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstring>
+#include <optional>
 #include <utility>
 
-#include "api/handles.hpp"
-#include "c_api/operands.hpp"
+#include "c_api/foreign_launches.hpp"
 #include "c_api/waits.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/dispatch.hpp"
-#include "runtime/storage.hpp"
 
 namespace abreast::detail::c {
 namespace {
 
-// A launch but for its declared memory: the reads, then the writes.
-struct CapturedCall {
-  LoadedKernel* kernel = nullptr;
-  CapturedLaunch launch;
-  Stream stream = nullptr;
-  std::size_t reads = 0;
-  std::vector<Range> undeclared{};
+constexpr const char* spoilt =
+    "The capture was spoilt, and nothing ran: some thread waited for the stream or the GPU during it, as a "
+    "kernel's first compilation may. Do that before the capture.";
 
-  void operator()(std::span<const Operand> declared, Request& request) const {
-    request.kernel = kernel;
-    request.work = Launch{kernel->device, launch.grid, launch.block, launch.shared_bytes, launch.cooperative};
-    request.arguments.assign(launch.arguments.begin(), launch.arguments.end());
-    request.barrier = declared.empty();
-    add_declared(request, *kernel->core, declared, 0, reads);
-    for (const Range range : undeclared)
-      request.accesses.push_back({.range = range, .writes = true, .via = {Via::Kind::everything}});
-    request.add_stream(stream);
-  }
-};
-
-LoadedKernel& kernel_of(Core& core, const CapturedLaunch& launch) {
-  LoadedKernel& kernel =
-      core.modules().adopt({.handle = launch.function, .from_library = true, .is_function = true});
+const LoadedKernel& captured_kernel(Core& core, const CapturedLaunch& launch) {
+  const LoadedKernel& kernel = foreign_kernel(core, launch.function);
   if (kernel.signature().size != launch.arguments.size()) {
     throw StateError(fmt::format(
         "A captured kernel has the address that {} had. Keep a module loaded once its kernels have run here.",
@@ -52,33 +30,34 @@ LoadedKernel& kernel_of(Core& core, const CapturedLaunch& launch) {
   return kernel;
 }
 
-// The arguments have no types, but a forgotten array shows as an address. Pinned memory is left out: CUDA.jl
-// gives every kernel the same pinned flag for its exceptions.
-std::vector<Range> undeclared_memory(Core& core, std::span<const std::byte> arguments,
-                                     std::span<const Operand> declared) {
-  std::vector<Range> found;
-  for (std::size_t offset = 0; offset + sizeof(void*) <= arguments.size(); offset += sizeof(void*)) {
-    std::uintptr_t address = 0;
-    std::memcpy(&address, &arguments[offset], sizeof address);
-    const auto covers = [&](const Operand& each) {
-      return access_to(view_of(each), false).range.contains({address, address + 1});
-    };
-    if (address <= UINT32_MAX || std::ranges::any_of(declared, covers)) continue;
-    const auto allocation = core.device().allocation_at(reinterpret_cast<const void*>(address));
-    if (allocation && allocation->memory == Memory::device) found.push_back(allocation->range);
-  }
-  return found;
+Caller::Capture open_capture(Caller& caller) {
+  if (!caller.capture.launch) throw StateError("No capture is open. Call abreast_begin_capture first.");
+  return std::exchange(caller.capture, {});
 }
 
-Task submit_capture(const Caller& caller, const Caller::Capture& capture,
-                    const abreast_launch_options& options) {
-  Core& core = *capture.core;
-  CapturedCall call{.launch = capture.launch->end(), .stream = capture.stream, .reads = options.read_count};
-  call.kernel = &kernel_of(core, call.launch);
-  const std::string_view name = or_empty(options.name);
-  const LaunchOperands declared(caller, core, name.empty() ? call.kernel->name() : name, nullptr, 0, options);
-  call.undeclared = undeclared_memory(core, call.launch.arguments, declared.all());
-  return Handles::task(core, dispatch(core, caller.scope, name, declared.all(), call));
+// Its arguments are in `taken`. Nothing, if the capture was spoilt.
+std::optional<abreast_foreign_launch> take_launch(const Caller::Capture& capture, Caller::Taken& taken) {
+  std::optional<CapturedLaunch> captured = capture.launch->end();
+  if (!captured) return std::nullopt;
+  const LoadedKernel& kernel = captured_kernel(*capture.core, *captured);
+  taken = {std::move(*captured)};
+  const CapturedLaunch& launch = taken.launch;
+  for (const Parameter& parameter : kernel.signature().parameters) {
+    taken.arguments.push_back(&launch.arguments[parameter.offset]);
+    taken.sizes.push_back(parameter.size);
+  }
+  return abreast_foreign_launch{.size = sizeof(abreast_foreign_launch),
+                                .function = launch.function,
+                                .stream = capture.stream,
+                                .grid = {launch.grid.x, launch.grid.y, launch.grid.z},
+                                .block = {launch.block.x, launch.block.y, launch.block.z},
+                                .shared_bytes = launch.shared_bytes,
+                                .cooperative = launch.cooperative ? 1U : 0U,
+                                .arguments = taken.arguments.data(),
+                                .argument_sizes = taken.sizes.data(),
+                                .argument_count = taken.sizes.size(),
+                                .has_seed = 0,
+                                .seed_offset = 0};
 }
 
 }  // namespace
@@ -104,9 +83,19 @@ abreast_status abreast_begin_capture(abreast_caller caller, void* stream) {
 abreast_status abreast_end_capture(abreast_caller caller, const abreast_launch_options* options,
                                    abreast_task* task) {
   return enter(caller, [&](Caller& self) {
-    const Caller::Capture capture = std::exchange(self.capture, {});
-    if (!capture.launch) throw abreast::StateError("No capture is open. Call abreast_begin_capture first.");
-    write_task(task, options != nullptr ? submit_capture(self, capture, sized_input(options, "options"))
-                                        : abreast::Task());
+    const Caller::Capture capture = open_capture(self);
+    if (options == nullptr) return write_task(task, abreast::Task());
+    Caller::Taken taken;
+    const auto launch = take_launch(capture, taken);
+    if (!launch) throw abreast::StateError(spoilt);
+    write_task(task, submit_foreign(self, *capture.core, *launch, sized_input(options, "options")));
+  });
+}
+
+abreast_status abreast_take_capture(abreast_caller caller, abreast_foreign_launch* launch) {
+  return enter(caller, [&](Caller& self) {
+    const auto found = take_launch(open_capture(self), self.taken);
+    if (!found) throw SpoiltCapture(spoilt);
+    write_sized(launch, "launch", *found);
   });
 }

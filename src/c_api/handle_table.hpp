@@ -13,13 +13,13 @@ class Reservation;
 }  // namespace abreast
 
 namespace abreast::detail {
-class PlanState;
 struct View;
 }  // namespace abreast::detail
 
 namespace abreast::detail::c {
 
 class Caller;
+class SeededPlan;
 struct SharedProfile;
 
 /// A handle's top byte, so that one which was released can still be named.
@@ -44,7 +44,7 @@ struct Table {
 using Callers = Table<HandleKind::caller, Caller>;
 using Arrays = Table<HandleKind::array, View>;
 using Kernels = Table<HandleKind::kernel, Kernel>;
-using Plans = Table<HandleKind::plan, std::shared_ptr<PlanState>>;  // null for a plan of no tasks
+using Plans = Table<HandleKind::plan, SeededPlan>;
 using Reservations = Table<HandleKind::reservation, Reservation>;
 using Profiles = Table<HandleKind::profile, SharedProfile>;
 using Reports = Table<HandleKind::report, Report>;

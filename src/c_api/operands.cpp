@@ -44,12 +44,12 @@ std::size_t natural_alignment(Element element) {
   return is_pair ? element.size / 2 : element.size;
 }
 
+}  // namespace
+
 // The per-thread default stream means nothing on the thread that issues the task. The legacy one covers it.
 Stream stream_to_follow(void* stream) {
   return reinterpret_cast<std::uintptr_t>(stream) <= 2 ? nullptr : static_cast<Stream>(stream);
 }
-
-}  // namespace
 
 View elements_of(const Caller& caller, Core* core, const abreast_operand& operand, std::string_view task,
                  Via via) {

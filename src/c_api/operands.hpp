@@ -9,6 +9,9 @@
 
 namespace abreast::detail::c {
 
+/// The stream that tasks are ordered with, for one that a caller names.
+Stream stream_to_follow(void* stream);
+
 /// The checked elements of an operand. Those on the host have no storage. Borrowed ones are for `core`, or
 /// without it for the caller's device.
 View elements_of(const Caller& caller, Core* core, const abreast_operand& operand, std::string_view task,

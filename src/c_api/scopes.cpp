@@ -3,8 +3,8 @@
 #include "abreast/scope.hpp"
 #include "api/handles.hpp"
 #include "c_api/caller.hpp"
+#include "c_api/seeded_plan.hpp"
 #include "c_api/waits.hpp"
-#include "runtime/plan_state.hpp"
 
 using namespace abreast::detail;
 using namespace abreast::detail::c;
@@ -41,17 +41,23 @@ abreast_status abreast_end(abreast_caller caller, abreast_plan* plan) {
     if (plan == nullptr) return;
     if (!ended.recording)
       throw abreast::StateError("The scope that ended was not a recording, so it has no plan. Pass null.");
-    auto state = std::make_shared<std::shared_ptr<PlanState>>();
-    if (!ended.recording->tasks.empty())
-      *state = std::make_shared<PlanState>(std::move(*ended.recording), ended.tunes);
-    *plan = Plans::add(std::move(state));
+    *plan = Plans::add(std::make_shared<SeededPlan>(std::move(*ended.recording), ended.tunes));
   });
 }
 
 abreast_status abreast_run(abreast_caller caller, abreast_plan plan, abreast_task* task) {
+  return enter(caller, [&](const Caller& self) { write_task(task, Plans::get(plan)->run(self.scope)); });
+}
+
+abreast_status abreast_count_seeds(abreast_caller caller, abreast_plan plan, size_t* count) {
+  return enter(caller, [&](const Caller&) { required(count, "count") = Plans::get(plan)->seed_count(); });
+}
+
+abreast_status abreast_run_with_seeds(abreast_caller caller, abreast_plan plan, const uint32_t* seeds,
+                                      size_t count, abreast_task* task) {
   return enter(caller, [&](const Caller& self) {
-    const std::shared_ptr<PlanState> state = *Plans::get(plan);
-    write_task(task, state ? Handles::task(state->core(), state->run(self.scope)) : abreast::Task());
+    if (seeds == nullptr && count != 0) throw_null("seeds");
+    write_task(task, Plans::get(plan)->run(self.scope, {seeds, count}));
   });
 }
 

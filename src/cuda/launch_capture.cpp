@@ -12,11 +12,6 @@ namespace {
 constexpr std::string_view reading_launch = "reading a captured launch";
 
 CUgraphNode only_kernel(const Context& context, CUgraph graph) {
-  if (graph == nullptr) {
-    throw StateError(
-        "The capture was spoilt, and nothing ran: something waited for the stream or the GPU during it, as "
-        "a kernel's first compilation may. Do that before the capture.");
-  }
   std::size_t count = 0;
   context.check(context.driver.cuGraphGetNodes(graph, nullptr, &count), reading_launch);
   if (count != 1) {
@@ -97,9 +92,10 @@ class StreamCapture final : public LaunchCapture {
   StreamCapture(const StreamCapture&) = delete;
   StreamCapture& operator=(const StreamCapture&) = delete;
 
-  CapturedLaunch end() override {
+  std::optional<CapturedLaunch> end() override {
     const Context::Current current(context_);
     const OwnedGraph graph = streams_.end_capture(std::exchange(stream_, nullptr));
+    if (!graph) return std::nullopt;
     return read_launch(context_, only_kernel(context_, graph.get()));
   }
 

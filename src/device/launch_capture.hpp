@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "abreast/dim3.hpp"
@@ -24,8 +25,9 @@ class LaunchCapture {
  public:
   virtual ~LaunchCapture() = default;
 
-  /// Gives the stream back, even if it throws: ArgumentError unless just one kernel was launched.
-  virtual CapturedLaunch end() = 0;
+  /// Gives the stream back, even if it throws: ArgumentError unless just one kernel was launched. Gives
+  /// nothing if a wait for the stream or the GPU spoilt the capture.
+  virtual std::optional<CapturedLaunch> end() = 0;
 };
 
 }  // namespace abreast::detail

@@ -19,6 +19,8 @@ template <class... Values>
   throw ArgumentError(call.kernel->name() + ": " + fmt::format(format, std::forward<Values>(values)...));
 }
 
+}  // namespace
+
 void check_shape(const LaunchCall& call, bool cooperative) {
   const DeviceKernel& kernel = *call.kernel->device;
   const DeviceInfo& device = call.kernel->core->info();
@@ -56,8 +58,6 @@ void check_shape(const LaunchCall& call, bool cooperative) {
            grid.count(), device.id, resident);
   }
 }
-
-}  // namespace
 
 void LaunchCall::operator()(std::span<const Operand> operands, Request& request) const {
   const bool whole_grid = cooperative || kernel->device->description.synchronises_grid;

@@ -31,4 +31,7 @@ struct LaunchCall {
 /// chooses.
 std::uint32_t fullest_block(const LoadedKernel& kernel, std::size_t shared_bytes);
 
+/// Throws ArgumentError unless the device can run the kernel in that shape.
+void check_shape(const LaunchCall& call, bool cooperative);
+
 }  // namespace abreast::detail

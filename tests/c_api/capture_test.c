@@ -1,101 +1,7 @@
-/* Another library's launches, captured on its stream and run on our lanes. The library is played by plain
- * calls to the driver. With no GPU it skips, or fails under ABREAST_REQUIRE_GPU=1. */
+/* Another library's launches, captured on its stream and run on our lanes. */
 #define _POSIX_C_SOURCE 200809L
 
-#include <cuda.h>
-#include <dlfcn.h>
-#include <time.h>
-
-#include "checks.h"
-#include "generated/library_ptx.h"
-
-enum { length = 300, skipped = 77 };
-
-/* ---- The other library ---- */
-
-typedef void (*Function)(void);
-static CUresult (*look_up)(const char*, Function*, int, cuuint64_t, void*);
-
-static Function driver_function(const char* name) {
-  Function found = NULL;
-  CHECK(look_up(name, &found, 12040, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL) == CUDA_SUCCESS &&
-        found != NULL);
-  return found;
-}
-
-#define DRIVER(function, ...)                                           \
-  do {                                                                  \
-    static Function found;                                              \
-    if (found == NULL) found = driver_function(#function);              \
-    CHECK(((__typeof__(&function))found)(__VA_ARGS__) == CUDA_SUCCESS); \
-  } while (0)
-
-typedef struct {
-  void* flag;
-  uint32_t seed;
-} State;
-typedef struct {
-  CUdeviceptr data;
-  int64_t bytes, size, length;
-} Vector;
-
-static CUfunction mix_kernel;
-static CUfunction meet_kernel;
-static CUstream stream;
-static State state;
-static int is_fake;
-
-static void start_library(void) {
-  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
-  CHECK(driver != NULL && (*(void**)& look_up = dlsym(driver, "cuGetProcAddress_v2")) != NULL);
-  CUcontext context = NULL;
-  CUmodule module = NULL;
-  DRIVER(cuDevicePrimaryCtxRetain, &context, 0);
-  DRIVER(cuCtxPushCurrent, context);
-  DRIVER(cuModuleLoadData, &module, library_ptx);
-  DRIVER(cuModuleGetFunction, &mix_kernel, module, "_Z3mix13CuDeviceArrayI5Int32Li1ELi1EES1_S0_");
-  DRIVER(cuModuleGetFunction, &meet_kernel, module, "meet");
-  DRIVER(cuFuncLoad, mix_kernel);
-  DRIVER(cuFuncLoad, meet_kernel);
-  DRIVER(cuStreamCreate, &stream, CU_STREAM_DEFAULT);
-  DRIVER(cuMemHostAlloc, &state.flag, 4 * length, CU_MEMHOSTALLOC_DEVICEMAP);
-}
-
-/* Each byte is `byte`, once the stream gets there. */
-static Vector filled(unsigned char byte) {
-  Vector vector = {0, 4 * length, length, length};
-  DRIVER(cuMemAlloc, &vector.data, 4 * length);
-  DRIVER(cuMemsetD8Async, vector.data, byte, 4 * length, stream);
-  return vector;
-}
-
-static void launch_mix(CUstream on, Vector to, Vector from, uint32_t k) {
-  void* parameters[] = {&state, &to, &from, &k};
-  DRIVER(cuLaunchKernel, mix_kernel, 3, 1, 1, 128, 1, 1, 0, on, parameters, NULL);
-}
-
-/* It waits for the library's stream alone. */
-static int holds(Vector vector, uint32_t expected) {
-  const uint32_t* values = state.flag;
-  DRIVER(cuMemcpyAsync, (CUdeviceptr)(uintptr_t)state.flag, vector.data, 4 * length, stream);
-  DRIVER(cuStreamSynchronize, stream);
-  for (int index = 0; index < length; ++index) {
-    if (values[index] != expected) return 0;
-  }
-  return 1;
-}
-
-/* ---- Its user ---- */
-
-static const uint32_t ones = 0x01010101;
-
-static abreast_operand borrowed(Vector vector) {
-  return (abreast_operand){.where = ABREAST_BORROWED,
-                           .type = ABREAST_UINT32,
-                           .count = length,
-                           .data = (void*)(uintptr_t)vector.data,
-                           .stream = stream};
-}
+#include "library.h"
 
 static abreast_status end_capture(const abreast_operand* read, const abreast_operand* written) {
   const abreast_launch_options options = {.size = sizeof options,
@@ -277,7 +183,6 @@ static void refuses_all_but_one_launch(void) {
 }
 
 static void survives_a_spoilt_capture(void) {
-  if (is_fake) return; /* it allows any call in a capture */
   const Vector to = filled(1);
   OK(abreast_begin_capture(me, stream));
   launch_mix(stream, to, to, 1);
@@ -290,27 +195,15 @@ static void survives_a_spoilt_capture(void) {
 static void print_the_cost(void) {
   enum { launches = 2000 };
   const Vector to = filled(0);
-  struct timespec start, end;
-  clock_gettime(CLOCK_MONOTONIC, &start);
+  const double start = microseconds();
   for (int launch = 0; launch < launches; ++launch) mix(to, to, 1);
-  clock_gettime(CLOCK_MONOTONIC, &end);
+  const double end = microseconds();
   CHECK(holds(to, 0));
-  printf(
-      "A captured launch takes the host %.1f us.\n",
-      ((double)(end.tv_sec - start.tv_sec) * 1e6 + (double)(end.tv_nsec - start.tv_nsec) / 1e3) / launches);
+  printf("A captured launch takes the host %.1f us.\n", (end - start) / launches);
 }
 
 int main(void) {
-  const char* required = getenv("ABREAST_REQUIRE_GPU");
-  abreast_device device = {.size = sizeof device};
-  OK(abreast_open(&me));
-  if (abreast_use_device(me, "cuda:0") != ABREAST_OK) {
-    puts(abreast_message(me));
-    return required != NULL && strcmp(required, "1") == 0 ? EXIT_FAILURE : skipped;
-  }
-  OK(abreast_get_device(me, &device));
-  is_fake = strcmp(device.name, "Fake") == 0;
-  start_library();
+  const char* gpu = start_on_gpu();
   RUN(keeps_the_streams_order);
   RUN(reads_packed_arguments);
   RUN(runs_random_programs);
@@ -321,6 +214,6 @@ int main(void) {
   RUN(overlaps_only_in_a_scope);
   RUN(runs_on_reserved_sms);
   RUN(survives_a_spoilt_capture);
-  printf("All passed on %s.\n", device.name);
+  printf("All passed on %s.\n", gpu);
   return EXIT_SUCCESS;
 }

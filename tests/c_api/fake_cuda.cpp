@@ -1,9 +1,11 @@
 // FakeGpu as a library that stands in for libcuda.so.1, with what it takes to read a captured launch.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "support/fake_gpu.hpp"
 
@@ -20,6 +22,9 @@ struct Vector { unsigned* data; long long bytes, size, length; };
 extern "C" __global__ void mix(State, Vector to, Vector from, unsigned k) {
   const long long i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < to.length) to.data[i] = 3 * to.data[i] + k * from.data[i];
+}
+extern "C" __global__ void draw(State state, Vector to, unsigned index) {
+  if (index < to.length) to.data[index] = state.seed; else *(int*)state.flag = 1;
 }
 extern "C" __global__ void meet(int* mine, int* theirs, long long, int* out) { *mine = 1, *out = *theirs; })";
 
@@ -59,11 +64,23 @@ std::map<void*, std::unique_ptr<KernelNode>>& kernel_nodes() {
   return *nodes;
 }
 
+// The streams whose captures were invalidated, and have not ended.
+std::set<CUstream>& spoilt() {
+  static auto* const streams = new std::set<CUstream>;
+  return *streams;
+}
+
+CUresult spoil(CUstream stream) {
+  spoilt().insert(stream);
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
 CUresult launch_kernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                        unsigned bz, unsigned shared, CUstream stream, void** parameters, void** extra) {
   const std::lock_guard lock(gpu().mutex);
   if (!gpu().queue(stream).capture)
     return inner().cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra);
+  if (spoilt().contains(stream)) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 
   const detail::Signature& signature = description_of(function).signature;
   auto node = std::make_unique<KernelNode>();
@@ -89,7 +106,9 @@ void add_captures(Driver& table) {
     const std::lock_guard lock(gpu().mutex);
     const CUresult status = inner().cuStreamEndCapture(stream, graph);
     kernel_nodes()[*graph] = std::move(kernel_nodes()[stream]);
-    return status;
+    if (spoilt().erase(stream) == 0) return status;
+    inner().cuGraphDestroy(std::exchange(*graph, nullptr));
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   };
   table.cuGraphGetNodes = [](CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
     const std::lock_guard lock(gpu().mutex);
@@ -113,7 +132,8 @@ void add_captures(Driver& table) {
                                        std::strcmp(symbol, mix_symbol) == 0 ? "mix" : symbol);
   };
   table.cuFuncGetName = [](const char** name, CUfunction function) {
-    *name = description_of(function).name == "mix" ? mix_symbol : "meet";
+    const std::string& own = description_of(function).name;
+    *name = own == "mix" ? mix_symbol : own.c_str();
     return CUDA_SUCCESS;
   };
   table.cuFuncGetParamInfo = [](CUfunction function, std::size_t index, std::size_t* offset,
@@ -126,10 +146,34 @@ void add_captures(Driver& table) {
   };
 }
 
+// What a capture forbids to every thread, even a relaxed one. collision_test.c holds a real driver to the
+// same.
+void add_collisions(Driver& table) {
+  table.cuStreamSynchronize = [](CUstream stream) {
+    const std::lock_guard lock(gpu().mutex);
+    return gpu().queue(stream).capture ? spoil(stream) : inner().cuStreamSynchronize(stream);
+  };
+  table.cuCtxSynchronize = [] {
+    const std::lock_guard lock(gpu().mutex);
+    CUresult status = CUDA_SUCCESS;
+    for (FakeGpu::Queue* queue : gpu().queues) {
+      if (queue->capture) status = spoil(reinterpret_cast<CUstream>(queue));
+    }
+    const auto is_idle = [](const FakeGpu::Queue* queue) { return queue->operations.empty(); };
+    if (status == CUDA_SUCCESS) gpu().run_until([&] { return std::ranges::all_of(gpu().queues, is_idle); });
+    return status;
+  };
+  table.cuMemFreeAsync = [](CUdeviceptr address, CUstream stream) {
+    const std::lock_guard lock(gpu().mutex);
+    return gpu().queue(stream).capture ? CUDA_ERROR_INVALID_VALUE : inner().cuMemFreeAsync(address, stream);
+  };
+}
+
 Driver library_table() {
   gpu();
   Driver table = inner();
   add_captures(table);
+  add_collisions(table);
   // Another library's streams may block, and its memory is from no pool.
   table.cuStreamCreate = [](CUstream* stream, unsigned) {
     return inner().cuStreamCreate(stream, CU_STREAM_NON_BLOCKING);
