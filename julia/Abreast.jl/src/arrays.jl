@@ -37,7 +37,7 @@ function retrying_after_collection(allocate)
     catch error
         error isa OutOfMemory || rethrow()
     end
-    GC.gc()
+    collect_despite_captures()
     return on_worker(allocate)
 end
 

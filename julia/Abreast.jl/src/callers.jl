@@ -15,13 +15,16 @@ mutable struct Caller
     const handle::Handle
     # Other libraries' arrays and streams, which the open `concurrent` or `record` block must keep alive.
     kept::Union{Nothing,Base.IdSet{Any}}
+    recording::Bool
+    capturing::Bool
+    exceptions_heard::Union{Nothing,Int}  # of CUDA.jl's kernels, while one may be this task's
 end
 
 function Caller()
     id = Ref{UInt64}(0)
     status = @gcsafe abreast_open(id::Ptr{UInt64})::Cint
     status == OK || throw(OutOfMemoryError())
-    return Caller(Handle(id[]), nothing)
+    return Caller(Handle(id[]), nothing, false, false, nothing)
 end
 
 in_finalizer() = @ccall(jl_gc_is_in_finalizer()::Int8) != 0

@@ -26,6 +26,7 @@ function Base.copyto!(to::Array{T}, from::DeviceArray{T}) where {T}
     on_worker_if(!in_place) do
         GC.@preserve to from submit_copy(caller, on_host(pointer(to), length(from)), operand(from))
     end
+    throw_kernel_exception(caller)
     return to
 end
 

@@ -19,9 +19,10 @@ Base.showerror(io::IO, error::Error) = print(io, nameof(typeof(error)), ": ", er
 
 const OK = 0
 const NOT_READY = 1
+const CAPTURE_SPOILT = Cint(12)
 const EXCEPTIONS = Dict{Int,DataType}(
     2 => ArgumentError, 3 => ArgumentError, 4 => StateError, 5 => CompileError, 6 => OutOfMemory,
-    7 => DeviceError, 8 => DeviceFault, 9 => TaskError, 10 => TraceError)
+    7 => DeviceError, 8 => DeviceFault, 9 => TaskError, 10 => TraceError, CAPTURE_SPOILT => StateError)
 
 function exception(status::Integer, message::String)
     type = get(EXCEPTIONS, status, ErrorException)

@@ -1,6 +1,6 @@
 # Finds libabreast, and calls it.
 
-const INTERFACE = 1  # the ABREAST_INTERFACE that this package was written for
+const INTERFACE = 2  # the ABREAST_INTERFACE that this package was written for
 const LIBRARY = Ref(C_NULL)
 
 function library_candidates()

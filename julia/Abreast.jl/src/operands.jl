@@ -52,6 +52,7 @@ function operand(a::DenseArray{T}, stream) where {T}
     stream === nothing && throw(ArgumentError(
         "A $(nameof(typeof(a))) is another library's array. Name its stream, as in stream=CUDA.stream()."))
     keep(a, stream)
+    watch_for_exceptions(current_caller())
     address = reinterpret(Ptr{Cvoid}, pointer(a))
     return Operand(BORROWED, 0, type_code(T), length(a), 0, 0, address, stream_handle(stream))
 end
@@ -79,8 +80,9 @@ end
 whole(a::AbstractArray) = a isa DenseArray || parent(a) === a ? a : whole(parent(a))
 whole(other) = other
 
-declared(a::AbstractArray, stream) =
-    isbitstype(eltype(a)) ? [operand(whole(a), stream)] : Operand[operand(whole(each), stream) for each in a]
-declared(arrays::Tuple, stream) = Operand[operand(whole(each), stream) for each in arrays]
-declared(other, _) = throw(ArgumentError(
+declared(arrays, stream) = Operand[operand(whole(each), stream) for each in listed(arrays)]
+
+listed(a::AbstractArray) = isbitstype(eltype(a)) ? (a,) : a
+listed(arrays::Tuple) = arrays
+listed(other) = throw(ArgumentError(
     "reads and writes take an array, or a tuple or a vector of arrays, and not a $(typeof(other))."))

@@ -94,21 +94,26 @@ function explain(path::AbstractString; from_ms::Union{Nothing,Real}=nothing, to_
     return Report(handle)
 end
 
-function begin_profile()
+# The handle goes straight to `profile`, so that an interrupt cannot lose it.
+function begin_profile(profile::Base.RefValue{UInt64})
     caller = current_caller()
-    profile = on_worker(() -> @made caller abreast_begin_profile())::Handle
-    Threads.atomic_add!(OPEN_PROFILES, 1)
-    return profile
+    on_worker() do
+        @call caller abreast_begin_profile(profile::Ptr{UInt64})
+        Threads.atomic_add!(OPEN_PROFILES, 1)
+    end
 end
 
-function close_profile(profile::Handle)
+function close_profile(profile::Base.RefValue{UInt64})
+    profile[] == 0 && return
     Threads.atomic_sub!(OPEN_PROFILES, 1)
-    close(profile)
+    close(Handle(profile[]))
 end
 
-function end_profile(profile::Handle, file::OptionalText=nothing)
+function end_profile(profile::Base.RefValue{UInt64}, file::OptionalText=nothing)
     caller, path = current_caller(), something(file, C_NULL)
-    return Report(on_worker(() -> @made caller abreast_end_profile(profile::UInt64, path::Cstring)))
+    report = apart_from_captures(() -> @made(caller, abreast_end_profile(profile[]::UInt64, path::Cstring)), caller)
+    throw_kernel_exception(caller)
+    return Report(report)
 end
 
 """
@@ -124,7 +129,6 @@ macro profile(arguments...)
     length(arguments) == 1 || (length(arguments) == 2 && is_file(arguments[1])) ||
         throw(ArgumentError("Write Abreast.@profile expression, or Abreast.@profile file=path expression."))
     file = length(arguments) == 2 ? esc(arguments[1].args[2]) : nothing
-    # Unlike `try`, this leaves the expression's variables in the user's scope.
-    body = Expr(:tryfinally, :($(esc(arguments[end])); end_profile(profile, $file)), :(close_profile(profile)))
-    return :(local profile = begin_profile(); $body)
+    work = :(begin_profile(profile); $(esc(arguments[end])); end_profile(profile, $file))
+    return :(local profile = Ref{UInt64}(0); $(expression_followed_by(work, :(close_profile(profile)))))
 end

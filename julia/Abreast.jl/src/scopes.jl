@@ -1,26 +1,17 @@
 @enum ScopeKind::UInt32 CONCURRENT = 1 URGENT RECORD RECORD_TUNED
 
-function begin_scope(caller::Caller, kind::ScopeKind, kept::Union{Nothing,Base.IdSet{Any}})
-    @call caller abreast_begin(kind::UInt32)
-    outer, caller.kept = caller.kept, kept
-    return outer
-end
-
-function end_scope(caller::Caller, outer::Union{Nothing,Base.IdSet{Any}})
-    try
-        @call caller abreast_end(C_NULL::Ptr{UInt64})
-    finally
-        caller.kept = outer
+# `is_open` is for work that ends the scope itself.
+function in_scope(work, caller::Caller, kind::ScopeKind, kept, is_open::Base.RefValue{Bool}=Ref(true))
+    (outer_kept, was_recording) = (caller.kept, caller.recording)
+    function open()
+        @call caller abreast_begin(kind::UInt32)
+        caller.kept, caller.recording = kept, was_recording || kind in (RECORD, RECORD_TUNED)
     end
-end
-
-function in_scope(work, caller::Caller, kind::ScopeKind, kept)
-    outer = begin_scope(caller, kind, kept)
-    try
-        return work()
-    finally
-        end_scope(caller, outer)
+    function close(_)
+        caller.kept, caller.recording = outer_kept, was_recording
+        is_open[] && GC.@preserve kept @call caller abreast_end(C_NULL::Ptr{UInt64})
     end
+    return bracketed(work, open, close)
 end
 
 """
@@ -53,11 +44,9 @@ Call `f()`, keeping every task's ordinary work off at least `sms` SMs meanwhile,
 function reserve(work, sms::Integer)
     caller = current_caller()
     id = Ref{UInt64}(0)
-    try
+    return followed_by(() -> close(Handle(id[]))) do
         on_worker(() -> @call caller abreast_reserve(sms::Int64, id::Ptr{UInt64}, C_NULL::Ptr{UInt32}))
-        return work()
-    finally
-        close(Handle(id[]))
+        work()
     end
 end
 
@@ -73,6 +62,7 @@ mutable struct Plan
     const handle::Handle
     const kept::Base.IdSet{Any}
     const recorder::Union{Nothing,Task}  # where it uses that task's stream
+    const seed_count::Int  # of CUDA.jl's launches
     @atomic slow_runs::Int
 end
 
@@ -82,29 +72,33 @@ const TUNING_RUNS = 16  # a tuned plan's first runs each wait for the one before
     record(f; tune=false) -> Plan
 
 Make a plan of what this task submits in `f()`. None of it runs until `run(plan)`, which replays it as CUDA
-graphs. Arguments are fixed now, and the plan keeps its arrays. With `tune`, its first runs try schedules, and it
-keeps the fastest.
+graphs. Arguments are fixed now, and the plan keeps its arrays. CUDA.jl's kernels draw new random numbers in each
+run. With `tune`, its first runs try schedules, and it keeps the fastest.
 """
 function record(work; tune::Bool=false)
     caller = current_caller()
-    kept = Base.IdSet{Any}()
-    outer = begin_scope(caller, tune ? RECORD_TUNED : RECORD, kept)
-    try
+    kept, is_open = Base.IdSet{Any}(), Ref(true)
+    handle = in_scope(caller, tune ? RECORD_TUNED : RECORD, kept, is_open) do
         work()
-    catch
-        end_scope(caller, outer)
-        rethrow()
+        on_worker(() -> (is_open[] = false; @made caller abreast_end()))
     end
-    caller.kept = outer
-    handle = on_worker(() -> @made caller abreast_end())
-    return Plan(handle, kept, isempty(kept) ? nothing : current_task(), tune ? TUNING_RUNS : 0)
+    seed_count = Ref{Csize_t}(0)
+    @call caller abreast_count_seeds(handle::UInt64, seed_count::Ptr{Csize_t})
+    return Plan(handle, kept, isempty(kept) ? nothing : current_task(), seed_count[], tune ? TUNING_RUNS : 0)
 end
 
 function Base.run(plan::Plan)
     caller = current_caller()
     plan.recorder === nothing || take_arrays(plan)
     is_trial = (@atomic plan.slow_runs) > 0 && (@atomic plan.slow_runs -= 1) >= 0
-    return on_worker_if(() -> @submitted(caller, abreast_run(plan.handle::UInt64)), is_trial)::Submission
+    # A recorded run gets its seeds from the outer plan's runs.
+    if plan.seed_count == 0 || caller.recording
+        return on_worker_if(() -> @submitted(caller, abreast_run(plan.handle::UInt64)), is_trial)::Submission
+    end
+    seeds = UInt32[draw_seed(cuda_jl()::CudaJl) for _ in 1:plan.seed_count]
+    return on_worker_if(is_trial) do
+        @submitted caller abreast_run_with_seeds(plan.handle::UInt64, seeds::Ptr{UInt32}, length(seeds)::Csize_t)
+    end::Submission
 end
 
 # The plan is ordered with the stream that it was recorded on, so the library must know its arrays to be there.
@@ -115,6 +109,7 @@ function take_arrays(plan::Plan)
         object isa DenseArray && pointer(object)
         keep(object)
     end
+    watch_for_exceptions(current_caller())
 end
 
 Base.close(plan::Plan) = close(plan.handle)

@@ -34,9 +34,9 @@ finishes(caller::Caller, ::Nothing, μs::Int) = @call caller abreast_wait_all(μ
 
 function await(work)
     caller = current_caller()
-    finishes(caller, work, WAIT_IN_PLACE_μs) && return
     attempt(μs::Int) = finishes(caller, work, μs)
-    is_profiled() ? await_in_place(attempt) : await_on_worker(attempt)
+    attempt(WAIT_IN_PLACE_μs) || (is_profiled() ? await_in_place(attempt) : await_on_worker(attempt))
+    throw_kernel_exception(caller; waited_for_all=work === nothing)
 end
 
 function await_on_worker(@nospecialize(attempt))
@@ -62,7 +62,13 @@ function await_in_place(@nospecialize(attempt))
 end
 
 Base.wait(work::Union{Submission,DeviceArray}) = await(work)
-Base.isready(work::Union{Submission,DeviceArray}) = finishes(current_caller(), work, 0)
+
+function Base.isready(work::Union{Submission,DeviceArray})
+    caller = current_caller()
+    finishes(caller, work, 0) || return false
+    throw_kernel_exception(caller)
+    return true
+end
 
 """
     Abreast.wait()

@@ -52,12 +52,8 @@ busy_workers() = @lock WORKERS_LOCK length(WORKERS) - length(IDLE_WORKERS)
 function on_worker(@nospecialize(work))
     in_finalizer() && return work()  # it may not switch tasks
     job = Job(work, Base.Event(), nothing, false)
-    put!(take_worker(), job)
-    try
-        Base.wait(job.done)
-    finally
-        Base.wait(job.done)  # after Ctrl-C, the call may still be writing to the task's memory
-    end
+    # After Ctrl-C, the call may still be writing to the task's memory.
+    bracketed(() -> Base.wait(job.done), () -> put!(take_worker(), job), _ -> Base.wait(job.done))
     return job.failed ? throw(job.result) : job.result
 end
 
@@ -65,10 +61,8 @@ on_worker_if(work, is_slow::Bool) = is_slow ? on_worker(work) : work()
 
 function on_this_thread(work)
     task = current_task()
-    was_sticky, task.sticky = task.sticky, true
-    try
-        return work()
-    finally
-        task.sticky = was_sticky
-    end
+    was_sticky = task.sticky
+    return bracketed(work, () -> task.sticky = true, _ -> task.sticky = was_sticky)
 end
+
+pause(seconds::Real) = in_finalizer() ? Libc.systemsleep(seconds) : sleep(seconds)

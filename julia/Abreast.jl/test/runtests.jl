@@ -66,7 +66,7 @@ shown(value) = sprint(show, MIME("text/plain"), value)
 @testset verbose = true "Abreast on $(Abreast.device().id), $(Threads.nthreads()) threads" begin
     @testset "$file" for file in (
         "library.jl", "arrays.jl", "kernels.jl", "scopes.jl", "tasks.jl", "covariance.jl", "other_libraries.jl",
-        "reports.jl", "manual.jl")
+        "interrupts.jl", "reports.jl", "manual.jl")
         include(file)
     end
 end
