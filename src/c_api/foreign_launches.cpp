@@ -99,15 +99,14 @@ LoadedKernel& foreign_kernel(Core& core, void* function) {
 Task submit_foreign(const Caller& caller, Core& core, const abreast_foreign_launch& launch,
                     const abreast_launch_options& options) {
   LoadedKernel& kernel = foreign_kernel(core, launch.function);
-  ForeignCall call{.shape = {.kernel = &kernel,
-                             .grid = {launch.grid[0], launch.grid[1], launch.grid[2]},
-                             .block = {launch.block[0], launch.block[1], launch.block[2]},
-                             .shared_bytes = launch.shared_bytes,
-                             .cooperative = launch.cooperative != 0,
-                             .reads = options.read_count},
-                   .arguments = checked_arguments(kernel, launch),
-                   .stream = stream_to_follow(launch.stream)};
-  check_shape(call.shape, call.shape.cooperative);
+  const LaunchCall shape{.kernel = &kernel,
+                         .grid = {launch.grid[0], launch.grid[1], launch.grid[2]},
+                         .block = {launch.block[0], launch.block[1], launch.block[2]},
+                         .shared_bytes = launch.shared_bytes,
+                         .cooperative = launch.cooperative != 0,
+                         .reads = options.read_count};
+  check_shape(shape, shape.cooperative);
+  ForeignCall call{shape, checked_arguments(kernel, launch), stream_to_follow(launch.stream)};
   const std::string_view name = or_empty(options.name);
   const LaunchOperands declared(caller, core, name.empty() ? kernel.name() : name, nullptr, 0, options);
   call.undeclared = undeclared_memory(core, call.arguments, declared.all());

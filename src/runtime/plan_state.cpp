@@ -192,8 +192,10 @@ void PlanState::find_fixed_memory(const Bindings& bindings) {
   std::vector<Range> ranges;
   for (const RecordedTask& task : recording_.tasks) {
     const Request request = task.request(bindings);
+    const auto is_param = [&](const Access& access) { return task.is_param(access); };
+    const bool is_fixed = std::ranges::none_of(request.accesses, is_param);
     for (const Stream stream : request.streams) {
-      if (!task.has_params && std::ranges::count(streams_, stream) == 0) streams_.push_back(stream);
+      if (is_fixed && std::ranges::count(streams_, stream) == 0) streams_.push_back(stream);
     }
     for (const Access& access : request.accesses) {
       if (!task.is_param(access)) {
