@@ -69,6 +69,14 @@ def torch_stream(ordinal: int) -> int:
     return handle
 
 
+def _cupy_has_streams() -> bool:
+    try:
+        sys.modules["cupy.cuda"].get_current_stream()
+    except (KeyError, AttributeError, RuntimeError):  # not imported, half imported, or built for a later driver
+        return False
+    return True
+
+
 def _cupy_12_stream(ordinal: int) -> object:
     with sys.modules["cupy.cuda"].Device(ordinal):
         return sys.modules["cupy.cuda"].get_current_stream()
@@ -95,7 +103,7 @@ def stream_readers() -> list[tuple[str, Callable[[int], object]]]:
     keep the list until another module has been imported.
     """
     readers: list[tuple[str, Callable[[int], object]]] = []
-    if hasattr(sys.modules.get("cupy.cuda"), "get_current_stream"):
+    if _cupy_has_streams():
         takes_device = not _versions.is_older("cupy", "13")
         readers.append(("CuPy", sys.modules["cupy.cuda"].get_current_stream if takes_device else _cupy_12_stream))
     if hasattr(sys.modules.get("torch.cuda"), "is_initialized"):

@@ -1,5 +1,6 @@
 #include "bindings/call.hpp"
 
+#include <charconv>
 #include <chrono>
 #include <optional>
 
@@ -47,24 +48,19 @@ void Call::add_current_streams(Core& core, Request& request) {
   if (!core.info().is_gpu) return;
   const Gil gil;
   const nb::error_scope pending;
-  const auto found = current_streams(core);
-  if (found.size() < stream_libraries(core)) request.add_stream(nullptr);
+  LibraryStreams streams;
   nb::list owners;
-  for (const CurrentStream& each : found) {
-    request.add_stream(each.named.stream);
-    if (each.owner) owners.append(each.owner);
-  }
+  if (read_current_streams(ordinal_of(core), streams, &owners)) request.add_stream(nullptr);
+  for (const LibraryStream& each : streams) request.add_stream(each.stream);
   if (owners.size() != 0) request.more().streams_owner = keep(owners);
 }
 
-LibraryStreams Call::capturable_streams(Core& core) {
+void Call::add_capturable_streams(Core& core, LibraryStreams& streams) {
   std::optional<Gil> gil;
   if (released_ != nullptr) gil.emplace();
   std::optional<nb::error_scope> pending;  // an array may be dropped while an exception unwinds
   if (PyErr_Occurred() != nullptr) pending.emplace();
-  LibraryStreams streams;
-  for (const CurrentStream& each : current_streams(core)) streams.push_back(each.named);
-  return streams;
+  read_current_streams(ordinal_of(core), streams);
 }
 
 void* Call::program_context() {
@@ -79,7 +75,10 @@ void Call::warn(const std::string& message) {
 
 int ordinal_of(const Core& core) {
   const std::string& id = core.info().id;
-  return core.info().is_gpu ? std::stoi(id.substr(id.find(':') + 1)) : -1;
+  int ordinal = -1;
+  if (core.info().is_gpu)
+    std::from_chars(id.data() + std::string_view("cuda:").size(), id.data() + id.size(), ordinal);
+  return ordinal;
 }
 
 // 2 is the calling thread's default stream, but another thread may issue the task. The legacy one covers it.

@@ -47,7 +47,7 @@ class Call final : Language {
   bool interrupted() noexcept override;
   void warn(const std::string& message) override;
   void add_current_streams(Core& core, Request& request) override;
-  LibraryStreams capturable_streams(Core& core) override;
+  void add_capturable_streams(Core& core, LibraryStreams& streams) override;
   void* program_context() override;
 
   Scope& scope_;

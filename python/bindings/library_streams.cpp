@@ -1,7 +1,5 @@
 #include "bindings/library_streams.hpp"
 
-#include <map>
-#include <memory>
 #include <vector>
 
 #include "bindings/call.hpp"
@@ -11,56 +9,52 @@ namespace {
 
 Import stream_readers{"abreast._streams", "stream_readers"};
 
-// See `stream_readers` in _streams.py.
+// See `stream_readers` in _streams.py. Every launch runs these, so they take no references: a reader that has
+// been replaced is kept, since another thread may be inside it.
 struct StreamReader {
   std::string_view library;
-  nb::object read;
-  nb::object ordinal;
+  nb::handle read;
   nb::object on_default{};  // what it last gave for a default stream, which is then known by identity
 };
 using StreamReaders = std::vector<StreamReader>;
 
-// A reader may let go of the GIL, and another thread may replace the list meanwhile.
-std::shared_ptr<StreamReaders> readers_for(const Core& core) {
-  struct Known {
-    Py_ssize_t modules = 0;
-    std::shared_ptr<StreamReaders> readers;
-  };
-  static auto* const by_core = new std::map<const Core*, Known>;
+StreamReaders& current_readers() {
   static PyObject* const modules = PyImport_GetModuleDict();
-  Known& known = (*by_core)[&core];
-  if (known.modules == PyDict_GET_SIZE(modules)) return known.readers;
+  static Py_ssize_t modules_then = 0;
+  static nb::handle listed;
+  static StreamReaders* readers = nullptr;
+  const Py_ssize_t modules_now = PyDict_GET_SIZE(modules);
+  if (modules_now == modules_then) return *readers;
 
-  const Py_ssize_t imported = PyDict_GET_SIZE(modules);
-  auto readers = std::make_shared<StreamReaders>();
-  for (const nb::handle entry : stream_readers()) {
-    // Kept for good, since messages point into it.
-    const char* library = nb::borrow<nb::str>(nb::handle(entry[0]).inc_ref()).c_str();
-    readers->push_back({library, entry[1], nb::int_(ordinal_of(core))});
+  nb::object found = stream_readers();
+  if (!listed || !found.equal(listed)) {
+    auto fresh = std::make_unique<StreamReaders>();
+    for (const nb::handle entry : found) fresh->push_back({nb::borrow<nb::str>(entry[0]).c_str(), entry[1]});
+    listed = found.release();
+    readers = fresh.release();
   }
-  known = {imported, readers};
-  return readers;
+  modules_then = modules_now;
+  return *readers;
 }
 
 }  // namespace
 
-boost::container::small_vector<CurrentStream, 3> current_streams(const Core& core) {
-  boost::container::small_vector<CurrentStream, 3> found;
-  const auto readers = readers_for(core);
-  for (StreamReader& reader : *readers) {
-    nb::object given = call_user_with(reader.read, reader.ordinal);
-    if (given.is(reader.on_default)) continue;
-    const bool is_handle = PyLong_Check(given.ptr());
-    const Stream stream = stream_from(nb::cast<std::uintptr_t>(is_handle ? given : given.attr("ptr")));
-    if (stream == nullptr) {
+bool read_current_streams(int ordinal, LibraryStreams& streams, nb::list* owners) {
+  bool any_default = false;
+  for (StreamReader& reader : current_readers()) {
+    nb::object given = call_user_with(reader.read, nb::steal(PyLong_FromLong(ordinal)));
+    if (!given.is(reader.on_default)) {
+      const bool is_handle = PyLong_Check(given.ptr());
+      if (Stream stream = stream_from(nb::cast<std::uintptr_t>(is_handle ? given : given.attr("ptr")))) {
+        streams.push_back({stream, reader.library});
+        if (owners != nullptr && !is_handle) owners->append(given);
+        continue;
+      }
       reader.on_default = std::move(given);
-    } else {
-      found.push_back({{stream, reader.library}, is_handle ? nb::object() : std::move(given)});
     }
+    any_default = true;
   }
-  return found;
+  return any_default;
 }
-
-std::size_t stream_libraries(const Core& core) { return readers_for(core)->size(); }
 
 }  // namespace abreast::python

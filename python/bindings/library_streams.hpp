@@ -5,16 +5,9 @@
 
 namespace abreast::python {
 
-struct CurrentStream {
-  detail::LibraryStream named;
-  nb::object owner;  // null where its library never destroys it
-};
-
-/// The streams that GPU libraries have current on this thread, but for default ones. It needs the GIL. Every
-/// launch asks, so it calls the libraries' own compiled functions.
-boost::container::small_vector<CurrentStream, 3> current_streams(const detail::Core& core);
-
-/// How many libraries were asked.
-std::size_t stream_libraries(const detail::Core& core);
+/// Adds the streams that GPU libraries have current on this thread, but for default ones, and to `owners`
+/// what keeps them from being destroyed. Returns whether some library is on a default stream. It needs the
+/// GIL.
+bool read_current_streams(int ordinal, detail::LibraryStreams& streams, nb::list* owners = nullptr);
 
 }  // namespace abreast::python

@@ -47,8 +47,8 @@ std::optional<Capture> find_capture(Core& core, const Scope& scope, std::span<co
   // A callback may be in a capture of our own, and cannot submit in any case.
   const bool in_callback = scope.running != nullptr && scope.running->kind != RunningTask::Kind::on_host;
   if (!core.info().is_gpu || in_callback || core.forked()) return std::nullopt;
-  LibraryStreams streams =
-      scope.language != nullptr ? scope.language->capturable_streams(core) : LibraryStreams();
+  LibraryStreams streams;
+  if (scope.language != nullptr) scope.language->add_capturable_streams(core, streams);
   for (const Stream stream : named) {
     if (stream != nullptr && std::ranges::count(streams, stream, &LibraryStream::stream) == 0)
       streams.push_back({stream, "another library"});
@@ -61,10 +61,10 @@ std::optional<Capture> find_capture(Core& core, const Scope& scope, std::span<co
 
 std::optional<Capture> capture_for(Core& core, const Scope& scope, const Request& request) {
   auto capture = find_capture(core, scope, {request.streams.data(), request.streams.size()});
-  const bool is_apart = capture && !request.owes_streams && request.streams.empty() &&
-                        request.current_streams == CurrentStreams::ignored &&
-                        !core.foreign_graphs.may_touch(request);
-  return is_apart ? std::nullopt : capture;
+  if (capture && !request.owes_streams && request.streams.empty() &&
+      request.current_streams == CurrentStreams::ignored && !core.foreign_graphs.may_touch(request))
+    capture.reset();
+  return capture;
 }
 
 void join(Core& core, const Scope& scope, const Capture& capture, std::span<Request> requests) {

@@ -71,7 +71,7 @@ class Language {
   virtual void add_current_streams(Core& core, Request& request) = 0;
 
   /// Those of them that could be in a capture. It is asked at every submission.
-  virtual LibraryStreams capturable_streams(Core& /*core*/) { return {}; }
+  virtual void add_capturable_streams(Core& /*core*/, LibraryStreams& /*streams*/) {}
 
   /// The CUcontext that the program has made for itself, if it has. A runtime that starts now works in it.
   virtual void* program_context() { return nullptr; }

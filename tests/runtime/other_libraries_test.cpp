@@ -66,7 +66,9 @@ class OtherLibrary : public RuntimeTest, detail::Language {
   void add_current_streams(detail::Core& /*core*/, detail::Request& request) override {
     request.add_stream(stream);
   }
-  detail::LibraryStreams capturable_streams(detail::Core& /*core*/) override { return {{stream, "Testing"}}; }
+  void add_capturable_streams(detail::Core& /*core*/, detail::LibraryStreams& streams) override {
+    streams.push_back({stream, "Testing"});
+  }
 
   CUgraphExec executable_ = nullptr;
 };
