@@ -78,14 +78,15 @@ using ::memcpy, ::memset;
 
 #if defined(ABREAST_WANTS_MATH) && !defined(ABREAST_HAS_MATH)
 #define ABREAST_HAS_MATH
+// NVRTC has its own front end's constants, and not GCC's __builtin_huge_val.
 #ifndef INFINITY
-#define INFINITY (__builtin_huge_valf())
+#define INFINITY __INFINITY__
 #endif
 #ifndef NAN
-#define NAN (__builtin_nanf(""))
+#define NAN __NAN__
 #endif
-#define HUGE_VAL (__builtin_huge_val())
-#define HUGE_VALF (__builtin_huge_valf())
+#define HUGE_VAL ((double)__INFINITY__)
+#define HUGE_VALF __INFINITY__
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074
 #define M_LOG10E 0.43429448190325182765
