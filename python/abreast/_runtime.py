@@ -6,7 +6,6 @@ import importlib.util
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy.typing as npt
@@ -24,10 +23,7 @@ atexit.register(_core.shut_down)
 def _add_nvidia_wheels() -> None:
     spec = importlib.util.find_spec("nvidia")
     for root in (spec.submodule_search_locations or ()) if spec is not None else ():
-        # CUDA 13's wheels share a folder, and CUDA 12's have one each.
-        for name in ("cu13", "cuda_nvrtc", "nvjitlink", "cuda_cupti", "cublas"):
-            if (folder := Path(root, name)).is_dir():
-                _core.add_nvidia_folder(folder)
+        _core.add_nvidia_folder(root)
 
 
 _add_nvidia_wheels()

@@ -214,7 +214,7 @@ void bind_device(nb::module_& module) {
   });
   module.def("shut_down", shut_down);
   module.def("add_nvidia_folder", add_nvidia_folder, "folder"_a);
-  module.def("find_nvrtc", [] { return require_nvidia_library("nvrtc", "nvidia-cuda-nvrtc", 0).path; });
+  module.def("find_nvrtc", [] { return require_nvidia_library("nvrtc", 0).path; });
   module.def(
       "refuse_private_context", [](const std::string& what) { cuda::throw_private_context(what); },
       nb::sig("def refuse_private_context(what: str, /) -> typing.NoReturn"));

@@ -1,7 +1,7 @@
 abreast_room(compile
   SOURCES
     assembler.cpp batch_rewrite.cpp batch_rules.cpp compiler.cpp disk_cache.cpp included_files.cpp options.cpp
-    ptx_module.cpp ptx_reach.cpp ptx_tokens.cpp signatures.cpp source_compiler.cpp standard_headers.cpp
+    ptx_module.cpp ptx_reach.cpp ptx_tokens.cpp ptx_versions.cpp signatures.cpp source_compiler.cpp standard_headers.cpp
     type_names.cpp
   USES device loader system
   LIBRARIES abreast_boost)

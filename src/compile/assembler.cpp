@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include "compile/fields.hpp"
 #include "compile/ptx_tokens.hpp"
+#include "compile/ptx_versions.hpp"
 #include "loader/jit_link.hpp"
 
 namespace abreast::detail {
@@ -51,8 +55,19 @@ Assembly run(const JitLink& linker, const std::string& ptx, const std::string& n
   Assembly failure{.log = error_log(linker, handle)};
   const auto says = [&](std::string_view words) { return failure.log.find(words) != std::string::npos; };
   // It assembles each function apart, so a callee can take more registers than its kernel's bounds allow.
-  if (!says("Unsupported .version") && !says("max regcount")) failure.outcome = Assembly::Outcome::rejected;
+  // And some releases take a GPU that they do not know, and only fail here.
+  if (!says("Unsupported .version") && !says("max regcount") && !says("option 'gpu-name'"))
+    failure.outcome = Assembly::Outcome::rejected;
   return failure;
+}
+
+// The least that a kernel's bounds allow, among those that the log complains of.
+int registers_allowed(const std::string& log) {
+  constexpr std::string_view words = "max regcount of ";
+  long least = INT_MAX;
+  for (std::size_t at = log.find(words); at != std::string::npos; at = log.find(words, at + 1))
+    least = std::min(least, std::strtol(log.c_str() + at + words.size(), nullptr, 10));
+  return static_cast<int>(least);
 }
 
 }  // namespace
@@ -60,11 +75,7 @@ Assembly run(const JitLink& linker, const std::string& ptx, const std::string& n
 Assembly assemble(const std::string& ptx, const std::string& name, std::span<const std::string> options,
                   Target target, const DiskCache& cache) {
   const std::optional<NvidiaLibrary> library = find_jit_link(target.driver_version);
-  if (!library) {
-    return {
-        .log = fmt::format("nvJitLink is missing. Install it with: python3 -m pip install nvidia-nvjitlink{}",
-                           target.driver_version / 1000 == 12 ? "-cu12" : "~=13.0")};
-  }
+  if (!library) return {.log = "nvJitLink is missing. " + how_to_install(target.driver_version)};
   std::vector<std::string> arguments(options.begin(), options.end());
   arguments.push_back(architecture_option(ptx, target.architecture));
 
@@ -76,7 +87,27 @@ Assembly assemble(const std::string& ptx, const std::string& name, std::span<con
 
   Assembly assembly = run(open_jit_link(*library), ptx, name, arguments);
   if (assembly.outcome == Assembly::Outcome::assembled) cache.store(key, assembly.cubin);
+  if (assembly.log.find("Unsupported .version") != std::string::npos) {
+    const ptx::Version version = ptx::version_of(ptx);
+    assembly.log = fmt::format(
+        "{} is too old for PTX {}.{}. Make the PTX with an older CUDA, or get a newer nvJitLink: run pip "
+        "install --upgrade --upgrade-strategy eager \".[{}]\" in abreast's checkout.",
+        library->path.string(), version.major, version.minor, extra_for(target.driver_version));
+  }
   return assembly;
+}
+
+Assembly assemble_with_fewer_registers(const std::string& ptx, const std::string& name,
+                                       std::vector<std::string> options, Target target,
+                                       const DiskCache& cache) {
+  for (int limit = INT_MAX;;) {
+    Assembly assembly = assemble(ptx, name, options, target, cache);
+    const int allowed = registers_allowed(assembly.log);
+    if (allowed >= limit) return assembly;
+    limit = allowed;
+    std::erase_if(options, [](const std::string& option) { return option.starts_with("-maxrregcount"); });
+    options.push_back(fmt::format("-maxrregcount={}", limit));
+  }
 }
 
 }  // namespace abreast::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "compile/compiler.hpp"
 
@@ -23,5 +24,11 @@ struct Assembly {
 /// Makes a cubin with nvJitLink, through the cache. `name` is for the log. Throws DeviceError.
 Assembly assemble(const std::string& ptx, const std::string& name, std::span<const std::string> options,
                   Target target, const DiskCache& cache);
+
+/// The same, but where a callee takes more registers than its kernel's bounds allow, it limits every
+/// function to those. That may slow the module's other kernels.
+Assembly assemble_with_fewer_registers(const std::string& ptx, const std::string& name,
+                                       std::vector<std::string> options, Target target,
+                                       const DiskCache& cache);
 
 }  // namespace abreast::detail

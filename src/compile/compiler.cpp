@@ -10,6 +10,7 @@
 #include "compile/batch_rules.hpp"
 #include "compile/options.hpp"
 #include "compile/ptx_reach.hpp"
+#include "compile/ptx_versions.hpp"
 #include "compile/signatures.hpp"
 #include "compile/source_compiler.hpp"
 #include "compile/type_names.hpp"
@@ -41,13 +42,22 @@ Source cleaned_copy(Source source) {
 
 std::string image_from_ptx(const CompiledModule& module, const std::string& file_name, Target target,
                            const DiskCache& cache) {
-  Assembly assembly = assemble(module.ptx, file_name, module.link_options, target, cache);
+  const ptx::Version version = ptx::version_of(module.ptx);
+  const ptx::Version newest = ptx::newest_for_driver(target.driver_version);
+  const bool driver_reads_it = target.driver_version == 0 || version <= newest;
+  Assembly assembly = driver_reads_it ? assemble(module.ptx, file_name, module.link_options, target, cache)
+                                      : assemble_with_fewer_registers(module.ptx, file_name,
+                                                                      module.link_options, target, cache);
   if (assembly.outcome == Assembly::Outcome::rejected) {
     throw CompileError(
         fmt::format("{} does not assemble for sm_{}:\n{}", file_name, target.architecture, assembly.log));
   }
-  if (assembly.outcome == Assembly::Outcome::unable) return module.ptx;
-  return std::move(assembly.cubin);
+  if (assembly.outcome == Assembly::Outcome::assembled) return std::move(assembly.cubin);
+  if (driver_reads_it) return module.ptx;
+  throw CompileError(
+      fmt::format("{} is PTX {}.{}, and this driver reads only up to {}.{}. Update the driver, or let "
+                  "nvJitLink assemble it. {}",
+                  file_name, version.major, version.minor, newest.major, newest.minor, assembly.log));
 }
 
 void describe(const ptx::Module& parsed, CompiledModule& module) {

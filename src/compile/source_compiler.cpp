@@ -110,14 +110,12 @@ NvrtcOutput SourceCompiler::compile(std::span<const std::string> expressions) co
   std::string message = fmt::format("{} does not compile", source_.file_name);
   if (!expressions.empty()) message += fmt::format(" with the kernel {}", fmt::join(expressions, " and "));
   message += ":\n" + output.log;
-  if (cuda_folders_.size() < 2 && output.log.find("cannot open source file") != std::string::npos) {
-    message += fmt::format(
-        "\nSome of CUDA's headers are missing beside {0}. If the file is one of them, run\n"
-        "  python3 -m pip install {1}",
-        library_.path.string(),
-        library_.major_version == 12
-            ? "nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12"
-            : "nvidia-cuda-runtime~=13.0 nvidia-cuda-cccl~=13.0 nvidia-cuda-crt~=13.0");
+  const std::vector<std::string_view> missing = missing_headers(cuda_folders_);
+  // NVRTC "cannot open" it, or in early versions "could not".
+  if (!missing.empty() && output.log.find("open source file") != std::string::npos) {
+    message += fmt::format("\nSome of CUDA's headers, such as {}, are missing beside {}. {}",
+                           fmt::join(missing, " and "), library_.path.string(),
+                           how_to_install(usable_cuda_version(target_)));
   }
   throw CompileError(message);
 }

@@ -1,1 +1,1 @@
-abreast_room(doctor SOURCES doctor.cpp live_test.cpp settings.cpp USES api loader profile system)
+abreast_room(doctor SOURCES doctor.cpp libraries.cpp live_test.cpp settings.cpp USES api compile loader profile system)

@@ -4,7 +4,6 @@
 
 #include "api/handles.hpp"
 #include "loader/driver.hpp"
-#include "loader/nvidia_folders.hpp"
 #include "profile/recorded_run.hpp"
 #include "runtime/core.hpp"
 #include "system/programs.hpp"
@@ -12,21 +11,8 @@
 namespace abreast::detail::doctor {
 namespace {
 
-// With no GPU, a library that is missing holds nothing up.
-Checks check_libraries(int driver, bool has_gpu) {
-  Checks checks;
-  const auto look_for = [&](const char* subject, const char* name, const char* wheel, const char* use) {
-    try {
-      checks.push_back({subject, require_nvidia_library(name, wheel, driver).path.string()});
-    } catch (const DeviceError& error) {
-      checks.push_back(
-          {subject, fmt::format("not found; on a GPU, {} needs it", use), has_gpu ? error.what() : ""});
-    }
-  };
-  look_for("NVRTC", "nvrtc", "nvidia-cuda-nvrtc", "compiling kernels");
-  look_for("nvJitLink", "nvJitLink", "nvidia-nvjitlink", "batching");
-  look_for("CUPTI", "cupti", "nvidia-cuda-cupti", "recording");
-  look_for("cuBLAS", "cublas", "nvidia-cublas", "the covariance of many variables");
+Checks check_software(int driver, bool has_gpu) {
+  Checks checks = check_libraries(driver, has_gpu);
   try {
     checks.push_back({"recorder", profile::find_recorder().string()});
   } catch (const DeviceError& error) {
@@ -135,7 +121,7 @@ Checks check_attributes(const Runtime& gpu) {
 
 std::vector<Section> examine_machine() {
   const auto [driver, gpus] = check_driver();
-  std::vector<Section> sections{{"Software", check_libraries(driver_version(), gpus != 0)}};
+  std::vector<Section> sections{{"Software", check_software(driver_version(), gpus != 0)}};
   sections.front().checks.insert(sections.front().checks.begin(), driver);
   for (int ordinal = 0; ordinal < gpus; ++ordinal) sections.push_back(examine_gpu(ordinal));
   if (gpus == 0) sections.push_back(examine_cpu());

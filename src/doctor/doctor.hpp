@@ -22,6 +22,8 @@ struct Section {
 /// What this machine can overlap, and what is in the way. It starts a runtime on each GPU.
 std::vector<Section> examine_machine();
 
+/// NVIDIA's libraries and headers, for a driver of that version, or 0 for none.
+Checks check_libraries(int driver, bool has_gpu);
 Checks check_attributes(const Runtime& gpu);
 Checks check_settings();
 

@@ -18,7 +18,7 @@ Cublas cublas_table(const NvidiaLibrary& library) {
 }  // namespace
 
 const Cublas& open_cublas(int driver_version) {
-  return open_once(require_nvidia_library("cublas", "nvidia-cublas", driver_version), &cublas_table);
+  return open_once(require_nvidia_library("cublas", driver_version), &cublas_table);
 }
 
 }  // namespace abreast::detail

@@ -19,6 +19,10 @@ SharedLibrary loaded_copy_or(const NvidiaLibrary& library) {
 Cupti cupti_table(const NvidiaLibrary& library) {
   Cupti table{loaded_copy_or(library)};
   const auto find = [&](const char* symbol) { return find_function(table.library, library, symbol); };
+  // From 13.2 on, asking fails or crashes where it cannot reach a driver, and no record of ours differs
+  // there.
+  const decltype(&cuptiGetVersion) get_version = find("cuptiGetVersion");
+  if (library.major_version == 12) get_version(&table.version);
   table.result_string = find("cuptiGetResultString");
   table.subscribe = find("cuptiSubscribe");
   table.unsubscribe = find("cuptiUnsubscribe");
@@ -38,9 +42,7 @@ Cupti cupti_table(const NvidiaLibrary& library) {
 
 }  // namespace
 
-NvidiaLibrary find_cupti(int driver_version) {
-  return require_nvidia_library("cupti", "nvidia-cuda-cupti", driver_version);
-}
+NvidiaLibrary find_cupti(int driver_version) { return require_nvidia_library("cupti", driver_version); }
 
 const Cupti& open_cupti(const NvidiaLibrary& library) { return open_once(library, &cupti_table); }
 

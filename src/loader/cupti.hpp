@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cupti_activity.h>
+#include <cupti_version.h>
 
 #include "loader/nvidia_folders.hpp"
 #include "loader/shared_library.hpp"
@@ -10,6 +11,7 @@ namespace abreast::detail {
 /// CUPTI, which reports CUDA's calls and the GPU's work.
 struct Cupti {
   SharedLibrary library;
+  std::uint32_t version = 130000;  // CUPTI_API_VERSION of the loaded copy: 22 in 12.4, and this for all of 13
 
   decltype(&cuptiGetResultString) result_string{};
   decltype(&cuptiSubscribe) subscribe{};

@@ -5,6 +5,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -49,10 +50,11 @@ std::optional<fs::path> ask_dynamic_linker(const std::string& file) {
   return path;
 }
 
+// In pip's `nvidia` folder, CUDA 13's wheels share cu13, and CUDA 12's have a folder each.
 std::optional<fs::path> find_file_in(const fs::path& folder, const std::string& file) {
-  for (const fs::path& path : {folder / "lib64" / file, folder / "lib" / file,
-                               folder / "extras/CUPTI/lib64" / file, folder / file}) {
-    if (is_there(path)) return path;
+  for (const char* place : {"lib64", "lib", "extras/CUPTI/lib64", "", "cu13/lib", "cuda_nvrtc/lib",
+                            "nvjitlink/lib", "cuda_cupti/lib", "cublas/lib"}) {
+    if (fs::path path = folder / place / file; is_there(path)) return path;
   }
   return std::nullopt;
 }
@@ -64,18 +66,33 @@ std::optional<fs::path> find_file(const std::string& file) {
   return setting("ABREAST_CUDA_ROOT") ? std::nullopt : ask_dynamic_linker(file);
 }
 
-bool has_cccl(const fs::path& folder) { return is_there(folder / "cub/version.cuh"); }
+// One from each package: the runtime's, the compiler's and CCCL.
+constexpr std::array telling_headers{"cuda_fp16.h", "crt/mma.h", "cub/version.cuh"};
 
-std::vector<fs::path> include_folders_beside(const fs::path& library) {
+using Folders = std::vector<fs::path>;
+
+void add_those_with_headers(Folders& folders, const Folders& candidates) {
+  for (const fs::path& folder : candidates) {
+    const bool has_any = missing_headers({&folder, 1}).size() < telling_headers.size();
+    if (has_any && std::ranges::find(folders, folder) == folders.end()) folders.push_back(folder);
+  }
+}
+
+Folders wheels_include_folders(const fs::path& nvidia, int major) {
+  if (major == 13) return {nvidia / "cu13/include", nvidia / "cu13/include/cccl"};
+  return {nvidia / "cuda_runtime/include", nvidia / "cuda_nvcc/include", nvidia / "cuda_cccl/include"};
+}
+
+Folders include_folders_beside(const fs::path& library, int major) {
   std::error_code gone;
   const fs::path root = fs::weakly_canonical(library, gone).parent_path().parent_path();
   const fs::path above = root.parent_path();
-  std::vector<fs::path> folders;
-  // A toolkit or CUDA 13's wheels; CUDA 12's wheels, which have a folder each; Debian's lib/<triplet>/.
-  for (const fs::path& folder : {root / "include", root / "include/cccl", above / "cuda_runtime/include",
-                                 above / "cuda_cccl/include", above / "include", above / "include/cccl"}) {
-    if (is_there(folder / "cuda_fp16.h") || has_cccl(folder)) folders.push_back(folder);
-    if (!folders.empty() && folder == root / "include/cccl") break;
+  Folders folders;
+  // A toolkit; wheels; Debian's lib/<triplet>/.
+  for (const Folders& layout :
+       {Folders{root / "include", root / "include/cccl"}, wheels_include_folders(above, major),
+        Folders{above / "include", above / "include/cccl"}}) {
+    if (folders.empty()) add_those_with_headers(folders, layout);
   }
   return folders;
 }
@@ -118,40 +135,59 @@ std::optional<NvidiaLibrary> find_nvidia_library(std::string_view name, int driv
   return std::nullopt;
 }
 
-NvidiaLibrary require_nvidia_library(std::string_view name, std::string_view wheel, int driver_version) {
+NvidiaLibrary require_nvidia_library(std::string_view name, int driver_version) {
   if (auto library = find_nvidia_library(name, driver_version)) return *std::move(library);
   const int major = newest_major(driver_version);
   if (major < 12) {
     throw DeviceError(
-        fmt::format("The NVIDIA driver supports CUDA {}.{}, but abreast needs CUDA 12 or "
-                    "later. Install driver 525 or newer.",
+        fmt::format("The NVIDIA driver supports CUDA {}.{}, and 12.4 is the oldest that works. Install "
+                    "driver 550 or later.",
                     major, driver_version % 1000 / 10));
   }
   std::string searched;
   for (const fs::path& folder : nvidia_folders())
     searched += (searched.empty() ? "" : ", ") + folder.string();
+  const auto too_new = major == 12 ? find_file(fmt::format("lib{}.so.13", name)) : std::nullopt;
   throw DeviceError(fmt::format(
-      "lib{0}.so.{1} was not found in {2}{3}. Install a CUDA {1} toolkit, or run\n"
-      "  python3 -m pip install {4}{5}\n"
-      "and set ABREAST_CUDA_ROOT to the folder that holds its lib/.",
-      name, major, searched,
+      "lib{}.so.{} was not found in {}{}. {}{}", name, major, searched,
       setting("ABREAST_CUDA_ROOT") ? ", which ABREAST_CUDA_ROOT names" : " or on the dynamic linker's path",
-      wheel, major == 12 ? "-cu12" : "~=13.0"));
+      too_new ? too_new->string() + " is CUDA 13's, which needs driver 580 and a GPU from sm_75 on. " : "",
+      how_to_install(driver_version)));
 }
 
-// PyTorch's wheels bring NVRTC without CCCL, which cooperative groups need too.
+std::string_view extra_for(int driver_version) {
+  return newest_major(driver_version) < 13 ? "cuda12" : "cuda";
+}
+
+std::string how_to_install(int driver_version) {
+  return fmt::format(
+      "Run pip install \".[{}]\" in abreast's checkout{}, or install a CUDA {} toolkit. Outside Python, set "
+      "ABREAST_CUDA_ROOT to that toolkit, or to the `nvidia` folder that pip fills.",
+      extra_for(driver_version), driver_version == 0 ? " (\".[cuda12]\" for drivers 550 to 575)" : "",
+      newest_major(driver_version));
+}
+
+// PyTorch's wheels bring NVRTC with only the runtime's headers, and may lie in another site-packages.
 std::vector<fs::path> include_folders_for(const NvidiaLibrary& library) {
-  std::vector<fs::path> folders = include_folders_beside(library.path);
-  const std::string file = fmt::format("libnvrtc.so.{}", library.major_version);
+  const int major = library.major_version;
+  Folders folders = include_folders_beside(library.path, major);
   for (const fs::path& root : nvidia_folders()) {
-    if (std::ranges::any_of(folders, has_cccl)) break;
-    const std::optional<fs::path> other = find_file_in(root, file);
-    if (!other) continue;
-    for (fs::path& folder : include_folders_beside(*other)) {
-      if (std::ranges::find(folders, folder) == folders.end()) folders.push_back(std::move(folder));
-    }
+    if (missing_headers(folders).empty()) break;
+    std::error_code gone;
+    add_those_with_headers(folders, wheels_include_folders(fs::weakly_canonical(root, gone), major));
+    if (const auto other = find_file_in(root, fmt::format("libnvrtc.so.{}", major)))
+      add_those_with_headers(folders, include_folders_beside(*other, major));
   }
   return folders;
+}
+
+std::vector<std::string_view> missing_headers(std::span<const fs::path> folders) {
+  std::vector<std::string_view> missing;
+  for (const char* header : telling_headers) {
+    if (std::ranges::none_of(folders, [&](const fs::path& folder) { return is_there(folder / header); }))
+      missing.emplace_back(header);
+  }
+  return missing;
 }
 
 std::string file_identity(const fs::path& path) {

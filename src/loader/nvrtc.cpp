@@ -37,9 +37,7 @@ Nvrtc nvrtc_table(const NvidiaLibrary& library) {
 
 }  // namespace
 
-NvidiaLibrary find_nvrtc(int driver_version) {
-  return require_nvidia_library("nvrtc", "nvidia-cuda-nvrtc", driver_version);
-}
+NvidiaLibrary find_nvrtc(int driver_version) { return require_nvidia_library("nvrtc", driver_version); }
 
 const Nvrtc& open_nvrtc(const NvidiaLibrary& library) { return open_once(library, &nvrtc_table); }
 

@@ -36,6 +36,7 @@ struct Destination {
 
   SpoolWriter& spool;
   const CuptiClock& clock;
+  std::uint32_t cupti_version;
 };
 
 void add_kernel(const CUpti_ActivityKernel9& kernel, const Destination& to) {
@@ -84,7 +85,9 @@ void add_gpu(const CUpti_ActivityDevice5& gpu, const Destination& to) {
 }
 
 void add_context(const CUpti_ActivityContext2& context, const Destination& to) {
-  to.spool.add(context.isGreenContext != 0
+  // Before CUPTI 12.4 the record ends at nullStreamId, and what follows it is the next record.
+  constexpr std::uint32_t first_with_green_contexts = 22;
+  to.spool.add(to.cupti_version >= first_with_green_contexts && context.isGreenContext != 0
                    ? spool::Context{context.contextId, context.parentContextId}
                    : spool::Context{context.contextId, context.contextId, context.nullStreamId});
 }
@@ -110,9 +113,10 @@ void add_overhead(const CUpti_ActivityOverhead2& overhead, const Destination& to
 
 }  // namespace
 
-void add_activity(const CUpti_Activity& record, SpoolWriter& spool, const CuptiClock& clock) {
+void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, SpoolWriter& spool,
+                  const CuptiClock& clock) {
   const auto add = [&]<class Record>(void (*function)(const Record&, const Destination&)) {
-    function(reinterpret_cast<const Record&>(record), {spool, clock});
+    function(reinterpret_cast<const Record&>(record), {spool, clock, cupti_version});
   };
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:

@@ -15,7 +15,9 @@ inline constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CU
                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
                                        CUPTI_ACTIVITY_KIND_OVERHEAD};
 
-/// Adds one of CUPTI's records to the spool. It reads only fields that CUPTI 12.4 has in the same places.
-void add_activity(const CUpti_Activity& record, SpoolWriter& spool, const CuptiClock& clock);
+/// Adds one of CUPTI's records to the spool. From 12.1 on, CUPTI has only added fields to the ends of these
+/// records, and one that it added is read only if `cupti_version` has it.
+void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, SpoolWriter& spool,
+                  const CuptiClock& clock);
 
 }  // namespace abreast::detail::recorder

@@ -196,7 +196,7 @@ void Session::take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::s
     CUpti_Activity* record = nullptr;
     CUptiResult status = CUPTI_SUCCESS;
     while ((status = session.cupti_.next_record(buffer, used, &record)) == CUPTI_SUCCESS)
-      add_activity(*record, session.spool_, clock);
+      add_activity(*record, session.cupti_.version, session.spool_, clock);
     if (status != CUPTI_ERROR_MAX_LIMIT_REACHED)
       session.spool_.note("had records that CUPTI could not complete, so a gap may be missing work.");
   });

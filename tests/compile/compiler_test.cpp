@@ -249,7 +249,11 @@ TEST(Headers, AllGoTogetherInEitherOrder) {
     const CompiledModule module = compile({text + R"(
       struct Pair { int a; double b; };
       static_assert(offsetof(Pair, b) == 8 && std::is_same_v<std::uint8_t, unsigned char> && INT32_MAX == INT_MAX);
+      #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
       constexpr float never = INFINITY;
+      #else  // CCCL's own INFINITY is no constant there
+      #define never INFINITY
+      #endif
       __global__ void k(float* out, std::size_t n, __nv_bfloat16 h) {
         __shared__ cub::WarpReduce<float>::TempStorage storage;
         std::memcpy(out, out + 1, sizeof(std::int32_t));
@@ -259,6 +263,16 @@ TEST(Headers, AllGoTogetherInEitherOrder) {
     EXPECT_THAT(kernel(module, "k").variables, IsEmpty());
     for (const VariableDescription& variable : module.variables) EXPECT_EQ(variable.name, "never");
   }
+}
+
+// CCCL, which other headers bring, has some of these too.
+TEST(Headers, MathAloneHasItsConstants) {
+  const CompiledModule module = compile({R"(
+    #include <math.h>
+    static_assert(sizeof(INFINITY) == 4 && sizeof(NAN) == 4 && sizeof(HUGE_VALF) == 4 && sizeof(HUGE_VAL) == 8);
+    static_assert(INFINITY > 3e38f && HUGE_VALF == INFINITY && HUGE_VAL > 1e308);
+    __global__ void k(float* out) { *out = NAN; })"});
+  EXPECT_THAT(module.ptx, testing::AnyOf(HasSubstr("2143289344"), HasSubstr("7FC00000")));
 }
 
 TEST(Sources, ReadTheSameWithAByteOrderMarkAndCarriageReturns) {
@@ -339,7 +353,7 @@ TEST(MissingLibraries, LeavePtxToTheDriverAndRefuseSource) {
   const CompiledModule module = compile({small_ptx});
   EXPECT_EQ(module.image, small_ptx);
   EXPECT_THAT(std::get<Unbatchable>(compile_batched(module, "k", target, DiskCache(""))).reason,
-              HasSubstr("pip install nvidia-nvjitlink"));
+              HasSubstr("nvJitLink is missing. Run pip install"));
   EXPECT_THAT([] { compile({"__global__ void k() {}"}); },
               ThrowsMessage<DeviceError>(HasSubstr("pip install")));
 }

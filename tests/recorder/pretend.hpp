@@ -12,6 +12,9 @@ void pretend_other_profiler();
 /// Stops reporting work, as when another profiler takes the buffers.
 void pretend_lost_buffers();
 
+/// Later streams and work belong to a new green context.
+void pretend_green_context();
+
 /// Streams and events are small numbers. Stream 0 is the default one.
 void pretend_stream(int stream, bool is_blocking, int priority);
 void pretend_launch(int stream, const char* symbol, int blocks, int microseconds);

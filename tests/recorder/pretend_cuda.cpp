@@ -1,7 +1,8 @@
-// A driver that shows no GPU.
+// A driver that shows no GPU. PRETEND_DRIVER_VERSION makes it an older one.
 
 #include <cuda.h>
 
+#include <cstdlib>
 #include <string_view>
 
 namespace {
@@ -12,7 +13,8 @@ CUresult no_device() { return CUDA_ERROR_NO_DEVICE; }
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 CUresult cuDriverGetVersion(int* version) {
-  *version = 13000;
+  const char* chosen = std::getenv("PRETEND_DRIVER_VERSION");
+  *version = chosen != nullptr ? static_cast<int>(std::strtol(chosen, nullptr, 10)) : 13000;
   return CUDA_SUCCESS;
 }
 

@@ -1,7 +1,8 @@
 // CUPTI, as its headers describe it, over a GPU that only keeps time. It has a clock of its own, and keeps a
-// buffer with unfinished work unless it is forced.
+// buffer with unfinished work unless it is forced. PRETEND_CUPTI_VERSION makes it an older one.
 
 #include <cupti_activity.h>
+#include <cupti_version.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -44,6 +45,7 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::vector<Buffer> buffers;
   std::uint32_t correlation = 0;
+  std::uint32_t context = 1;
   std::map<int, std::uint64_t> stream_ends;
   std::map<int, std::uint64_t> event_times;
   std::set<std::string> symbols;
@@ -57,6 +59,13 @@ State& state() {
 std::uint64_t now() {
   return static_cast<std::uint64_t>(
       std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+}
+long number_in(const char* variable, long otherwise) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::strtol(value, nullptr, 10) : otherwise;
+}
+std::uint32_t version() {
+  return static_cast<std::uint32_t>(number_in("PRETEND_CUPTI_VERSION", CUPTI_API_VERSION));
 }
 std::uint32_t id_of(int stream) { return default_stream + static_cast<std::uint32_t>(stream); }
 void* handle_of(int number) { return reinterpret_cast<void*>(std::intptr_t{number} * 16); }
@@ -75,6 +84,8 @@ void report(CUpti_ActivityKind kind, Record record) {
   record.kind = kind;
   if constexpr (requires { record.end; })
     buffers.back().ends.emplace_back(+record.end, buffers.back().used + offsetof(Record, start));
+  // What follows a record is not zero, so reading past its end shows.
+  std::memset(buffers.back().bytes + buffers.back().used, 0x55, record_bytes);
   std::memcpy(buffers.back().bytes + buffers.back().used, &record, sizeof record);
   buffers.back().used += record_bytes;
 }
@@ -105,7 +116,7 @@ Record queued(int stream, int microseconds, std::uint32_t correlation) {
   work.start = std::max(now() + 4000, state().stream_ends[stream] + 1000);
   work.end = state().stream_ends[stream] = work.start + 1000 * static_cast<std::uint64_t>(microseconds);
   work.correlationId = correlation;
-  work.contextId = 1;
+  work.contextId = state().context;
   work.streamId = id_of(stream);
   return work;
 }
@@ -131,10 +142,13 @@ void describe_gpu() {
   gpu.computeCapabilityMajor = 9;
   if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) gpu.uuid.bytes[0] = *chosen;
   report(CUPTI_ACTIVITY_KIND_DEVICE, gpu);
-  CUpti_ActivityContext2 context{};
-  context.contextId = 1;
-  context.nullStreamId = default_stream;
-  report(CUPTI_ACTIVITY_KIND_CONTEXT, context);
+  // The two begin alike. CUPTI 12.4 brought the longer one.
+  const auto describe_context = [](auto context) {
+    context.contextId = 1;
+    context.nullStreamId = default_stream;
+    report(CUPTI_ACTIVITY_KIND_CONTEXT, context);
+  };
+  version() < 22 ? describe_context(CUpti_ActivityContext{}) : describe_context(CUpti_ActivityContext2{});
 }
 
 }  // namespace
@@ -155,9 +169,17 @@ void pretend_lost_buffers() {
   state().kinds.clear();
 }
 
+void pretend_green_context() {
+  CUpti_ActivityContext2 green{};
+  green.contextId = ++state().context;
+  green.parentContextId = 1;
+  green.isGreenContext = 1;
+  report(CUPTI_ACTIVITY_KIND_CONTEXT, green);
+}
+
 void pretend_stream(int stream, bool is_blocking, int priority) {
   CUpti_ActivityStream made{};
-  made.contextId = 1;
+  made.contextId = state().context;
   made.streamId = id_of(stream);
   made.priority = static_cast<std::uint32_t>(priority);
   made.flag = is_blocking ? CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT
@@ -227,6 +249,12 @@ bool pretend_query(int stream) {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 CUptiResult cuptiGetResultString(CUptiResult, const char** text) {
   *text = "a pretended error";
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(std::uint32_t* number) {
+  if (version() >= 130000) std::abort();  // as 13.2 may
+  *number = version();
   return CUPTI_SUCCESS;
 }
 

@@ -2,8 +2,13 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import abreast as ab
+
+PRETENDED_DRIVER = Path(ab._core.__file__).parents[2] / "tests/recorder/cuda"
 
 
 def doctor(**environment):
@@ -24,6 +29,22 @@ def test_with_no_gpu_it_says_what_still_works(no_driver):
         r"No NVIDIA driver.*abreast explain.*the CPU device.*side by side.*No problem", result.stdout, re.S
     )
     assert re.search(r"recorder +/.*libabreast_recorder.so", result.stdout)
+
+
+@pytest.mark.skipif(not PRETENDED_DRIVER.exists(), reason="It needs the build's test programs.")
+@pytest.mark.parametrize(
+    ("driver", "extra", "library"),
+    [("12040", "cuda12", "cuda_cupti/lib/libcupti.so.12"), ("13000", "cuda", "cu13/lib/libcupti.so.13")],
+)
+def test_the_driver_chooses_between_both_extras_wheels(driver, extra, library, tmp_path):
+    for each in "cuda_cupti/lib/libcupti.so.12", "cu13/lib/libcupti.so.13":
+        (tmp_path / "nvidia" / each).parent.mkdir(parents=True)
+        (tmp_path / "nvidia" / each).touch()
+    (tmp_path / "nvidia/__init__.py").touch()
+    path = f"{tmp_path}:{Path(ab.__file__).parents[1]}"
+    output = doctor(LD_LIBRARY_PATH=str(PRETENDED_DRIVER), PRETEND_DRIVER_VERSION=driver, PYTHONPATH=path).stdout
+    assert f" {extra} fits this driver" in output
+    assert re.search(f"CUPTI +{re.escape(str(tmp_path.resolve() / 'nvidia' / library))}", output)
 
 
 def test_harmful_settings_are_problems_with_fixes(no_driver):

@@ -318,7 +318,8 @@ def test_with_nothing_recorded_it_says_why(script, message):
         (["-o", "notes.txt", "touch", "ran"], {}, 2, "not written over"),
         (["-o", ".", "touch", "ran"], {}, 2, "is a folder"),
         (["-o", "missing/trace.json", "touch", "ran"], {}, 2, "cannot be written"),
-        (["touch", "ran"], {"ABREAST_CUDA_ROOT": "missing"}, 2, "pip install nvidia-cuda-cupti"),
+        (["touch", "ran"], {"ABREAST_CUDA_ROOT": "missing"}, 2, 'pip install ".[cuda]"'),
+        (["touch", "ran"], {"PRETEND_DRIVER_VERSION": "12040"}, 2, 'pip install ".[cuda12]"'),
         (["touch", "ran"], {"CUDA_INJECTION64_PATH": "other.so"}, 2, "another profiler"),
     ],
 )
@@ -327,6 +328,20 @@ def test_what_cannot_work_is_refused_before_the_program_runs(arguments, environm
     result = profile(*arguments, env=os.environ | environment)
     assert (result.returncode, os.listdir(), Path("notes.txt").read_text()) == (status, ["notes.txt"], "mine")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("version", [18, 21, 22, 28, 130501], ids=["12.1", "12.3", "12.4", "12.9", "13.5"])
+def test_contexts_are_read_as_the_loaded_cupti_writes_them(version, monkeypatch):
+    monkeypatch.setenv("PRETEND_CUPTI_VERSION", str(version))
+    monkeypatch.setenv("PRETEND_DRIVER_VERSION", "12040" if version < 130000 else "13000")
+    for major in 12, 13:
+        Path(f"libcupti.so.{major}").symlink_to(PRETENDED / "cupti/libcupti.so.13")
+    monkeypatch.setenv("ABREAST_CUDA_ROOT", os.getcwd())
+    script = "start(); launch(1); gpu.pretend_launch(0, b'on_default', 4, 100); gpu.pretend_synchronize(0)"
+    if version >= 22:
+        script += "; gpu.pretend_green_context(); launch(1)"
+    recorded(*python(script))
+    assert [each["args"]["context"] for each in events("kernel")] == [1] * (3 if version >= 22 else 2)
 
 
 def test_with_no_driver_the_program_still_runs(monkeypatch):
