@@ -49,7 +49,7 @@ test-gpu: $(VENV)/gpu.stamp
 
 # Builds the package twice over, so it is apart from `test`. INSTALL_TESTS=test_the_sdist picks one by its name.
 INSTALL_TESTS ?=
-test-install: $(VENV)/dev.stamp
+test-install: configure
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/python -m pytest -q --timeout 900 tests/install -k '$(INSTALL_TESTS)'
 
 sanitize: packages

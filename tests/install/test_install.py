@@ -89,10 +89,11 @@ def test_a_repaired_wheel_needs_none_of_the_builds_libraries(from_the_sdist, tmp
     assert b"cuda-wheels" not in bindings.read_bytes()
 
 
-def test_a_git_address_with_the_cuda_extra(source, tmp_path):
-    assert "nvidia-cuda-nvrtc" in install_and_run_the_readme(
-        tmp_path, f"abreast[cuda] @ git+file://localhost{source}", **QUICKLY
-    )
+def test_a_git_address_with_both_cuda_extras(source, tmp_path):
+    installed = install_and_run_the_readme(tmp_path, f"abreast[cuda,cuda12] @ git+file://localhost{source}", **QUICKLY)
+    assert "nvidia-cuda-nvrtc==" in installed
+    assert "nvidia-cuda-nvrtc-cu12==" in installed
     found = run("clean/bin/python", "-c", "import abreast; print(abreast._core.find_nvrtc())", cwd=tmp_path)
     assert found.startswith(str(tmp_path.resolve() / "clean"))
+    assert found.endswith("libnvrtc.so.13\n")
     assert re.search("CUPTI +/.*/clean/", run("clean/bin/abreast", "doctor", cwd=tmp_path))
