@@ -53,7 +53,7 @@ TEST(Compiler, BuildsTheProjectsOwnKernels) {
     return (std::ostringstream() << std::ifstream(ABREAST_ROOT "/" + file).rdbuf()).str();
   };
   EXPECT_EQ(compile({text("src/halo/kernels.cu")}).kernels.size(), 3);
-  EXPECT_EQ(compile({text("src/cov/arithmetic.hpp") + text("src/cov/kernels.cu")}).kernels.size(), 7);
+  EXPECT_EQ(compile({text("src/cov/arithmetic.hpp") + text("src/cov/kernels.cu")}).kernels.size(), 9);
   // Each of these has its own way to multiply.
   const Source fused{text("src/cov/arithmetic.hpp") + text("src/cov/fused.cu")};
   const std::vector<std::string> names{"centre_and_multiply<float, 16>"};
