@@ -1,5 +1,6 @@
 """Types of elements, in NumPy's terms."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,21 @@ def as_dtype(name: Any) -> np.dtype[Any]:
     return dtype
 
 
+def refuse_masked(values: Any) -> None:
+    """In an array, or at any depth of a list."""
+    if (ma := sys.modules.get("numpy.ma")) is None:
+        return
+    if isinstance(values, ma.MaskedArray) and np.ascontiguousarray(ma.getmask(values)).view(bool).any():
+        raise ArgumentError("The array has masked values, and a device would not see its mask. Pass x.filled(v).")
+    if isinstance(values, (list, tuple)) and any(
+        issubclass(kind, (list, tuple, ma.MaskedArray)) for kind in set(map(type, values))
+    ):
+        for item in values:
+            refuse_masked(item)
+
+
 def converted(values: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
+    refuse_masked(values)
     if dtype is None or dtype != BFLOAT16 or np.asarray(values).dtype == BFLOAT16:
         return np.asarray(values, dtype)
     single = np.asarray(values, np.float32)
@@ -39,8 +54,11 @@ def converted(values: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
     return np.where(np.isnan(single), 0x7FC0, nearest_even).astype(np.uint16).view(BFLOAT16)
 
 
-def from_bfloat16(values: npt.NDArray[Any]) -> npt.NDArray[np.float32]:
-    return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+def widened(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """In a type that NumPy can compute with."""
+    if array.dtype != BFLOAT16:
+        return array
+    return (array.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)
 
 
 def from_dlpack(code: int, bits: int, lanes: int) -> str:

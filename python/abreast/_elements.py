@@ -17,8 +17,7 @@ _FIX = "Index one element, or use .numpy()."
 def _only_element(array: Array) -> Any:
     if array.size != 1:
         raise ArgumentError(f"An array of {array.size} elements is not a number. {_FIX}")
-    values = _arrays.to_numpy(array).reshape(1)
-    return (_dtypes.from_bfloat16(values) if values.dtype == _dtypes.BFLOAT16 else values)[0]
+    return _dtypes.widened(_arrays.to_numpy(array).reshape(1))[0]
 
 
 def truth_of(array: Array) -> bool:
@@ -41,9 +40,13 @@ def converted(array: Array, kind: str) -> Any:
 
 
 def compared(array: Array, other: Any, method: str) -> Any:
-    """Two arrays are equal only if they are one object, so that lists and dicts can find them."""
-    if isinstance(other, Array) and method not in ("__eq__", "__ne__"):
+    """Lists and dicts find an array by ==, so that goes by value only where it plainly means an element."""
+    is_equality = method in ("__eq__", "__ne__")
+    if isinstance(other, Array) and (not is_equality or array.ndim == other.ndim == 0):
         other = _only_element(other)
     if not isinstance(other, (numbers.Number, np.bool_)):
+        return NotImplemented
+    if is_equality and array.size != 1:
+        _errors.warn(f"An abreast array of {array.size} elements equals no number, whatever it holds. {_FIX}")
         return NotImplemented
     return bool(getattr(operator, method)(_only_element(array), other))

@@ -104,10 +104,3 @@ def holds_arrays(values: Any) -> bool:
     if any(hasattr(kind, "__array__") or hasattr(kind, "shape") for kind in kinds - {np.ndarray}):
         return True
     return bool(kinds) and any(map(holds_arrays, values))
-
-
-def widened(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    """In a type that NumPy can compute with."""
-    if array.dtype != _dtypes.BFLOAT16:
-        return array
-    return (array.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)

@@ -20,7 +20,6 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core, _dtypes, _streams, _versions
-from ._errors import ArgumentError
 
 # The address; the shape, or None for a whole allocation; the strides in bytes, or None in C order; the type, or None
 # if there is none; whether it is read-only; its stream; whether that is just the current one; what to keep alive.
@@ -240,8 +239,7 @@ def _wait_if_pinned(view: npt.NDArray[Any]) -> None:
 def as_host_array(value: Any) -> npt.NDArray[Any] | None:
     """A view of an array that is on the host, once no task uses it. None for anything else."""
     if isinstance(value, np.ndarray) and reader_for(type(value)) is _on_host:
-        if is_a(type(value), "numpy.ma", "MaskedArray") and np.ascontiguousarray(np.ma.getmask(value)).view(bool).any():
-            raise ArgumentError("The array has masked values, and a device would not see its mask. Pass x.filled(v).")
+        _dtypes.refuse_masked(value)
         _wait_if_pinned(value)
         return np.asarray(value)
     if isinstance(value, (_core.Array, _core.Param)) or _reading(value) is not None:

@@ -132,6 +132,26 @@ def made_current(handle: int, ordinal: int) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def beside_warp(handle: int, ordinal: int) -> Iterator[None]:
+    """Warp's current stream takes its turn within the task's. It is not replaced, as Warp's frees rely on it."""
+    warp = sys.modules.get("warp")
+    if warp is None or not hasattr(warp, "ScopedStream") or not warp.is_cuda_available():
+        yield
+        return
+    theirs, ours = warp.get_stream(f"cuda:{ordinal}"), _warp_view(handle, ordinal)
+    theirs.wait_stream(ours)
+    try:
+        yield
+    finally:
+        ours.wait_stream(theirs)
+
+
+@functools.cache
+def _warp_view(handle: int, ordinal: int) -> Any:
+    return sys.modules["warp"].Stream(f"cuda:{ordinal}", cuda_stream=handle)
+
+
 def prepare_capture(ordinal: int) -> None:
     """Does what a library does on first use, and cannot do while it is captured."""
     if (torch := _torch_on_gpu()) is not None:

@@ -43,9 +43,9 @@ class Part:
     def numbers(self) -> npt.NDArray[Any]:
         """On the host, in a type that NumPy can compute with."""
         if not self.is_on_device:
-            return _numbers.widened(self.memory)
+            return _dtypes.widened(self.memory)
         whole = self.memory.numpy().reshape(-1).view(np.uint8)
-        return _numbers.widened(np.ndarray(self.shape, self.dtype, whole, self.address - self.memory.ptr, self.strides))
+        return _dtypes.widened(np.ndarray(self.shape, self.dtype, whole, self.address - self.memory.ptr, self.strides))
 
 
 def host_part(array: npt.NDArray[Any], mask: _numbers.Mask = None) -> Part:

@@ -58,11 +58,13 @@ class Callback(Function):
     returned_arrays: tuple[object, ...] = ()
 
     def call(self, *arguments: Any) -> object:
-        handle, ordinal, capturing = arguments
+        handle, ordinal, capturing, covers_default_streams = arguments
         self.returned_arrays = ()
         with contextlib.ExitStack() as stack:
             if ordinal >= 0:
                 stack.enter_context(_streams.made_current(handle, ordinal))
+            if covers_default_streams:
+                stack.enter_context(_streams.beside_warp(handle, ordinal))
             if capturing:
                 self.pools = _streams.PrivatePools()
                 stack.enter_context(self.pools.in_use(ordinal))

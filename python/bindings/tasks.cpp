@@ -13,15 +13,18 @@ namespace {
 Import awaited{"abreast._awaiting", "awaited"};
 
 // A plan owns its functions itself; see `run` in scopes.cpp.
-std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Runner runner, int ordinal) {
+std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Runner runner, int ordinal,
+                                    bool default_stream = false) {
   const Kept kept = scope.recording != nullptr ? Kept(function.ptr(), [](PyObject*) {}) : keep(function);
-  return std::make_shared<const Body>([kept, runner, ordinal](Stream stream) {
+  return std::make_shared<const Body>([kept, runner, ordinal, default_stream](Stream stream) {
     const Gil gil;
     try {
-      const bool capturing = this_thread_scope().running->kind == RunningTask::Kind::capture;
-      call_user(kept.get(), runner == Runner::host ? nb::tuple()
-                                                   : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream),
-                                                                    ordinal, capturing));
+      const RunningTask& running = *this_thread_scope().running;
+      const bool capturing = running.kind == RunningTask::Kind::capture;
+      call_user(kept.get(), runner == Runner::host
+                                ? nb::tuple()
+                                : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream), ordinal, capturing,
+                                                 default_stream && running.lent != nullptr));
     } catch (const nb::python_error& error) {
       throw RaisedInTask(error);
     }
@@ -82,7 +85,7 @@ Task callback(const Started* device, nb::handle function, nb::handle reads, nb::
   Submission given(device, reads, writes, name);
   const Scope& scope = given.call.scope();
   BodyCall body{&given.core, Runner::stream, given.reads.size(),
-                body_of(function, scope, Runner::stream, ordinal_of(given.core))};
+                body_of(function, scope, Runner::stream, ordinal_of(given.core), default_stream)};
   body.whole_gpu = whole_gpu;
   body.default_stream = default_stream;
   const auto returned = [&] { return nb::tuple(function.attr("returned_arrays")); };

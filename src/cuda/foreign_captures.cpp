@@ -30,6 +30,13 @@ class WatchedGraph final : public ForeignGraph {
     queue_work(context_, work, stream, *std::make_unique<KernelLaunch>());
   }
 
+  void order(Stream earlier, Stream later) override {
+    const Context::Current current(context_);
+    const OwnedEvent edge = make_event(context_);
+    context_.check(context_.driver.cuEventRecord(edge.get(), earlier), joining);
+    context_.check(context_.driver.cuStreamWaitEvent(later, edge.get(), 0), joining);
+  }
+
   bool is_gone() const override { return *gone_; }
 
  private:

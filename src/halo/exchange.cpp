@@ -89,7 +89,7 @@ class Exchange::State {
   Task or_end_job(const Submit& submit) {
     const Scope& scope = this_thread_scope();
     if (scope.recording == nullptr) refuse_in_capture(Handles::core(runtime_), scope, "Halo");
-    if (scope.language != nullptr) scope.language->may_interrupt = false;
+    scope.put_off_signals();
     try {
       const Urgent urgent;
       return submit();

@@ -84,10 +84,10 @@ void Core::throw_if_faulted() {
 TaskId Core::submit(const Scope& scope, Request& request) {
   if (!request.streams.empty()) warn_if_in_turn(scope, request);
   Lock lock = enter();
+  limit_unfinished(scope, lock);
   check_submission(scope, request);
   const TaskId id = add(scope, request, scope.hold != nullptr);
   complete_submission(scope, request, id, lock, Signals::heeded);
-  limit_unfinished(scope, lock);
   leave(scope, lock);
   return id;
 }
@@ -97,6 +97,7 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
     if (!request.streams.empty() && !as_one_window) warn_if_in_turn(scope, request);
   }
   Lock lock = enter();
+  limit_unfinished(scope, lock);
   for (const Request& request : requests) check_submission(scope, request);
   const bool hold = as_one_window || scope.hold != nullptr;
   std::vector<TaskId> ids;
@@ -131,7 +132,6 @@ TaskId Core::submit_together(const Scope& scope, std::span<Request> requests, bo
         complete_submission(scope, requests[index], ids[index], lock, Signals::ignored);
     }
   }
-  limit_unfinished(scope, lock);
   leave(scope, lock);
   return whole;
 }
@@ -239,6 +239,7 @@ Core::Submitted& Core::submitted_by(ThreadKey thread) {
   return *last_submitter_.second;
 }
 
+// It comes before a submission, so that an interruption leaves nothing submitted.
 void Core::limit_unfinished(const Scope& scope, Lock& lock) {
   Submitted& submitted = submitted_by(scope.thread);
   if (submitted.tasks.size() < submitted.prune_at) return;

@@ -87,7 +87,8 @@ class Core {
   /// Like `done`, but it starts and runs nothing.
   bool has_finished(TaskId task);
 
-  /// Calls `notify` on a thread of the runtime's once the task is done. It must not block.
+  /// Calls `notify` on a thread of the runtime's once the task is done, or the device dead. It must not
+  /// block.
   void when_done(TaskId task, Body notify);
 
   /// These raise an error that what they waited for has, once.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/core.hpp"
+#include "runtime/spin.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -40,7 +41,15 @@ void Core::release(Release what, Request* first) noexcept {
     if (unwatched_releases_.size() == unwatched_releases_.capacity()) remove_finished(unwatched_releases_);
     unwatched_releases_.push_back(id);
     unwatched_bytes_ += range.size();
-    if (unwatched_bytes_ >= max_unwatched_bytes) watch_releases();
+    if (unwatched_bytes_ >= max_unwatched_bytes) {
+      watch_releases();
+      // Where the other library's streams are idle, the task that follows them takes only microseconds.
+      const auto is_freed = [&] {
+        poll_watched();
+        return !graph_.tasks.contains(id);
+      };
+      if (first != nullptr) spin_until(is_freed, std::chrono::microseconds(200));
+    }
   } else if (id != 0) {
     borrowed_.note(range, id);
   }

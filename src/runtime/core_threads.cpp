@@ -41,6 +41,8 @@ void Core::when_done(TaskId task, Body notify) {
   Request request{.runner = Runner::host, .name = "a notice"};
   Extras& extras = request.more();
   extras.body = std::make_shared<const Body>(std::move(notify));
+  extras.if_skipped =
+      std::make_shared<const IfSkipped>([body = extras.body](const std::string&) { (*body)(nullptr); });
   extras.after = {task};
   const Lock lock = enter();
   // Not the pool, which blocked host tasks may fill. Nor is the queue's order kept: `last` stays 0.

@@ -72,13 +72,19 @@ void join(Core& core, const Scope& scope, const Capture& capture, std::span<Requ
   for (const Request& request : requests) finish_earlier_tasks(core, scope, request);
   for (Request& request : requests) {
     core.foreign_graphs.note(capture.graph, request);
-    if (request.runner == Runner::stream) {
-      call_body(core, scope, request, capture.on.stream);
-      continue;
+    // A capture may have forked, and the task takes its turn on each branch that it names.
+    std::vector<Stream> branches;
+    for (const Stream stream : request.streams) {
+      if (stream != nullptr && stream != capture.on.stream &&
+          core.device().foreign_graph(stream) == capture.graph)
+        branches.push_back(stream);
     }
+    for (const Stream branch : branches) capture.graph->order(branch, capture.on.stream);
     if (auto* launch = std::get_if<Launch>(&request.work))
       launch->arguments = {request.arguments.data(), request.arguments.size()};
-    capture.graph->add(request.work, capture.on.stream);
+    request.runner == Runner::stream ? call_body(core, scope, request, capture.on.stream)
+                                     : capture.graph->add(request.work, capture.on.stream);
+    for (const Stream branch : branches) capture.graph->order(capture.on.stream, branch);
   }
 }
 

@@ -56,6 +56,11 @@ TaskId PlanState::run(const Scope& scope) {
       Request& request = requests.emplace_back(task.request(*bindings));
       if (request.runner != Runner::device) request.more().bindings = bindings;
     }
+    if (!recording_.params.empty()) {
+      scope.warn(
+          "This plan joins another library's graph with its Params' present values, and that graph's replays "
+          "will not see later ones. Keep what changes in an array on the device, and change it in place.");
+    }
     join(core(), scope, *capture, requests);
     return 0;
   }
@@ -338,8 +343,9 @@ TaskId PlanState::run_task_by_task(const Scope& scope, const SharedBindings& bin
     requests.push_back(task_request(task, bindings));
     scope.read_current_streams(core(), requests.back());
   }
-  return core().settings().serial ? run_each_alone(core(), scope, requests)
-                                  : core().submit_together(scope, requests, true);
+  if (!core().settings().serial) return core().submit_together(scope, requests, true);
+  scope.put_off_signals();
+  return run_each_alone(core(), scope, requests);
 }
 
 }  // namespace abreast::detail

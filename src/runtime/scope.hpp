@@ -79,7 +79,7 @@ class Language {
   virtual void warn(const std::string& message) = 0;
 
   Deadline ask_at = Deadline::max();
-  bool may_interrupt = true;  // the rest of this call
+  bool may_interrupt = true;
 
  protected:
   ~Language() = default;
@@ -111,6 +111,11 @@ struct Scope {
   /// When a wait is to ask the language for signals.
   Deadline ask_at() const {
     return language != nullptr && language->may_interrupt ? language->ask_at : Deadline::max();
+  }
+
+  /// For the rest of a call that must not be left half done.
+  void put_off_signals() const {
+    if (language != nullptr) language->may_interrupt = false;
   }
 
   void will_block() const {

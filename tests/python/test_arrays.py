@@ -199,6 +199,7 @@ def test_an_element_waits_for_its_writer(k):
     with ab.concurrent():
         k.add[1, 2](data, 2.5)
         assert data[3] < data[0] == 2.5
+    assert (data[0] == data[1], data[0] != data[1], data[0] == data[3]) == (True, False, False)
     assert 2.5 in data
     assert 1 not in data
     assert "abc"[ab.array([0, 2])[1]] == "c"
@@ -210,11 +211,13 @@ def test_an_element_waits_for_its_writer(k):
 
 def test_several_elements_are_no_number_and_arrays_stay_hashable():
     many, one, other = ab.zeros(2), ab.zeros(1), ab.zeros(1)
-    for use in (float, int, lambda x: x == 0, lambda x: x < 1):
+    for use in (float, int, lambda x: x < 1):
         with pytest.raises(ab.ArgumentError, match="2 elements is not a number"):
             use(many)
     with pytest.warns(RuntimeWarning, match="true whatever it holds"):
         assert many
+    with pytest.warns(RuntimeWarning, match="equals no number"):
+        assert [0, many].index(many) == 1
     assert not ab.zeros(0)
     assert {many: 0, one: 1, other: 2}[other] == [None, many, one, other].index(one) == 2
 
@@ -225,4 +228,8 @@ def test_masked_values_are_refused_wherever_they_would_be_lost(k):
     for use in [*uses, lambda x: data.__setitem__(..., x)]:
         with pytest.raises(ab.ArgumentError, match="masked values"):
             use(masked)
+    for nested in ([masked], [[1, 2, 3, np.ma.masked]], ([masked],)):
+        for use in (ab.array, lambda x: ab.copy(data, x), lambda x: data.__setitem__(..., x)):
+            with pytest.raises(ab.ArgumentError, match="masked values"):
+                use(nested)
     assert ab.array(np.ma.masked_greater([1, 2], 5)).numpy().tolist() == [1, 2]

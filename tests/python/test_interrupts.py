@@ -72,21 +72,24 @@ def test_a_block_still_decorates_a_function(k, ran):
     assert data.numpy()[0] == 3
 
 
-def test_it_ends_a_submission_behind_a_full_queue(run_script):
+@pytest.mark.parametrize("submit", ["bump[1, 1](a)", "plan.run()"])
+def test_it_ends_a_submission_behind_a_full_queue_and_leaves_it_out(run_script, submit):
     result = run_script(
         ALARM
-        + """
+        + f"""
+with ab.record() as plan:
+    bump[1, 1](a)
+plan.run().wait()
 go = threading.Event()
 ab.host_task(lambda: go.wait(20), writes=a)
-launch, submitted = bump[1, 1], 0
-for submitted in range(1, 60_001):
-    launch(a)
+for submitted in range(2, 60_001):
+    bump[1, 1](a)
 try:
-    signal.setitimer(signal.ITIMER_REAL, 1)
+    signal.setitimer(signal.ITIMER_REAL, 2)
     start = time.time()
     while True:
+        {submit}
         submitted += 1
-        launch(a)
 except KeyboardInterrupt:
     print(time.time() - start < 5)
 go.set()
@@ -94,6 +97,25 @@ print(a.numpy()[0] == submitted)
 """
     )
     assert result.stdout == "True\nTrue\n", result.stderr
+
+
+def test_it_does_not_cut_a_serial_plan_in_half(run_script):
+    result = run_script(
+        ALARM
+        + """
+with ab.record() as plan:
+    ab.host_task(lambda: time.sleep(0.3), writes=a)
+    bump[1, 1](a)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    plan.run()
+    time.sleep(5)
+except KeyboardInterrupt:
+    print(a.numpy()[0])
+""",
+        ABREAST_SERIAL="1",
+    )
+    assert result.stdout == "1\n", result.stderr
 
 
 @pytest.mark.parametrize(

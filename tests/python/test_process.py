@@ -139,3 +139,19 @@ def test_a_kernels_output_is_there_when_its_wait_returns(run_script, wait):
         """
     )
     assert result.stdout == "hello after", result.stderr
+
+
+def test_a_fault_reaches_every_awaiting_coroutine(run_script):
+    result = run_script(
+        """
+        import asyncio, time
+        trap, data = ab.kernel("__global__ void trap(int*) { __trap(); }"), ab.zeros(1, np.int32)
+        async def main():
+            ab.host_task(lambda: time.sleep(0.1), writes=data)
+            tasks = [trap[1, 1](data), ab.host_task(int, reads=data)]
+            errors = await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), 20)
+            print(*(type(error).__name__ for error in errors))
+        asyncio.run(main())
+        """
+    )
+    assert result.stdout == "DeviceFault DeviceFault\n", result.stderr

@@ -287,17 +287,17 @@ def test_a_task_can_leave_the_default_stream_free(k, cp):
     assert free == [True, False]
 
 
-@pytest.mark.parametrize("when", ["finished", "in flight", "exported"])
+@pytest.mark.parametrize("when", ["finished", "exported", "in flight"])
 def test_dropped_memory_goes_back(k, cp, slow_add, when):
     size = cp.cuda.runtime.memGetInfo()[0] * 6 // 10
     array = ab.empty(size // 4, np.float32)
     task = slow_add(array, array, 1)
-    if when == "finished":
-        task.wait()
     if when == "exported":
         cp.asarray(array)[:1] += 1
+        cp.cuda.Device().synchronize()
+    if when == "finished":
+        task.wait()
     del array
-    cp.cuda.Device().synchronize()
-    if when != "finished":
+    if when == "in flight":
         time.sleep(0.2)
     cp.cuda.runtime.free(cp.cuda.runtime.malloc(size))

@@ -140,3 +140,31 @@ def test_a_param_that_a_captured_task_read_cannot_change_unnoticed(cp):
     with pytest.raises(ab.StateError, match='"step" read a Param'):
         plan.run()
     assert data[0] == 1
+
+
+def test_a_launch_takes_its_turn_on_the_branch_that_it_names(k, torch):
+    data, branch, graph = torch.zeros(4, device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    add = k.add
+    torch.cuda._sleep(1), data.mul_(1)
+    with torch.cuda.graph(graph):
+        branch.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(branch):
+            torch.cuda._sleep(20_000_000)
+            data.mul_(2)
+        add[1, 4, branch](data, 1)
+        with torch.cuda.stream(branch):
+            data.mul_(10)
+        torch.cuda.current_stream().wait_stream(branch)
+    graph.replay()
+    graph.replay()
+    assert data[0].item() == 210
+
+
+def test_a_plan_with_params_says_that_it_joins_with_their_present_values(k, library):
+    theirs, amount = library.zeros(), ab.param(2)
+    with ab.record() as plan:
+        k.add[1, 4](theirs, amount)
+    with library.capture(), pytest.warns(RuntimeWarning, match="present values"):
+        plan.run()
+    library.replay()
+    assert theirs[0].item() == 2
