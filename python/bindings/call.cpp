@@ -52,7 +52,7 @@ void Call::add_current_streams(Core& core, Request& request) {
   nb::list owners;
   if (read_current_streams(ordinal_of(core), streams, &owners)) request.add_stream(nullptr);
   for (const LibraryStream& each : streams) request.add_stream(each.stream);
-  if (owners.size() != 0) request.more().streams_owner = keep(owners);
+  if (!owners.empty()) request.more().streams_owner = keep(owners);
 }
 
 void Call::add_capturable_streams(Core& core, LibraryStreams& streams) {

@@ -17,7 +17,7 @@ void ForeignGraphs::note(const std::shared_ptr<ForeignGraph>& graph, const Reque
   for (const Access& access : request.accesses) {
     Range range = access.range;
     const auto holds_it = [&](const Borrowed& memory) { return memory.range.contains(range); };
-    if (range.size() == 0 || std::ranges::any_of(request.borrowed, holds_it)) continue;
+    if (range.empty() || std::ranges::any_of(request.borrowed, holds_it)) continue;
     auto& ranges = entry.begins_by_end;
     for (auto next = ranges.upper_bound(range.begin); next != ranges.end() && next->second < range.end;) {
       range = {std::min(range.begin, next->second), std::max(range.end, next->first)};

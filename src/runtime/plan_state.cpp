@@ -235,7 +235,7 @@ PlanState::Overlaps PlanState::overlaps_of(const Bindings& bindings) const {
   std::vector<std::pair<Range, std::size_t>> arrays;
   for (std::size_t param = 0; param < bindings.values.size(); ++param) {
     const Operand value = bindings.values[param].get();
-    if (const Range range = memory_of(core(), value); range.size() != 0) arrays.emplace_back(range, param);
+    if (const Range range = memory_of(core(), value); !range.empty()) arrays.emplace_back(range, param);
     const Scalar scalar = value.element.scalar;
     overlaps[fields * param + fields - 1] =
         scalar == Scalar::pointer || (scalar == Scalar::other && value.kind == Operand::Kind::value) ? 1 : 0;

@@ -51,7 +51,7 @@ def test_a_snippet_runs(snippet):
     require_libraries(snippet)
     text = snippet.read_text()
     launcher = MPIRUN if "mpi4py" in text else []
-    given = FOR_NUMBA if "import abreast" in text else GIVEN
+    given = FOR_NUMBA + ("" if "import abreast" in text else GIVEN)
     run(*launcher, sys.executable, "-c", given + text, cwd=snippet.parents[1])
 
 

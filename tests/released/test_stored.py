@@ -108,6 +108,8 @@ def test_a_covariance_is_written_as_its_format_says(stored, tmp_path):
             continue
         for key, value in old.items():
             if isinstance(value, bytes):
-                np.testing.assert_allclose(np.frombuffer(today[name][key], "<f8"), np.frombuffer(value, "<f8"), 1e-11)
+                now, then = np.frombuffer(today[name][key], "<f8"), np.frombuffer(value, "<f8")
+                # Each mean is stored with its rounding error, which differs between devices.
+                np.testing.assert_allclose(now, then, rtol=1e-11, atol=1e-15 if key == "means" else 0)
             else:
                 assert today[name][key] == value, key
