@@ -100,7 +100,7 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
   LaneState& lane = lanes_[number];
   find_progress(lane);
   // The driver prints kernels' output at a wait, and not at a query. This wait is over already.
-  if (lane.retired < lane.reached) {
+  if (std::max(lane.retired, lane.synchronised) < lane.reached) {
     context_.check(context_.driver.cuEventSynchronize(lane.events[lane.reached - lane.retired - 1].get()),
                    "printing kernels' output");
   }
@@ -155,6 +155,7 @@ void Streams::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
   if (status != CUDA_ERROR_NOT_READY) {
     context_.check(status, "waiting for a task");
     lane.reached = std::max(lane.reached, mark.count);
+    if (deadline == Deadline::max()) lane.synchronised = std::max(lane.synchronised, mark.count);
   }
   // Polled by another thread meanwhile, which left the event to its last user.
   if (event.use_count() == 1) spare_events_.push_back(event);

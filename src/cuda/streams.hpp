@@ -44,6 +44,7 @@ class Streams {
     std::uint64_t last_large_copy = 0;
     std::uint64_t retired = 0;  // steps whose events have been given back
     std::uint64_t reached = 0;
+    std::uint64_t synchronised = 0;  // by the driver's own wait
     boost::circular_buffer<Event> events{};
     std::vector<Timing> timings{};
   };
