@@ -96,6 +96,12 @@ def _warp_stream(ordinal: int) -> object:
     return SimpleNamespace(ptr=device.stream.cuda_stream or 0, stream=device.stream)
 
 
+def may_have_blocking_streams() -> bool:
+    """Of the libraries that we know, only PyTorch makes no stream that the legacy one waits for."""
+    others = ("cupy", "pycuda", "numba.cuda", "numba_cuda_mlir", "warp", "cuda.core")
+    return any(name in sys.modules for name in others)
+
+
 def stream_readers() -> list[tuple[str, Callable[[int], object]]]:
     """Each library's name, and a function from a GPU's number to its current stream there.
 

@@ -192,6 +192,8 @@ void Argument::read_foreign(Call& call, Core& core, nb::handle object, nb::handl
         call.run([&] { return borrow(core, call.scope(), view_, std::move(kept), place.task, place.via); });
     if (use != Use::lasting || field(description, stream_is_current).ptr() != Py_True)
       view_.storage->stream = named;
+    if (field(description, stream_is_current).ptr() != Py_True)
+      core.device().blocking_streams.store(BlockingStreams::possible, std::memory_order_relaxed);
     view_.storage->shared = use == Use::lasting;
     view_.storage->kept_by_tasks = use != Use::lasting;
     if (recent != nullptr) *recent = {object.ptr(), view_.storage};

@@ -61,6 +61,7 @@ void Call::add_capturable_streams(Core& core, LibraryStreams& streams) {
   std::optional<nb::error_scope> pending;  // an array may be dropped while an exception unwinds
   if (PyErr_Occurred() != nullptr) pending.emplace();
   read_current_streams(ordinal_of(core), streams);
+  note_blocking_streams(core.device());
 }
 
 void* Call::program_context() {

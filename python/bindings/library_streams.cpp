@@ -1,5 +1,6 @@
 #include "bindings/library_streams.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "bindings/call.hpp"
@@ -8,6 +9,9 @@ namespace abreast::python {
 namespace {
 
 Import stream_readers{"abreast._streams", "stream_readers"};
+Import may_have_blocking_streams{"abreast._streams", "may_have_blocking_streams"};
+
+BlockingStreams libraries_have = BlockingStreams::unknown;
 
 // See `stream_readers` in _streams.py. Every launch runs these, so they take no references: a reader that has
 // been replaced is kept, since another thread may be inside it.
@@ -27,6 +31,8 @@ StreamReaders& current_readers() {
   if (modules_now == modules_then) return *readers;
 
   nb::object found = stream_readers();
+  if (nb::len(found) != 0) libraries_have = std::max(libraries_have, BlockingStreams::none);
+  if (nb::cast<bool>(may_have_blocking_streams())) libraries_have = BlockingStreams::possible;
   if (!listed || !found.equal(listed)) {
     auto fresh = std::make_unique<StreamReaders>();
     for (const nb::handle entry : found) fresh->push_back({nb::borrow<nb::str>(entry[0]).c_str(), entry[1]});
@@ -38,6 +44,12 @@ StreamReaders& current_readers() {
 }
 
 }  // namespace
+
+void note_blocking_streams(Device& device) {
+  auto known = device.blocking_streams.load(std::memory_order_relaxed);
+  while (known < libraries_have && !device.blocking_streams.compare_exchange_weak(known, libraries_have)) {
+  }
+}
 
 bool read_current_streams(int ordinal, LibraryStreams& streams, nb::list* owners) {
   bool any_default = false;

@@ -10,4 +10,7 @@ namespace abreast::python {
 /// GIL.
 bool read_current_streams(int ordinal, detail::LibraryStreams& streams, nb::list* owners = nullptr);
 
+/// Tells the device what the libraries that `read_current_streams` last found may have.
+void note_blocking_streams(detail::Device& device);
+
 }  // namespace abreast::python

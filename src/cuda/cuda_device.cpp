@@ -90,8 +90,8 @@ class CudaDevice final : public Device {
   Transfers transfers_{context_, pinned_};
   ForeignStreams foreign_{context_};
   ForeignCaptures foreign_captures_{context_, foreign_};
-  LegacyBridge legacy_bridge_{context_};
-  Streams streams_{context_, shares_, transfers_, foreign_};
+  LegacyBridge legacy_bridge_{context_, blocking_streams};
+  Streams streams_{context_, shares_, transfers_, foreign_, legacy_bridge_};
   CaptureStreams capture_streams_{context_, shares_};
 };
 

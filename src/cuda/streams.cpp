@@ -22,8 +22,14 @@ bool has_large_copy(const Work& work) {
 
 }  // namespace
 
-Streams::Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign)
-    : context_(context), shares_(shares), transfers_(transfers), foreign_(foreign), copy_kernel_(context) {
+Streams::Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign,
+                 LegacyBridge& bridge)
+    : context_(context),
+      shares_(shares),
+      transfers_(transfers),
+      foreign_(foreign),
+      bridge_(bridge),
+      copy_kernel_(context) {
   const Context::Current current(context);
   while (spare_streams_.size() < lanes_at_start) spare_streams_.push_back(make_stream(context));
 }
@@ -56,7 +62,9 @@ void Streams::issue(const Step& step) {
   if (lane.events.full()) lane.events.set_capacity(std::max<std::size_t>(16, 2 * lane.events.capacity()));
 
   follow(stream, step.after);
-  for (CUstream other : step.after_streams) foreign_.follow(stream, other);
+  for (CUstream other : step.after_streams) {
+    if (other != nullptr || !bridge_.follow_around(stream)) foreign_.follow(stream, other);
+  }
   std::optional<Timing> timing;
   if (step.timed) {
     timing = queue_timed(step, stream);

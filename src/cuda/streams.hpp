@@ -9,6 +9,7 @@
 #include "cuda/copy_kernel.hpp"
 #include "cuda/foreign_streams.hpp"
 #include "cuda/kernel_launch.hpp"
+#include "cuda/legacy_bridge.hpp"
 #include "cuda/shares.hpp"
 #include "cuda/transfers.hpp"
 #include "device/device.hpp"
@@ -19,7 +20,8 @@ namespace abreast::detail::cuda {
 /// alone. Called under the runtime's lock; see Device.
 class Streams {
  public:
-  Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign);
+  Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign,
+          LegacyBridge& bridge);
 
   void open(LaneKind kind) { lanes_.push_back({kind}); }
   void issue(const Step& step);
@@ -60,6 +62,7 @@ class Streams {
   Shares& shares_;
   const Transfers& transfers_;
   ForeignStreams& foreign_;
+  LegacyBridge& bridge_;
   CopyKernel copy_kernel_;
   std::vector<OwnedStream> spare_streams_;
   std::deque<LaneState> lanes_;

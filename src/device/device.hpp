@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -65,6 +66,9 @@ struct Split {
   std::uint32_t rest_sms = 0;
 };
 
+/// Whether the program has blocking streams of its own, whose work the legacy default stream waits for.
+enum class BlockingStreams : std::uint8_t { unknown, none, possible };
+
 /// Runs steps, and makes no scheduling decision. Calls throw DeviceFault once the context is dead, and
 /// another Error where only that call failed.
 class Device {
@@ -72,6 +76,9 @@ class Device {
   using Lock = std::unique_lock<std::mutex>;
 
   virtual ~Device() = default;
+
+  /// It never leaves `possible`.
+  std::atomic<BlockingStreams> blocking_streams = BlockingStreams::unknown;
 
   // Any thread may call these at any time.
   virtual const DeviceInfo& info() const = 0;

@@ -195,6 +195,7 @@ Range allocation_of(Request& request, Core& core, const void* address, Via via) 
   }
   // Whoever made it has named no stream, which means the legacy default one.
   request.add_stream(nullptr);
+  core.device().blocking_streams.store(BlockingStreams::possible, std::memory_order_relaxed);
   return allocation->range;
 }
 

@@ -105,3 +105,24 @@ def test_tensors_of_every_kind(torch, k):
     for odd in (torch.eye(2, device="cuda").to_sparse(), torch.ones(2, dtype=torch.complex64, device="cuda").conj()):
         with pytest.raises(ab.ArgumentError, match="argument 1 is a .*tensor"):
             k.add[1, 1](odd, 1)
+
+
+@pytest.mark.parametrize(("imported", "overlaps"), [("torch", True), ("cupy, torch", False)])
+def test_with_pytorch_alone_a_task_does_not_wait_for_another_tasks_inputs(run_script, torch, cp, imported, overlaps):
+    result = run_script(
+        f"""
+        import time, {imported}
+        slow, quick, made = (torch.zeros(4, device="cuda") for _ in range(3))
+        torch.cuda._sleep(1), quick.add_(made), made.add_(0), torch.cuda.synchronize()
+        with ab.concurrent():
+            first = ab.task(lambda stream: torch.cuda._sleep(1_000_000_000), writes=slow)
+            ab.task(lambda stream: None, writes=slow)
+            ab.task(lambda stream: None, writes=quick).wait()
+            print(not first.done)
+            torch.cuda._sleep(50_000_000)
+            made.add_(5)
+            ab.task(lambda stream: quick.add_(made), writes=quick)
+        print(quick[0].item())
+        """
+    )
+    assert result.stdout.split() == [str(overlaps), "5.0"], result.stderr
