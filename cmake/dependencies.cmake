@@ -61,6 +61,16 @@ if(NOT TARGET Eigen3::Eigen)
   target_include_directories(Eigen3::Eigen INTERFACE "${eigen_SOURCE_DIR}")
 endif()
 
+# Its package names its target differently from release to release, so only the header is looked for.
+find_path(ABREAST_UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp)
+if(NOT ABREAST_UTF8CPP_INCLUDE_DIR)
+  abreast_fetch(utfcpp libutfcpp-dev https://github.com/nemtrif/utfcpp.git v4.0.6 SOURCE_SUBDIR headers-only)
+  FetchContent_GetProperties(utfcpp)
+  set(ABREAST_UTF8CPP_INCLUDE_DIR "${utfcpp_SOURCE_DIR}/source")
+endif()
+add_library(abreast_utf8 INTERFACE)
+target_include_directories(abreast_utf8 SYSTEM INTERFACE "${ABREAST_UTF8CPP_INCLUDE_DIR}")
+
 # Every distribution has these two, and their releases are not made to be built inside another project.
 find_package(ZLIB QUIET)
 find_package(SQLite3 3.36 QUIET)

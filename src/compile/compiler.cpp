@@ -14,24 +14,17 @@
 #include "compile/signatures.hpp"
 #include "compile/source_compiler.hpp"
 #include "compile/type_names.hpp"
+#include "system/text_decoder.hpp"
 
 namespace abreast::detail {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
 void clean(std::string& text, const std::string& file_name) {
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
-  while (text.ends_with('\0')) text.pop_back();  // PTX from NVRTC or NVVM often keeps its terminator
+  text = source_text(text);
   if (text.find('\0') != std::string::npos) {
     throw CompileError(file_name +
                        " holds a zero byte, so it is not CUDA C++ or PTX in UTF-8. Save it as UTF-8.");
   }
-  std::size_t kept = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
-  }
-  text.resize(kept);
 }
 
 Source cleaned_copy(Source source) {
@@ -150,10 +143,19 @@ CompiledModule from_cuda(const Source& source, const Options& options,
 
 }  // namespace
 
-bool is_ptx(std::string_view text) {
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  return ptx::contains(ptx::tokenise(text, 1), ".version");
+std::string source_text(std::string_view bytes) {
+  std::string text;
+  TextDecoder().append(bytes, text);
+  while (text.ends_with('\0')) text.pop_back();  // PTX from NVRTC or NVVM often keeps its terminator
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
+  }
+  text.resize(kept);
+  return text;
 }
+
+bool is_ptx(std::string_view text) { return ptx::contains(ptx::tokenise(text, 1), ".version"); }
 
 CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
                               Target target, const DiskCache& cache) {

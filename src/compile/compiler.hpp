@@ -36,6 +36,10 @@ struct Unbatchable {
   std::string reason;  // completes "not batched: it ...", as in "uses the module variable weights"
 };
 
+/// A source file's bytes as UTF-8, with no byte-order mark and with Unix's line ends.
+std::string source_text(std::string_view bytes);
+
+/// Takes a `source_text`.
 bool is_ptx(std::string_view text);
 
 /// Compiles CUDA C++ or PTX, with the template kernels that `instantiations` name. Needs no GPU, and is

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abreast/error.hpp"
+#include "compile/compiler.hpp"
 #include "compile/fields.hpp"
 #include "compile/options.hpp"
 #include "cpu/host_compiler.hpp"
@@ -114,16 +115,6 @@ HostOptions for_host(const Options& given) {
   return options;
 }
 
-std::string cleaned(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  while (text.ends_with('\0')) text.remove_suffix(1);
-  std::string clean;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at, 2) != "\r\n") clean += text[at];
-  }
-  return clean;
-}
-
 class Build {
  public:
   Build(const Source& source, const HostCompiler& compiler, const HostOptions& options)
@@ -154,8 +145,9 @@ class Build {
     // GCC quotes the lines of its messages from a file of this name.
     const fs::path name = source_.file_name;
     const bool bare = name.has_stem() && name.has_extension() && !name.has_parent_path();
-    folder_.write(inside_ / (bare ? name : "kernel.cu"), cleaned(source_.text));
-    for (const Header& header : source_.headers) folder_.write(inside_ / header.name, cleaned(header.text));
+    folder_.write(inside_ / (bare ? name : "kernel.cu"), source_text(source_.text));
+    for (const Header& header : source_.headers)
+      folder_.write(inside_ / header.name, source_text(header.text));
 
     const std::string covered = (root_ / prelude).string();
     const std::string beside_source = (fs::current_path() / name).parent_path().string();
@@ -231,7 +223,7 @@ SharedObjects unpacked(std::string_view fields) { return {take_field(fields), ta
 
 SharedObjects build_shared_objects(const Source& source, std::span<const std::string> instantiations,
                                    const DiskCache& cache) {
-  const std::string clean = cleaned(source.text);
+  const std::string clean = source_text(source.text);
   refuse_ptx(source.file_name, clean);
   const HostCompiler compiler;
   const HostOptions options = for_host(read_options(source.options));

@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include <cerrno>
-#include <iterator>
 #include <system_error>
 
 #include "abreast/error.hpp"
@@ -48,45 +47,15 @@ void ByteSource::check_limits() const {
 bool ByteSource::is_plain_file() const { return file_bytes_ != 0 && gzdirect(file_.get()) != 0; }
 
 bool ByteSource::append_to(std::string& buffer) {
-  const std::size_t kept = chunk_.size();
-  chunk_.resize(kept + chunk_bytes);
-  const int got = gzread(file_.get(), &chunk_[kept], chunk_bytes);
-  if (got <= 0) return chunk_.clear(), false;
-  chunk_.resize(kept + static_cast<std::size_t>(got));
-  if (bytes_read_ == 0) take_mark();
+  chunk_.resize(chunk_bytes);
+  const int got = gzread(file_.get(), chunk_.data(), chunk_bytes);
+  if (got <= 0) return false;
   bytes_read_ += static_cast<std::uint64_t>(got);
   check_limits();
   progress_(file_bytes_ == 0 ? 0
                              : static_cast<double>(gzoffset(file_.get())) / static_cast<double>(file_bytes_));
-
-  if (encoding_ == Encoding::utf8) {
-    buffer += chunk_;
-    chunk_.clear();
-  } else {
-    append_utf16(buffer);
-  }
+  decoder_.append({chunk_.data(), static_cast<std::size_t>(got)}, buffer);
   return true;
-}
-
-void ByteSource::take_mark() {
-  if (chunk_.starts_with("\xEF\xBB\xBF")) return static_cast<void>(chunk_.erase(0, 3));
-  if (chunk_.starts_with("\xFF\xFE")) encoding_ = Encoding::utf16_little;
-  if (chunk_.starts_with("\xFE\xFF")) encoding_ = Encoding::utf16_big;
-  if (encoding_ != Encoding::utf8) chunk_.erase(0, 2);
-}
-
-// Such a file is JSON, where anything but ASCII is inside a string, and an escape takes a UTF-16 unit as it
-// is.
-void ByteSource::append_utf16(std::string& buffer) {
-  const std::size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
-  std::size_t at = 0;
-  for (; at + 1 < chunk_.size(); at += 2) {
-    const unsigned unit = 256U * static_cast<unsigned char>(chunk_[at + high]) +
-                          static_cast<unsigned char>(chunk_[at + 1 - high]);
-    unit < 0x80 ? buffer.push_back(static_cast<char>(unit))
-                : static_cast<void>(fmt::format_to(std::back_inserter(buffer), "\\u{:04x}", unit));
-  }
-  chunk_.erase(0, at);
 }
 
 }  // namespace abreast::detail::trace

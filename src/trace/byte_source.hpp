@@ -6,6 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "system/text_decoder.hpp"
+
 struct gzFile_s;  // NOLINT(readability-identifier-naming)
 
 namespace abreast::detail::trace {
@@ -29,20 +31,17 @@ class ByteSource {
   bool is_plain_file() const;
 
  private:
-  enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
   struct Close {
     void operator()(gzFile_s* file) const;
   };
 
   void check_limits() const;
-  void take_mark();
-  void append_utf16(std::string& buffer);
 
   std::unique_ptr<gzFile_s, Close> file_;
   Progress progress_;
   std::uint64_t file_bytes_ = 0;  // 0 for a pipe
   std::uint64_t bytes_read_ = 0;
-  Encoding encoding_ = Encoding::utf8;
+  TextDecoder decoder_;
   std::string chunk_;
 };
 

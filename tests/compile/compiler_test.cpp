@@ -288,7 +288,7 @@ TEST(Sources, ReadTheSameWithAByteOrderMarkAndCarriageReturns) {
       {},
       {{"n.h", "\xEF\xBB\xBF#define N 4\r\n"}}};
   EXPECT_EQ(compile(windows).ptx, compile(clean).ptx);
-  EXPECT_TRUE(is_ptx("\xEF\xBB\xBF// made by hand\r\n/* */ .version 8.0"));
+  EXPECT_TRUE(is_ptx(source_text("\xEF\xBB\xBF// made by hand\r\n/* */ .version 8.0")));
   EXPECT_FALSE(is_ptx("// .version 8.0\n__global__ void k() {}"));
   EXPECT_FALSE(is_ptx(""));
 }

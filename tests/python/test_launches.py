@@ -66,6 +66,15 @@ def test_numbers_that_do_not_fit_are_refused(k, position, number, message):
         k.store_numbers[1, 1](ab.empty(5), *numbers)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_kernels_file_may_be_as_windows_saves_it(tmp_path, encoding):
+    text = '\ufeff#define BYTES \\\r\n  sizeof("é🚀")\r\n__global__ void size(int* out) { *out = BYTES; }\r\n'
+    (tmp_path / "size.cu").write_bytes(text.encode(encoding))
+    out = np.zeros(1, np.int32)
+    ab.kernel(tmp_path / "size.cu")[1, 1](out)
+    assert out[0] == 7
+
+
 def test_halves_and_complex_numbers_convert_on_a_gpu(gpu):
     store = ab.kernel("""
         #include <cuda_bf16.h>

@@ -57,6 +57,23 @@ def test_a_variant_changes_nothing(explain, variant):
     assert explain(VARIANTS[variant](), "wrong.sqlite").json() == ab.explain(SOLVER).json()
 
 
+def with_a_gpu_named(name):
+    return json.dumps(TRACE | {"deviceProperties": [TRACE["deviceProperties"][0] | {"name": "NAME"}]}).replace(
+        "NAME", name
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", ["", " "])
+def test_characters_that_span_two_chunks_are_whole(explain, encoding, shift):
+    name = "é✓" + "🚀" * 200_000
+    assert explain(f"\ufeff{shift}{with_a_gpu_named(name)}".encode(encoding)).devices[0].name == name
+
+
+def test_half_a_surrogate_pair_loses_only_itself(explain):
+    assert explain(with_a_gpu_named("a\ud83db\ude80é\ud83d").encode("utf-16", "surrogatepass")).devices[0].name == "abé"
+
+
 @pytest.mark.parametrize("name", ["same-stream", "starved", "gpu-full"])
 def test_a_bare_array_gives_the_same_findings(explain, name):
     path = Path(__file__).parents[2] / f"traces/causes/{name}.json.gz"
