@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -15,9 +16,7 @@ constexpr std::size_t most_timelines = 2;
 constexpr std::size_t most_streams = 8;
 constexpr std::size_t most_others = 8;
 
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
-}
+std::size_t width_of(std::string_view text) { return utf8::utf8to32(utf8::replace_invalid(text)).size(); }
 
 // How much of each column's time a row was busy.
 class Strip {

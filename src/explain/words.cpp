@@ -1,6 +1,7 @@
 #include "explain/words.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 
@@ -30,8 +31,8 @@ std::string percent(double part, double whole) {
 
 std::string clipped(std::string_view text, std::size_t most) {
   if (text.size() <= most) return std::string(text);
-  while (most > 0 && (text[most] & 0xC0) == 0x80) --most;
-  return fmt::format("{}…", text.substr(0, most));
+  text = text.substr(0, most);
+  return fmt::format("{}…", text.substr(0, utf8::find_invalid(text)));
 }
 
 std::string short_name(std::string_view kernel) {

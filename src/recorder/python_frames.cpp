@@ -1,10 +1,12 @@
 #include "recorder/python_frames.hpp"
 
 #include <dlfcn.h>
+#include <utf8.h>
 
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <iterator>
 
 namespace abreast::detail::recorder {
 namespace {
@@ -84,9 +86,8 @@ std::string_view utf8_of(const char* text, std::string& room) {
   for (std::size_t each = 0; each < length; ++each) {
     std::uint32_t code = 0;
     std::memcpy(&code, text + python().layout->wide_data + each * width, width);
-    const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    room += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
-    for (int next = more - 1; next >= 0; --next) room += static_cast<char>(0x80 | (code >> 6 * next & 0x3F));
+    // Unchecked, since a file's name may hold surrogates. The reader replaces them.
+    utf8::unchecked::append(code, std::back_inserter(room));
   }
   return room;
 }

@@ -1,6 +1,7 @@
 #include "trace/kineto_event.hpp"
 
 #include <simdjson.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <charconv>
@@ -153,23 +154,22 @@ void read_property(std::string_view key, json::value& value, Gpu& gpu) {
 
 struct KinetoParser::Parser {
   // Kineto copies names into its files as they are, whatever their encoding.
-  bool open(std::span<char> text, json::document& document) {
-    const auto iterate = [&] {
-      return parser.iterate(text.data(), text.size(), text.size() + JsonFramer::padding).get(document);
-    };
-    const simdjson::error_code error = iterate();
+  bool open(std::span<const char> text, json::document& document) {
+    const simdjson::error_code error =
+        parser.iterate(text.data(), text.size(), text.size() + JsonFramer::padding).get(document);
     if (error != simdjson::UTF8_ERROR) return error == simdjson::SUCCESS;
-    std::ranges::replace_if(text, [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '?');
-    return iterate() == simdjson::SUCCESS;
+    mended = utf8::replace_invalid(std::string_view(text.data(), text.size()));
+    return parser.iterate(mended).get(document) == simdjson::SUCCESS;
   }
 
   json::parser parser;
+  simdjson::padded_string mended;
 };
 
 KinetoParser::KinetoParser() : parser_(std::make_unique<Parser>()) {}
 KinetoParser::~KinetoParser() = default;
 
-std::optional<KinetoEvent> KinetoParser::event(std::span<char> text) {
+std::optional<KinetoEvent> KinetoParser::event(std::span<const char> text) {
   json::document document;
   if (text.empty() || text.front() != '{' || text.back() != '}' || !parser_->open(text, document))
     return std::nullopt;
@@ -189,7 +189,7 @@ std::optional<KinetoEvent> KinetoParser::event(std::span<char> text) {
   return is_whole ? std::optional(event) : std::nullopt;
 }
 
-std::map<std::int64_t, Gpu> KinetoParser::device_properties(std::span<char> text) {
+std::map<std::int64_t, Gpu> KinetoParser::device_properties(std::span<const char> text) {
   std::map<std::int64_t, Gpu> gpus;
   json::document document;
   if (text.empty() || text.front() != '[' || text.back() != ']' || !parser_->open(text, document))
@@ -207,7 +207,7 @@ std::map<std::int64_t, Gpu> KinetoParser::device_properties(std::span<char> text
   return gpus;
 }
 
-std::optional<int> KinetoParser::rank(std::span<char> distributed_info) {
+std::optional<int> KinetoParser::rank(std::span<const char> distributed_info) {
   std::optional<int> rank;
   json::document document;
   if (distributed_info.empty() || distributed_info.back() != '}' ||

@@ -44,7 +44,7 @@ struct KinetoEvent {
   Index earlier = none;
 };
 
-/// Parses the values that a JsonFramer finds. It may mend their text in place.
+/// Parses the values that a JsonFramer finds.
 class KinetoParser {
  public:
   KinetoParser();
@@ -53,9 +53,9 @@ class KinetoParser {
   KinetoParser& operator=(const KinetoParser&) = delete;
 
   /// Nothing where it is not a JSON object.
-  std::optional<KinetoEvent> event(std::span<char> text);
-  std::map<std::int64_t, Gpu> device_properties(std::span<char> text);
-  std::optional<int> rank(std::span<char> distributed_info);
+  std::optional<KinetoEvent> event(std::span<const char> text);
+  std::map<std::int64_t, Gpu> device_properties(std::span<const char> text);
+  std::optional<int> rank(std::span<const char> distributed_info);
 
  private:
   struct Parser;

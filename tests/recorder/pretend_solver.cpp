@@ -28,7 +28,7 @@ template <class Number>
 }  // namespace solver
 
 int main(int count, char** arguments) {
-  const nvtxRangeId_t whole = nvtxRangeStartA("whole");
+  const nvtxRangeId_t whole = nvtxRangeStartW(L"whole ✓");
   pretend_init();
   for (int stream = 1; stream <= 4; ++stream) pretend_stream(stream, false, 0);
   for (int number = 0; number < 24; ++number) solver::step(1 + number % 4);

@@ -2,20 +2,16 @@
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+#include <utf8.h>
 
+#include <cwchar>
+#include <iterator>
 #include <set>
 
 #include "recorder/injected/injection.hpp"
 
 namespace abreast::detail::recorder {
 namespace {
-
-std::string narrowed(const wchar_t* text) {
-  std::string narrow;
-  for (; text != nullptr && *text != 0; ++text)
-    narrow += *text > 0 && *text < 0x80 ? static_cast<char>(*text) : '?';
-  return narrow;
-}
 
 // Domains and registered strings are their text's address, which lasts, in the child of a fork too.
 template <class Handle>
@@ -27,7 +23,11 @@ Handle kept(const std::string& text) {
 }
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
-std::string text_of(const wchar_t* text) { return narrowed(text); }
+std::string text_of(const wchar_t* text) {
+  std::string narrow;
+  if (text != nullptr) utf8::unchecked::utf32to8(text, text + std::wcslen(text), std::back_inserter(narrow));
+  return narrow;
+}
 std::string text_of(const nvtxEventAttributes_t* event) {
   if (event == nullptr) return "";
   if (event->messageType == NVTX_MESSAGE_TYPE_ASCII) return text_of(event->message.ascii);

@@ -70,6 +70,19 @@ def test_characters_that_span_two_chunks_are_whole(explain, encoding, shift):
     assert explain(f"\ufeff{shift}{with_a_gpu_named(name)}".encode(encoding)).devices[0].name == name
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("é ".encode() + b"caf\xe9", "é caf\ufffd"),
+        (b"a\xc0\xafb\xed\xa0\x80c\xf4\x90\x80\x80d\xf0\x9f", "a\ufffdb\ufffdc\ufffdd\ufffd"),
+        ("\\u001b[2J\x7f\x9b\u202e\u2066\xa0🚀".encode(), "\ufffd[2J\ufffd\ufffd\ufffd\ufffd\xa0🚀"),
+    ],
+    ids=["Latin-1", "malformed", "steering"],
+)
+def test_a_name_loses_only_what_cannot_be_printed(explain, written, read):
+    assert explain(with_a_gpu_named("NAME").encode().replace(b"NAME", written)).devices[0].name == read
+
+
 def test_half_a_surrogate_pair_loses_only_itself(explain):
     assert explain(with_a_gpu_named("a\ud83db\ude80é\ud83d").encode("utf-16", "surrogatepass")).devices[0].name == "abé"
 

@@ -91,7 +91,7 @@ def test_a_kernels_stub_is_not_its_site_and_ranges_may_begin_before_cuda():
         f"{marked('the launch')} in solver::step"
     }
     assert {each["name"] for each in events("kernel")} == {"solver::relax(int)"}
-    assert [each["name"] for each in events("user_annotation")] == ["whole"] + 24 * ["step"]
+    assert [each["name"] for each in events("user_annotation")] == ["whole ✓"] + 24 * ["step"]
 
 
 @pytest.mark.parametrize(("option", "place"), [("--strip-debug", "solver::step in my solver, "), ("--strip-all", "")])
@@ -100,7 +100,9 @@ def test_a_stripped_program_gets_what_is_left(option, place):
     assert recorded("./my solver")[1].findings[0].location == f'{place}range "step"'
 
 
-@pytest.mark.parametrize(("name", "folder"), [("solver.py", "site-packages"), ("résumé ✓.py", "target")])
+@pytest.mark.parametrize(
+    ("name", "folder"), [("solver.py", "site-packages"), ("résumé ✓.py", "target"), ("é.py", "lib"), ("🚀.py", "lib")]
+)
 def test_a_python_program_gets_its_own_line_not_its_librarys(name, folder):
     Path(folder, "cupy").mkdir(parents=True)
     Path(folder, "cupy_cuda13x-14.2.0.dist-info").mkdir()
