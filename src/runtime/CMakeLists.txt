@@ -5,4 +5,4 @@ abreast_room(runtime
     recording.cpp scheduler.cpp scope.cpp serial.cpp settings.cpp sharing.cpp storage.cpp stored_graph.cpp task_graph.cpp
     task_table.cpp transfers.cpp window_graphs.cpp
   USES device schedule
-  LIBRARIES Threads::Threads)
+  LIBRARIES Threads::Threads abreast_cuda_headers)

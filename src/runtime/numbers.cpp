@@ -1,5 +1,7 @@
 #include "runtime/numbers.hpp"
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -36,24 +38,18 @@ Integer integer_of(const Operand& number) {
   return value;
 }
 
-double from_float16(const void* data) {
-  std::uint16_t bits = 0;
-  std::memcpy(&bits, data, sizeof bits);
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
-  return bits >> 15 != 0 ? -size : size;
+template <class Real>
+Real stored(const Operand& number) {
+  Real real{};
+  std::memcpy(static_cast<void*>(&real), number.data, sizeof real);
+  return real;
 }
 
 double real_of(const Operand& number) {
-  if (number.element.scalar == Scalar::float16) return from_float16(number.data);
-  if (is_integer(number.element.scalar)) return integer_of(number).as_real();
-  float single = 0;
-  double wide = 0;
-  const bool is_single = number.element.scalar == Scalar::float32;
-  std::memcpy(is_single ? static_cast<void*>(&single) : &wide, number.data, number.element.size);
-  return is_single ? single : wide;
+  const Scalar scalar = number.element.scalar;
+  if (is_integer(scalar)) return integer_of(number).as_real();
+  if (scalar == Scalar::float16) return __half2float(stored<__half>(number));
+  return scalar == Scalar::float32 ? stored<float>(number) : stored<double>(number);
 }
 
 bool fits(Integer value, const Parameter& parameter) {
@@ -88,20 +84,11 @@ Conversion write_real(double wide, std::uint32_t size, std::byte* packed) {
   return Conversion::done;
 }
 
-// Not every supported compiler has _Float16.
-Conversion write_half(double wide, Scalar scalar, std::byte* packed) {
-  const int fraction_bits = scalar == Scalar::float16 ? 10 : 7;
-  const int least_exponent = scalar == Scalar::float16 ? -14 : -126;
-  const int infinity = 0x8000 - (1 << fraction_bits);
-  int bits = std::isnan(wide) ? 0x7FFF : infinity;
-  if (std::isfinite(wide)) {
-    const int exponent = wide == 0 ? least_exponent : std::max(std::ilogb(wide), least_exponent);
-    // The leading 1 adds one to the exponent's field, as does rounding up to the next power of two.
-    bits = ((exponent - least_exponent) << fraction_bits) +
-           static_cast<int>(std::nearbyint(std::ldexp(std::abs(wide), fraction_bits - exponent)));
-    if (bits >= infinity) return Conversion::out_of_range;
-  }
-  const auto half = static_cast<std::uint16_t>(bits | (std::signbit(wide) ? 0x8000 : 0));
+// CUDA's halves round a double once. Eigen's go through float, and so round twice.
+template <class Half>
+Conversion write_half(double wide, std::byte* packed) {
+  const Half half(wide);
+  if (std::isfinite(wide) && std::isinf(static_cast<float>(half))) return Conversion::out_of_range;
   std::memcpy(packed, &half, sizeof half);
   return Conversion::done;
 }
@@ -135,8 +122,9 @@ bool converts(Element given, const Parameter& parameter) {
 
 Conversion convert_number(const Operand& number, const Parameter& parameter, std::byte* packed) {
   if (parameter.kind == Parameter::Kind::structure) {
-    return is_half(parameter.element) ? write_half(real_of(number), parameter.element.scalar, packed)
-                                      : write_complex(number, parameter.size, packed);
+    if (!is_half(parameter.element)) return write_complex(number, parameter.size, packed);
+    return parameter.element.scalar == Scalar::float16 ? write_half<__half>(real_of(number), packed)
+                                                       : write_half<__nv_bfloat16>(real_of(number), packed);
   }
   if (!is_real(parameter.element.scalar)) {
     if (!is_integer(number.element.scalar)) return Conversion::loses_fraction;
