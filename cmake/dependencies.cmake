@@ -71,12 +71,19 @@ endif()
 add_library(abreast_utf8 INTERFACE)
 target_include_directories(abreast_utf8 SYSTEM INTERFACE "${ABREAST_UTF8CPP_INCLUDE_DIR}")
 
-# Every distribution has these two, and their releases are not made to be built inside another project.
+# Every distribution has these three, and their releases are not made to be built inside another project.
 find_package(ZLIB QUIET)
 find_package(SQLite3 3.36 QUIET)
-if(NOT ZLIB_FOUND OR NOT SQLite3_FOUND)
-  message(FATAL_ERROR "zlib, or SQLite 3.36 or later, is not installed. Install them with\n  sudo apt-get install zlib1g-dev libsqlite3-dev")
+find_path(ABREAST_LIBDW_INCLUDE_DIR elfutils/libdwfl.h)
+# Never the static library, since its licence is the LGPL.
+find_library(ABREAST_LIBDW_LIBRARY libdw.so)
+if(NOT ZLIB_FOUND OR NOT SQLite3_FOUND OR NOT ABREAST_LIBDW_INCLUDE_DIR OR NOT ABREAST_LIBDW_LIBRARY)
+  message(FATAL_ERROR "zlib, SQLite 3.36 or later, or elfutils' libdw is not installed. Install them with\n"
+    "  sudo apt-get install zlib1g-dev libsqlite3-dev libdw-dev")
 endif()
+add_library(abreast_libdw INTERFACE)
+target_include_directories(abreast_libdw SYSTEM INTERFACE "${ABREAST_LIBDW_INCLUDE_DIR}")
+target_link_libraries(abreast_libdw INTERFACE "${ABREAST_LIBDW_LIBRARY}")
 
 if(ABREAST_BUILD_TESTS)
   find_package(GTest 1.11 CONFIG QUIET)

@@ -6,7 +6,6 @@
 #include "loader/driver.hpp"
 #include "profile/recorded_run.hpp"
 #include "runtime/core.hpp"
-#include "system/programs.hpp"
 
 namespace abreast::detail::doctor {
 namespace {
@@ -18,9 +17,6 @@ Checks check_software(int driver, bool has_gpu) {
   } catch (const DeviceError& error) {
     checks.push_back({"recorder", "not found", error.what()});
   }
-  checks.push_back(
-      {"addr2line",
-       find_program("addr2line").value_or("not found; install binutils for places in C++ programs")});
   return checks;
 }
 

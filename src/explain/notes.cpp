@@ -36,8 +36,7 @@ class Notes {
       add("This ran on the CPU device, whose worker threads stand for SMs. Its times say nothing of a "
           "GPU's.");
     if (findings_lack_places && is_ours(*model_.trace)) {
-      add("For places, build with -g, install binutils for its addr2line, or mark the code with NVTX "
-          "ranges.");
+      add("For places, build with -g, or mark the code with NVTX ranges.");
     } else if (findings_lack_places) {
       add(is_nsight(*model_.trace) ? "For places, mark the code with NVTX ranges, and record with `nsys "
                                      "profile --trace=cuda,nvtx`."

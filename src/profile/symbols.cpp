@@ -4,20 +4,13 @@
 
 #include <algorithm>
 #include <map>
-#include <stdexcept>
 
-#include "system/programs.hpp"
+#include "profile/debug_info.hpp"
 #include "system/symbols.hpp"
-#include "system/temporary_folder.hpp"
 
 namespace abreast::detail::profile {
 namespace {
 
-struct Symbol {
-  std::string function;  // mangled
-  std::string file;
-  long line = 0;
-};
 // With the functions inlined there, the innermost first.
 using Symbols = std::map<trace::Frame, std::vector<Symbol>>;
 
@@ -62,24 +55,8 @@ bool is_library_code(std::string_view function, std::string_view file) {
   return is_cudas || function.empty() ||
          is_in("/include/abreast/", "/include/c++/", "/include/cccl/", "/include/crt/") ||
          file.ends_with(".stub.c") ||
-         starts_with_any(function, {"??", "__", "_start", "libcudart", "cudart::", "cuda::", "cub::",
-                                    "thrust::", "std::", "abreast::", "at::", "c10::"});
-}
-
-// Each address is echoed, and followed by two lines for each function.
-void read_symbols(const std::string& module, const std::string& text, Symbols& symbols) {
-  const std::vector<std::string> lines = split_text(text, '\n');
-  std::vector<Symbol>* found = nullptr;
-  for (std::size_t each = 0; each + 1 < lines.size(); ++each) {
-    if (lines[each].starts_with("0x")) {
-      found = &symbols[{module, std::strtoull(lines[each].c_str(), nullptr, 16)}];
-    } else if (found != nullptr) {
-      const std::string& function = lines[each];
-      const std::string& place = lines[++each];
-      const std::size_t colon = place.rfind(':');
-      found->push_back({function, place.substr(0, colon), std::strtol(&place[colon + 1], nullptr, 10)});
-    }
-  }
+         starts_with_any(function, {"__", "_start", "libcudart", "cudart::", "cuda::", "cub::", "thrust::",
+                                    "std::", "abreast::", "at::", "c10::"});
 }
 
 Symbols symbols_of(std::span<const trace::Stack> stacks) {
@@ -90,20 +67,8 @@ Symbols symbols_of(std::span<const trace::Stack> stacks) {
     }
   }
   Symbols symbols;
-  const std::optional<std::string> program = find_program("addr2line");
-  if (!program || offsets.empty()) return symbols;
-  try {
-    const TemporaryFolder folder;
-    for (const auto& [module, wanted] : offsets) {
-      std::string list;
-      for (const std::uint64_t offset : wanted) list += fmt::format("{:x}\n", offset);
-      folder.write("addresses", list);
-      run_to_files({*program, "--addresses", "--functions", "--inlines", "--exe=" + module, "@addresses"},
-                   folder.path(), folder.path() / "output", folder.path() / "log");
-      read_symbols(module, folder.read("output"), symbols);
-    }
-  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
-                                         // The report says that places are missing.
+  for (const auto& [file, wanted] : offsets) {
+    for (auto& [offset, found] : symbols_at(file, wanted)) symbols[{file, offset}] = std::move(found);
   }
   return symbols;
 }

@@ -77,6 +77,7 @@ def test_a_repaired_wheel_needs_none_of_the_builds_libraries(from_the_sdist, tmp
     (bindings,) = tmp_path.glob("clean/lib/*/site-packages/abreast/_core*.so")
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", bindings, cwd=tmp_path))
     bundled = {Path(name).name.partition(".so")[0] for name in names if name.startswith("abreast.libs/")}
+    assert any(name.startswith("libdw-") for name in needed), "The LGPL lets users replace it."
     assert {name for name in needed if not name.startswith("ld-")} - bundled <= {
         "libz",
         "libc",

@@ -6,8 +6,10 @@ import json
 import os
 import pty
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
@@ -98,6 +100,59 @@ def test_a_kernels_stub_is_not_its_site_and_ranges_may_begin_before_cuda():
 def test_a_stripped_program_gets_what_is_left(option, place):
     subprocess.run(["strip", option, "-o", "my solver", SOLVER], check=True)
     assert recorded("./my solver")[1].findings[0].location == f'{place}range "step"'
+
+
+def split_off_debug_file(path):
+    Path(path).parent.mkdir(exist_ok=True)
+    subprocess.run(["objcopy", "--only-keep-debug", "--compress-debug-sections", SOLVER, path], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={path}", SOLVER, "solver"], check=True)
+
+
+@pytest.mark.parametrize("path", ["solver.debug", ".debug/solver.debug"])
+def test_a_separate_debug_file_is_read_unless_it_is_another_builds(path):
+    split_off_debug_file(path)
+    assert recorded("./solver")[1].findings[0].location == f'{marked("the cause")} in solver::step, range "step"'
+    subprocess.run(["objcopy", "--remove-section=.comment", path], check=True)
+    assert recorded("./solver")[1].findings[0].location == 'range "step"'
+
+
+def test_no_debuginfod_server_is_asked(monkeypatch, tmp_path):
+    split_off_debug_file("elsewhere/solver.debug")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+        monkeypatch.setenv("no_proxy", "*")
+        assert recorded("./solver")[1].findings[0].location == 'range "step"'
+        assert select.select([server], [], [], 0)[0] == []
+
+
+INLINED = """#include "pretend.hpp"
+#define INLINE [[gnu::always_inline]] inline
+namespace thrust { INLINE void wait() { pretend_synchronize(1); } }
+namespace solver {
+INLINE void inlined() { thrust::wait(); }
+[[gnu::noinline]] static void local() { inlined(); thrust::wait(); asm volatile(""); }
+}
+int main() {
+  pretend_init(), pretend_stream(1, false, 0), pretend_launch(1, "work", 4, 100);
+  solver::local();
+  []() __attribute__((noinline)) { thrust::wait(); asm volatile(""); }();
+}"""
+
+
+@pytest.mark.parametrize("flags", ["g++ -O0", "g++ -O2", "g++ -O2 -gdwarf-4 -no-pie", "g++ -O2 -flto", "clang++ -O2"])
+def test_an_inlined_call_has_the_line_of_the_users_innermost_function(flags):
+    if shutil.which(flags.split()[0]) is None:
+        pytest.skip("That compiler is not installed.")
+    Path("inlined.cpp").write_text(INLINED)
+    cupti = PRETENDED / "cupti"
+    paths = [f"-I{HERE.parents[1]}/recorder", f"-L{cupti}", f"-Wl,-rpath,{cupti}"]
+    subprocess.run([*flags.split(), "-g", "inlined.cpp", *paths, "-lcupti"], check=True)
+    recorded("./a.out")
+    inlined, local, in_lambda = (each["args"]["site"] for each in events(name="cuStreamSynchronize"))
+    assert (inlined, local) == ("inlined.cpp:5 in solver::inlined", "inlined.cpp:6 in solver::local")
+    assert in_lambda.split()[0] == "inlined.cpp:11"
 
 
 @pytest.mark.parametrize(

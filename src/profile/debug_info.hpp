@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace abreast::detail::profile {
+
+struct Symbol {
+  std::string function;  // mangled, or plain where it has no linkage
+  std::string file;
+  int line = 0;
+};
+
+/// The functions at each address of a program or library, the innermost inlined one first. An address that
+/// has no symbol is left out. Only this machine's files are read.
+std::map<std::uint64_t, std::vector<Symbol>> symbols_at(const std::string& file,
+                                                        const std::set<std::uint64_t>& addresses);
+
+}  // namespace abreast::detail::profile
