@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from ._errors import ArgumentError, CompileError
 from ._numba import NumbaKernel
 from ._numba_mlir import MlirKernel
 from ._readers import is_a
-
-if TYPE_CHECKING:
-    from ._runtime import Runtime
 
 # A runtime keeps its kernels for good, so their modules must stay loaded.
 _adopted: dict[int, object] = {}
@@ -34,8 +31,7 @@ class Options:
             raise ArgumentError(f'options is {self.flags}. Give strings, such as "-DN=4".')
 
 
-def load(runtime: "Runtime", source: Any, name: str | None, options: Options) -> Kernel:
-    started = runtime._started
+def load(started: _core.Started, source: Any, name: str | None, options: Options) -> Kernel:
     kind: type = type(source)
     _versions.require_library_of(kind)
     if is_a(kind, "cuda.core", "ObjectCode"):
@@ -51,7 +47,7 @@ def load(runtime: "Runtime", source: Any, name: str | None, options: Options) ->
 
     if name is not None or options.flags:
         raise ArgumentError("Another library's kernel has its own name and options. Give only reads.")
-    return _from_library(runtime, source, options.reads)
+    return _from_library(started, source, options.reads)
 
 
 def _required(name: str | None) -> str:
@@ -67,8 +63,8 @@ def _from_object_code(code: Any, name: str | None) -> tuple[object, str | None]:
     return code.code, symbol.decode() if isinstance(symbol, bytes) else symbol
 
 
-def _from_library(runtime: "Runtime", kernel: Any, reads: list[int]) -> Kernel:
-    started, kind = runtime._started, type(kernel)
+def _from_library(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
+    kind = type(kernel)
     if is_a(kind, "cupy", "RawKernel"):
         loaded = _from_cupy(started, kernel, reads)
         # A cubin does not show its grid barriers, and PTX does not show one that is made from atomics.
@@ -76,9 +72,9 @@ def _from_library(runtime: "Runtime", kernel: Any, reads: list[int]) -> Kernel:
             _core.make_cooperative(loaded)
         return loaded
     if is_a(kind, "numba.cuda.dispatcher", "CUDADispatcher"):
-        return _from_numba(NumbaKernel, runtime, kernel, reads)
+        return _from_numba(NumbaKernel, started, kernel, reads)
     if is_a(kind, "numba_cuda_mlir.descriptor", "MLIRDispatcher"):
-        return _from_numba(MlirKernel, runtime, kernel, reads)
+        return _from_numba(MlirKernel, started, kernel, reads)
     if is_a(kind, "pycuda.driver", "Function"):
         _require_gpu(started, "PyCUDA")
         handle = _pycuda.handle_of(kernel, started)
@@ -112,10 +108,10 @@ def _adopt(
     return started.adopt(handle, is_function, types, twin, reads)
 
 
-def _from_numba(adapter: type[NumbaKernel], runtime: "Runtime", dispatcher: Any, reads: list[int]) -> Kernel:
-    _require_gpu(runtime._started, "Numba")
+def _from_numba(adapter: type[NumbaKernel], started: _core.Started, dispatcher: Any, reads: list[int]) -> Kernel:
+    _require_gpu(started, "Numba")
     name = dispatcher.py_func.__name__
-    return runtime._started.wrap_numba(adapter(runtime, dispatcher, name, reads), name, reads, adapter.takes_memrefs)
+    return started.wrap_numba(adapter(started, dispatcher, name, reads), name, reads, adapter.takes_memrefs)
 
 
 def _cupy_flags(cupy: Any, options: tuple[str, ...]) -> list[str]:

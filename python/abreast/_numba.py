@@ -3,17 +3,14 @@
 import functools
 import sys
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from . import _core, _readers
+from . import _core, _readers, _tasks
 from ._errors import ArgumentError, CompileError
 from ._given_streams import AsEmptyArray
 from ._global_arrays import arrays_named_by
-
-if TYPE_CHECKING:
-    from ._runtime import Runtime
 
 # An element's type; the number of dimensions, or None for a number; "C", "F" or "A".
 Leaf = tuple[Any, int | None, str]
@@ -29,8 +26,8 @@ class NumbaKernel:
     package = "numba"
     takes_memrefs = False
 
-    def __init__(self, runtime: "Runtime", dispatcher: Any, name: str, reads: list[int]) -> None:
-        self.runtime = runtime
+    def __init__(self, started: _core.Started, dispatcher: Any, name: str, reads: list[int]) -> None:
+        self.started = started
         self.dispatcher = dispatcher
         self.name = name
         self.reads = reads
@@ -44,7 +41,7 @@ class NumbaKernel:
         try:
             remaining = iter(leaves)
             given = tuple(self._type_of(argument, remaining) for argument in arguments)
-            with sys.modules[f"{self.package}.cuda"].gpus[self.runtime._started.ordinal]:
+            with sys.modules[f"{self.package}.cuda"].gpus[self.started.ordinal]:
                 kernel = self._build(given)
         except NeedsOwnLaunch as reason:
             self.why_not_batched = f"{reason}, so it goes through Numba's own launch"
@@ -154,7 +151,7 @@ class NumbaKernel:
         registers = self.dispatcher.targetoptions.get("max_registers")
         flags = [f"--maxrregcount={registers}"] if registers else []
         try:
-            kernel = self.runtime._started.load_text(*self._ptx(compiled), flags, [], [])
+            kernel = self.started.load_text(*self._ptx(compiled), flags, [], [])
         except CompileError:
             return None
         # A half travels as its bits.
@@ -209,7 +206,7 @@ class NumbaKernel:
         name = keywords.get("name") or self.name
         # With arguments that only Numba can type, nothing is known of the kernel.
         whole_gpu = self.is_cooperative or not self.has_specialised
-        return self.runtime.task(launch, reads=reads, writes=writes, name=name, whole_gpu=whole_gpu)
+        return _tasks.callback(self.started, launch, reads=reads, writes=writes, name=name, whole_gpu=whole_gpu)
 
 
 def _plain(argument: object) -> object:

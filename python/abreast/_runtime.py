@@ -83,12 +83,14 @@ class Runtime:
             options: NVRTC's, such as "-DN=4" or "--use_fast_math".
             reads: The arguments that are only read though not `const`, counted from 0.
         """
-        return _kernels.load(self, source, name, _kernels.Options(options, reads))
+        return _kernels.load(self._started, source, name, _kernels.Options(options, reads))
 
     def kernels(self, source: object, names: Iterable[str], options: Sequence[str] = ()) -> list[Kernel]:
         """Loads several kernels as one module, which is how template kernels come to share its variables."""
         together = [names] if isinstance(names, str) else list(names)
-        return [_kernels.load(self, source, name, _kernels.Options(options, (), together)) for name in together]
+        return [
+            _kernels.load(self._started, source, name, _kernels.Options(options, (), together)) for name in together
+        ]
 
     def empty(self, shape: _arrays.Shape, dtype: npt.DTypeLike = float) -> Array:
         """Device memory that is not initialised."""
@@ -161,13 +163,7 @@ class Runtime:
             default_stream: What `fn` queues on the legacy default stream is part of the task. With False it must
                 queue nothing there, and that stream is not held up by the task's inputs.
         """
-        function = _tasks.Callback(fn, name)
-        name = function.outcome.name
-        future = _tasks.Future(
-            _core.callback(self._chosen, function, reads, writes, capture, whole_gpu, default_stream, name), function
-        )
-        function.raise_interruption(future)
-        return future
+        return _tasks.callback(self._chosen, fn, reads, writes, name, whole_gpu, capture, default_stream)
 
     def host_task(
         self,

@@ -118,6 +118,24 @@ class Future(_core.Task):
         return outcome.value
 
 
+def callback(
+    device: _core.Started | None,
+    fn: Callable[[_streams.Stream], object],
+    reads: object,
+    writes: object,
+    name: str | None,
+    whole_gpu: bool,
+    capture: bool = False,
+    default_stream: bool = True,
+) -> Future:
+    """Submits `fn` as `Runtime.task` describes."""
+    function = Callback(fn, name)
+    name = function.outcome.name
+    future = Future(_core.callback(device, function, reads, writes, capture, whole_gpu, default_stream, name), function)
+    function.raise_interruption(future)
+    return future
+
+
 def submitted(task: _core.Task) -> _core.Task:
     """The runtime's own task behind one."""
     if not isinstance(task, Future) or not task._outcome.in_plan:

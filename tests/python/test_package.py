@@ -1,3 +1,6 @@
+import ast
+import graphlib
+import importlib.util
 import inspect
 import re
 import subprocess
@@ -25,6 +28,29 @@ def test_every_public_name_is_listed_and_has_a_docstring():
     public = {name for name in vars(ab) if not name.startswith("_")}
     assert public == set(ab.__all__) - {"__version__"}
     assert [name for name in public if not inspect.getdoc(getattr(ab, name))] == []
+
+
+def imported_by(path, modules):
+    """Wherever the statement stands, as in a function or under TYPE_CHECKING."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            source = importlib.util.resolve_name("." * node.level + (node.module or ""), "abreast")
+            names = [f"{source}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for package, module, *_ in (f"{name}.".split(".") for name in names):
+            if package == "abreast":
+                yield module if module in modules else "__init__"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {path.stem: path for pattern in ("*.py", "*.pyi") for path in (ROOT / "python/abreast").glob(pattern)}
+    graph = {module: set(imported_by(path, files)) for module, path in files.items()}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert "_numba" in graph["_kernels"]
+    assert order.index("_numba") < order.index("_kernels") < order.index("_runtime")
 
 
 def test_the_readme_opens_with_the_example_and_its_output(run_script):
