@@ -1,6 +1,5 @@
 """PyCUDA's contexts, and its kernels' handles."""
 
-import functools
 import sys
 from typing import Any
 
@@ -45,20 +44,36 @@ def handle_of(function: Any, started: _core.Started) -> int:
         _core.refuse_private_context("This PyCUDA kernel")
     _context_of(started).push()
     try:
-        stream = driver.Stream(_STREAM_NON_BLOCKING)
-
-        def launch(size: int) -> bool:
-            try:
-                function._launch_kernel(_CAPTURED_GRID, (1, 1, 1), bytes(size), 0, stream)
-            except driver.Error:
-                return False
-            return True
-
-        # The driver takes arguments only of the right size, which PyCUDA does not know either.
-        for size in range(_MAX_PARAMETER_BYTES + 1):
-            if handle := _core.function_launched(stream.handle, functools.partial(launch, size)):
-                return handle
+        handle = _captured_handle(driver, function)
     finally:
-        stream = None
         driver.Context.pop()
-    _core.refuse_private_context("This PyCUDA kernel cannot be launched here. It is for another GPU, or it")
+    if handle == 0:
+        _core.refuse_private_context("This PyCUDA kernel cannot be launched here. It is for another GPU, or it")
+    return handle
+
+
+def _captured_handle(driver: Any, function: Any) -> int:
+    """0 where the driver takes no launch of it.
+
+    PyCUDA does not know the size of the arguments either. The driver refuses too many bytes with an error of their
+    own, so the size is doubled and then bisected, in at most 28 launches.
+    """
+    stream = driver.Stream(_STREAM_NON_BLOCKING)
+    least, most = 0, _MAX_PARAMETER_BYTES
+
+    def launch() -> bool:
+        nonlocal least, most
+        size = min(2 * least, (least + most) // 2)
+        try:
+            function._launch_kernel(_CAPTURED_GRID, (1, 1, 1), bytes(size), 0, stream)
+            return True
+        except driver.LaunchError:  # CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+            most = size - 1
+        except driver.Error:
+            least = size + 1
+        return False
+
+    while least <= most:
+        if handle := _core.function_launched(stream.handle, launch):
+            return handle
+    return 0

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -82,6 +83,29 @@ def test_a_pycuda_kernel_runs_in_a_plan_with_its_modules_variable(pycuda, module
     assert [array.get()[0] for array in arrays] == [10] * 3
     assert ran().replays == 2
     assert "lane 2" in str(plan)
+
+
+def test_each_pycuda_kernel_is_found_in_few_launches_whatever_its_arguments(pycuda, monkeypatch):
+    module = pycuda.compiler.SourceModule(
+        """
+        __device__ int seen;
+        template <int N> struct Bytes { char at[N]; };
+        template <int N> __global__ void take(Bytes<N> bytes) { seen = N + bytes.at[N - 1]; }
+        template __global__ void take(Bytes<1>);
+        template __global__ void take(Bytes<10>);
+        template __global__ void take(Bytes<4001>);
+        extern "C" __global__ void none() { seen = -1; }""",
+        no_extern_c=True,
+    )
+    capture = Mock(wraps=ab._core.function_launched)
+    monkeypatch.setattr(ab._core, "function_launched", capture)
+    for size in (0, 1, 10, 4001):
+        capture.reset_mock()
+        kernel = ab.kernel(module, f"_Z4takeILi{size}EEv5BytesIXT_EE" if size else "none")
+        assert capture.call_count <= 28
+        seen = kernel.symbol("seen", np.int32)
+        kernel[1, 1](*[b"\7" * size] if size else [], writes=seen)
+        assert seen.numpy().item() == (size + 7 if size else -1)
 
 
 @pytest.fixture
