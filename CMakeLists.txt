@@ -28,7 +28,12 @@ if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(embedded_kernels)  # all the generated headers, which clang-tidy needs
 endif()
 
-set(abreast_rooms system schedule device runtime loader compile cuda cpu api trace explain recorder profile halo cov c_api)
+if(ABREAST_BUILD_TESTS)
+  enable_testing()
+endif()
+
+set(abreast_rooms system program passes device replay scope engine loader compile cuda cpu front trace explain recorder profile
+  halo cov c_api)
 foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
   add_subdirectory(src/${room})
 endforeach()
@@ -44,7 +49,6 @@ if(ABREAST_BUILD_TESTS OR ABREAST_BUILD_BENCHMARKS)
 endif()
 if(ABREAST_BUILD_TESTS)
   enable_language(C)
-  enable_testing()
   add_subdirectory(tests)
 endif()
 if(ABREAST_BUILD_TESTS OR ABREAST_BUILD_FUZZER)

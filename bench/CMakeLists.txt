@@ -1,6 +1,6 @@
 add_executable(host_cost host_cost.cpp)
 target_include_directories(host_cost PRIVATE "${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(host_cost PRIVATE abreast_api abreast_warnings benchmark::benchmark)
+target_link_libraries(host_cost PRIVATE abreast_engine abreast_front abreast_warnings benchmark::benchmark)
 add_custom_target(benchmarks DEPENDS host_cost)
 
 add_executable(launch_cost EXCLUDE_FROM_ALL launch_cost.cpp)

@@ -1,11 +1,15 @@
 // The same launches through abreast and through hand-written CUDA, on the same memory.
 
+#include <fmt/core.h>
+#include <malloc.h>
+
 #include <abreast/abreast.hpp>
 #include <algorithm>
 #include <memory>
 #include <random>
 
 #include "dataset.hpp"
+#include "support/resident_memory.hpp"
 
 namespace ab = abreast;
 
@@ -169,9 +173,11 @@ void add_tiny_kernels() {
   row.add("a stream each", streams);
   row.add_cudastf();
   row.add("hand-captured graph", graph);
-  row.add("abreast scope", in_scope, {.batches = 100});
+  row.add("abreast scope, no graph yet", in_scope_on_lanes, {.batches = 100});
+  row.add("abreast scope", in_scope, {.batches = 100, .replays = 1});
   row.add("abreast plan", as_plan, {.batches = 100, .replays = 1});
-  row.target("abreast scope", Bound::times_faster_than, 10, "a stream each");
+  row.target("abreast scope", Bound::times_faster_than, 16, "a stream each");
+  row.target("abreast scope, no graph yet", Bound::times_faster_than, 10, "a stream each");
   row.target("abreast plan", Bound::times_faster_than, 5, "hand-captured graph");
 }
 
@@ -233,7 +239,7 @@ Row add_against_one_stream(const std::string& name, const Workload& workload, do
 
 void add_one_chain() {
   const Row row = add_against_one_stream("one chain of 1,000 tiny kernels", chains(1, 1000, 400, tiny_job),
-                                         1.2, {.launches = 1000, .replays = 1});
+                                         1.1, {.launches = 1000, .replays = 1});
   row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 1000});
   row.target("abreast scope, no graph yet", Bound::within_times_of, 1.2, "one stream");
 }
@@ -256,4 +262,22 @@ void add_comparisons() {
   add_varying_chains(KernelName::varying_long, 50);
   add_one_chain();
   add_full_kernels();
+}
+
+// Both are kept, so that neither can reuse what the other freed.
+void report_plan_memory() {
+  Problem problem(chains(1, 100'000, 400, tiny_job));
+  std::vector<Run> kept;
+  const auto mib_for = [&](Run (*make)(const Problem&)) {
+    problem.reset();
+    malloc_trim(0);
+    const double before = ab::testing::resident_mib();
+    kept.emplace_back(make(problem))();
+    require(problem.check().replays == (make == as_plan ? 1 : 0), "the plan did not run as a graph");
+    malloc_trim(0);
+    return ab::testing::resident_mib() - before;
+  };
+  const double ours = mib_for(as_plan);
+  fmt::print("\n100,000 chained tasks hold {:.0f} MiB as a plan, and {:.0f} MiB as a hand-captured graph\n",
+             ours, mib_for(graph));
 }

@@ -5,8 +5,8 @@
 #include <abreast/abreast.hpp>
 #include <optional>
 
-#include "api/handles.hpp"
-#include "runtime/core.hpp"
+#include "engine/engine.hpp"
+#include "front/handles.hpp"
 #include "support/null_device.hpp"
 
 namespace ab = abreast;
@@ -15,7 +15,8 @@ namespace {
 
 void launches(benchmark::State& state) {
   const bool in_scope = state.range(0) != 0;
-  ab::detail::Core core(std::make_unique<ab::testing::NullDevice>(), {});
+  const bool with_graphs = state.range(0) == 2;
+  ab::detail::Core core(std::make_unique<ab::testing::NullDevice>(with_graphs), {});
   const ab::Runtime runtime = ab::detail::Handles::runtime(core);
   const ab::Kernel kernel = runtime.kernel("");
   std::vector<ab::Array<float>> arrays(static_cast<std::size_t>(state.range(1)));
@@ -31,7 +32,9 @@ void launches(benchmark::State& state) {
     scope.reset();
     runtime.wait();
   }
-  if ((runtime.counters().batches != 0) != (in_scope && arrays.size() > 1))
+  const ab::Counters ran = runtime.counters();
+  if ((ran.batches != 0) != (in_scope && arrays.size() > 1) ||
+      (state.iterations() > 100 && (ran.replays != 0) != with_graphs))
     state.SkipWithError("took the wrong path");
   state.counters["a launch"] = {static_cast<double>(rounds * arrays.size()),
                                 benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
@@ -39,8 +42,9 @@ void launches(benchmark::State& state) {
 
 }  // namespace
 
+// The scope is 0 for none, 1 for one whose windows go on lanes, and 2 for one whose windows become graphs.
 BENCHMARK(launches)
     ->ArgNames({"scope", "arrays"})
-    ->ArgsProduct({{0, 1}, {1, 64, 6400, 64000}})
+    ->ArgsProduct({{0, 1, 2}, {1, 64, 6400, 64000}})
     ->Unit(benchmark::kMicrosecond);
 BENCHMARK_MAIN();

@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
     run_rows(filter);
     const bool flat = !filter.empty() || report_memory();
     if (filter.empty() || filter == "latency") report_latencies();
+    if (filter.empty() || filter == "chain") report_plan_memory();
     return report_targets() && flat ? 0 : 1;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -47,4 +47,5 @@ void add_copies();
 void add_reservation_cost();
 void report_latencies();
 bool report_memory();
+void report_plan_memory();
 void report_first_calls();

@@ -7,26 +7,39 @@ target_compile_options(abreast_warnings INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${ABREAST_WARNINGS_AS_ERRORS}>>:-Werror>")
 
-# abreast_room(<name> [SOURCES <file>...] [USES <room>...] [LIBRARIES <target>...])
+# abreast_may_include(<name> <folder> <room>...)
 #
-# Makes the target abreast_<name>. A room's headers are reached through a folder that holds a link to that
-# room alone, so that including a room which is not in USES fails to build.
+# Makes a test that the folder's files include their own headers and those rooms', and no other room's.
+function(abreast_may_include name folder)
+  if(ABREAST_BUILD_TESTS)
+    add_test(NAME includes_of_${name} COMMAND "${CMAKE_COMMAND}" "-Dfolder=${folder}" "-Dallowed=${name};${ARGN}"
+      -P "${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake")
+  endif()
+endfunction()
+
+# abreast_room(<name> [SOURCES <file>...] [USES <room>...] [HIDES <room>...] [LIBRARIES <target>...])
+#
+# Makes the target abreast_<name>, which may include the rooms in USES and HIDES. A room's headers are reached
+# through a folder that holds a link to that room alone, so whoever uses this one cannot reach those that it hides,
+# even through one of its headers.
 function(abreast_room name)
-  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "SOURCES;USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 room "" "" "SOURCES;USES;HIDES;LIBRARIES")
+  abreast_may_include(${name} "${CMAKE_CURRENT_SOURCE_DIR}" ${room_USES} ${room_HIDES})
   set(door "${PROJECT_BINARY_DIR}/rooms/${name}")
   file(MAKE_DIRECTORY "${door}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${door}/${name}" SYMBOLIC)
+  list(TRANSFORM room_USES PREPEND abreast_)
+  list(TRANSFORM room_HIDES PREPEND abreast_)
 
   if(room_SOURCES)
     add_library(abreast_${name} STATIC ${room_SOURCES})
-    target_link_libraries(abreast_${name} PRIVATE abreast_warnings)
+    target_link_libraries(abreast_${name} PRIVATE ${room_HIDES} abreast_warnings)
     target_compile_options(abreast_${name} PRIVATE -fno-semantic-interposition)
     set(reach PUBLIC)
   else()
     add_library(abreast_${name} INTERFACE)
     set(reach INTERFACE)
   endif()
-  list(TRANSFORM room_USES PREPEND abreast_)
   target_include_directories(abreast_${name} ${reach} "${door}" "${PROJECT_SOURCE_DIR}/include")
   target_link_libraries(abreast_${name} ${reach} ${room_USES} ${room_LIBRARIES} fmt::fmt-header-only)
 endfunction()

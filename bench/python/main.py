@@ -41,7 +41,7 @@ def in_scope(kernel: ab.Kernel, arrays: list[Any]) -> None:
     ab.wait()
 
 
-def tiny_kernels(table: Table, library: Library, speed: float) -> None:
+def tiny_kernels(table: Table, library: Library, speed: float, on_its_arrays: float) -> None:
     row = f"{DATASETS} x {STEPS} tiny kernels, {library.name}"
     ours = [ab.empty(SIZE, np.uint32) for _ in range(DATASETS)]
     contenders = [
@@ -50,14 +50,12 @@ def tiny_kernels(table: Table, library: Library, speed: float) -> None:
     ]
     kernel = ab.kernel(library.kernel)
     launches = DATASETS * STEPS
-    # Numba's arguments make the batches small enough for the window to come back as a graph. So does PyCUDA's
-    # kernel, which has no PTX to batch.
-    kernels = {"": (kernel, (launches, 0, 1 if library.name == "Numba" else 0))}
-    if library.name == "PyCUDA":
-        kernels = {"": (kernel, (0, launches, 1)), ", from source": (ab.kernel(libraries.SOURCE), (launches, 0, 0))}
+    kernels = {"": (kernel, (launches, 0, 1))}
+    if library.name == "PyCUDA":  # its kernel has no PTX to batch
+        kernels = {"": (kernel, (0, launches, 1)), ", from source": (ab.kernel(libraries.SOURCE), (launches, 0, 1))}
     targets = {}
     for origin, (each, path) in kernels.items():
-        for whose, arrays, least in (("our", ours, speed), ("its", library.arrays, speed / 2)):
+        for whose, arrays, least in (("our", ours, speed), ("its", library.arrays, on_its_arrays)):
             name = f"abreast scope, {whose} arrays{origin}"
             contenders.append(contender(name, functools.partial(in_scope, each, arrays), arrays, STEPS, path))
             targets[name] = least
@@ -164,9 +162,9 @@ def torch_models(table: Table) -> None:
 
 
 ROWS: dict[str, Callable[[Table], None]] = {
-    "cupy": lambda table: tiny_kernels(table, libraries.cupy(), 4),
-    "pycuda": lambda table: tiny_kernels(table, libraries.pycuda(), 6),
-    "numba": lambda table: tiny_kernels(table, libraries.numba(), 10),
+    "cupy": lambda table: tiny_kernels(table, libraries.cupy(), 5, 5),
+    "pycuda": lambda table: tiny_kernels(table, libraries.pycuda(), 6, 3),
+    "numba": lambda table: tiny_kernels(table, libraries.numba(), 10, 5),
     "launch": lone_launches,
     "torch": torch_models,
 }

@@ -45,7 +45,7 @@ class Plan {
   friend std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
  private:
-  friend Plan record(const std::function<void()>& submit, const RecordOptions& options);
+  friend struct detail::Handles;
 
   Plan() = default;
   std::shared_ptr<detail::PlanState> state_;

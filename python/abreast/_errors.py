@@ -44,10 +44,7 @@ class TraceError(Error, ValueError):
 
 
 def from_runtime(type_name: str, text: bytes, status: int) -> Error:
-    message = text.decode(errors="replace")
-    if type_name not in ("CompileError", "TraceError"):
-        message = message.replace("abreast::", "ab.")
-    error: Error = globals()[type_name](message)
+    error: Error = globals()[type_name](text.decode(errors="replace"))
     if isinstance(error, DeviceError):
         error.status = status
     return error
@@ -58,7 +55,7 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("abreast.", "contextlib")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message.replace("abreast::", "ab."), RuntimeWarning, stacklevel=level)
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
 
 
 for _type in (Error, *Error.__subclasses__(), DeviceFault):

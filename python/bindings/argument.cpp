@@ -8,14 +8,13 @@
 #include <unordered_map>
 
 #include "bindings/param.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/core.hpp"
-#include "runtime/sharing.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
 namespace {
 
 Import reader_for{"abreast._readers", "reader_for"};
+Import read_cupy{"abreast._readers", "_read_cupy"};
 Import as_declared{"abreast._readers", "as_declared"};
 
 // The fields of a Description, in _readers.py.
@@ -47,6 +46,7 @@ struct Recent {
 
   const PyObject* object = nullptr;
   std::weak_ptr<Storage> storage;
+  const DType* dtype = nullptr;
 };
 
 Recent& recent_at(std::uintptr_t start) {
@@ -54,6 +54,25 @@ Recent& recent_at(std::uintptr_t start) {
   static auto* const table = new std::array<Recent, 1U << bits>;
   return (*table)[start * 0x9E3779B97F4A7C15 >> (64 - bits)];
 }
+
+// Remembers where the last type that it met keeps the attribute.
+struct Attribute {
+  nb::object of(nb::handle object) {
+    if (!object.type().is(type)) {
+      descriptor = nb::getattr(object.type(), name, nb::none()).release();
+      type = object.type().inc_ref();
+    }
+    const PyTypeObject& kind = *Py_TYPE(descriptor.ptr());
+    if (kind.tp_descr_set == nullptr || kind.tp_descr_get == nullptr) return object.attr(name);
+    PyObject* value = kind.tp_descr_get(descriptor.ptr(), object.ptr(), type.ptr());
+    if (value == nullptr) throw nb::python_error();
+    return nb::steal(value);
+  }
+
+  const char* name;
+  nb::handle type{};
+  nb::handle descriptor{};
+};
 
 nb::handle field(nb::handle description, Field which) { return PyTuple_GET_ITEM(description.ptr(), which); }
 
@@ -145,8 +164,10 @@ void Argument::read_buffer(nb::handle object, const DType& type) {
 void Argument::read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use) {
   const Reader reader = reader_of(object);
   if (reader.number != nullptr) return read_buffer(object, *reader.number);
+  if (use == Use::pointer && reader.function.is(read_cupy.get()) && read_cupy_again(call, core, object))
+    return;
 
-  const nb::object found = call_user(reader.function, nb::make_tuple(object));
+  const nb::object found = call_user_with(reader.function, object);
   if (found.is_none()) {
     kind = Kind::on_host;
   } else if (PyUnicode_Check(found.ptr())) {
@@ -161,6 +182,28 @@ void Argument::read_other(Call& call, Core& core, nb::handle object, const Place
   } else {
     read_foreign(call, core, object, found, place, use);
   }
+}
+
+// What its reader would find, if that is what it last found, and with no Python function: that costs as much
+// as the rest of a launch.
+bool Argument::read_cupy_again(Call& call, Core& core, nb::handle object) {
+  static Attribute data{"data"}, ptr{"ptr"}, type{"dtype"}, is_contiguous{"_c_contiguous"}, size{"size"};
+  const auto start = nb::cast<std::uintptr_t>(ptr.of(data.of(object)));
+  const Recent& recent = recent_at(start);
+  const DType* const known = recent.dtype;
+  if (recent.object != object.ptr() || known == nullptr || !type.of(object).is(known->numpy) ||
+      is_contiguous.of(object).ptr() != Py_True)
+    return false;
+  const auto count = nb::cast<std::size_t>(size.of(object));
+  const std::optional<Stream> current = call.cupy_stream(core.device());
+  if (current)
+    view_.storage = recent.find(object, core, {start, start + count * known->element.size}, *current);
+  if (!view_.storage) return false;
+  view_ = {std::move(view_.storage), reinterpret_cast<void*>(start), count, known->element};
+  kind = Kind::array;
+  dtype = known;
+  operand = as_operand(view_);
+  return true;
 }
 
 void Argument::read_foreign(Call& call, Core& core, nb::handle object, nb::handle description,
@@ -182,21 +225,20 @@ void Argument::read_foreign(Call& call, Core& core, nb::handle object, nb::handl
   const Range extent = find_extent(start, count_of(shape_), element.size);
   const Element unit = has_gaps() ? element_of<std::byte> : element;
   view_ = {nullptr, reinterpret_cast<void*>(extent.begin), extent.size() / unit.size, unit};
-  const Stream named = stream_from(nb::cast<std::uintptr_t>(field(description, stream)));
-  Recent* const recent = use == Use::argument ? &recent_at(start) : nullptr;
+  const Stream named = stream_numbered(nb::cast<std::uintptr_t>(field(description, stream)));
+  Recent* const recent = use <= Use::argument ? &recent_at(start) : nullptr;
   if (recent != nullptr) view_.storage = recent->find(object, core, extent, named);
 
   if (!view_.storage) {
     Kept kept = keep(field(description, owner));
-    view_ =
-        call.run([&] { return borrow(core, call.scope(), view_, std::move(kept), place.task, place.via); });
+    view_ = call.run([&] { return borrow(core, view_, std::move(kept), place.task, place.via); });
     if (use != Use::lasting || field(description, stream_is_current).ptr() != Py_True)
       view_.storage->stream = named;
     if (field(description, stream_is_current).ptr() != Py_True)
       core.device().blocking_streams.store(BlockingStreams::possible, std::memory_order_relaxed);
     view_.storage->shared = use == Use::lasting;
     view_.storage->kept_by_tasks = use != Use::lasting;
-    if (recent != nullptr) *recent = {object.ptr(), view_.storage};
+    if (recent != nullptr) *recent = {object.ptr(), view_.storage, dtype};
   }
   if (extent.begin != start) first = reinterpret_cast<void*>(start);
   operand.kind = Operand::Kind::array;
@@ -237,11 +279,18 @@ Arguments::Arguments(Call& call, Core& core, std::string_view task, std::size_t 
   all_.reserve(most);
 }
 
-Argument& Arguments::add(nb::handle object, Via via) {
+Arguments::Arguments(Call& call, Core& core, std::string_view task, const nb::tuple& reads,
+                     const nb::tuple& writes, const nb::tuple& also_written)
+    : Arguments(call, core, task, reads.size() + writes.size() + also_written.size()) {
+  declare(reads, Via::Kind::reads);
+  declare(writes, Via::Kind::writes);
+  declare(also_written, Via::Kind::writes);
+}
+
+Argument& Arguments::add(nb::handle object, Via via, Argument::Use use) {
   Argument& argument = all_.emplace_back();
   const bool recorded = call_.scope().recording != nullptr;
-  argument.read(call_, core_, object, {task_, via},
-                recorded ? Argument::Use::lasting : Argument::Use::argument);
+  argument.read(call_, core_, object, {task_, via}, recorded ? Argument::Use::lasting : use);
   operands.push_back(argument.operand);
   return argument;
 }
@@ -253,7 +302,7 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
     // A Param stays one, so that a task's function sees the value that it had when the task was submitted.
     Argument& argument = all_.emplace_back();
     const bool lasting = call_.scope().recording != nullptr || Py_TYPE(object.ptr()) == Param::type;
-    argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::argument);
+    argument.read(call_, core_, object, place, lasting ? Argument::Use::lasting : Argument::Use::pointer);
     operands.push_back(argument.operand);
     if (argument.kind == Argument::Kind::on_host)
       place.refuse(

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "bindings/array.hpp"
-#include "schedule/access.hpp"
+#include "front/calls.hpp"
 
 namespace abreast::python {
 
@@ -36,6 +36,7 @@ class Argument {
 
   /// What another library's array is borrowed for.
   enum class Use : std::uint8_t {
+    pointer,  // an argument whose shape does not matter
     argument,
     as_array,  // which the caller may take over
     lasting,   // it follows the streams that are current at each later use
@@ -67,6 +68,7 @@ class Argument {
   void read_integer(nb::handle object, const Place& place);
   void read_buffer(nb::handle object, const DType& type);
   void read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use);
+  bool read_cupy_again(Call& call, Core& core, nb::handle object);
   void read_foreign(Call& call, Core& core, nb::handle object, nb::handle description, const Place& place,
                     Use use);
   Range find_extent(std::uintptr_t address, std::size_t count, std::uint32_t element_size);
@@ -84,10 +86,16 @@ class Arguments {
  public:
   Arguments(Call& call, Core& core, std::string_view task, std::size_t most);
 
-  Argument& add(nb::handle object, Via via);
+  /// For a task with no arguments.
+  Arguments(Call& call, Core& core, std::string_view task, const nb::tuple& reads, const nb::tuple& writes,
+            const nb::tuple& also_written);
+
+  Argument& add(nb::handle object, Via via, Argument::Use use);
 
   /// Adds a tuple of arrays. Refuses anything else.
   void declare(nb::handle arrays, Via::Kind kind);
+
+  Operands all() const { return {operands.data(), operands.size()}; }
 
   boost::container::small_vector<Operand, 16> operands;
 

@@ -10,8 +10,6 @@
 
 #include "abreast/array.hpp"
 #include "bindings/module.hpp"
-#include "runtime/core.hpp"
-#include "runtime/sharing.hpp"
 
 namespace abreast::python {
 namespace {
@@ -108,7 +106,7 @@ nb::dict cuda_array_interface(const Array& array) {
     throw nb::attribute_error(
         "An array on the CPU device has no __cuda_array_interface__. Use numpy() or DLPack.");
   Call call;
-  const Ready ready = call.run([&] { return export_array(call.scope(), array.view, {}); });
+  const Ready ready = call.run([&] { return export_array(array.view, {}); });
   nb::dict interface;
   interface["version"] = 3;
   interface["shape"] = as_tuple(array.shape);
@@ -125,7 +123,7 @@ nb::dict cuda_array_interface(const Array& array) {
 std::pair<int, int> dlpack_device(const Array& array) {
   if (!array.core().info().is_gpu) return {nb::device::cpu::value, 0};
   if (is_pinned(array.view)) return {nb::device::cuda_host::value, 0};
-  return {nb::device::cuda::value, ordinal_of(array.core())};
+  return {nb::device::cuda::value, ordinal_of(array.core().info())};
 }
 
 nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::uintptr_t> stream,
@@ -136,8 +134,8 @@ nb::object dlpack_tensor(nb::pointer_and_handle<Array> self, std::optional<std::
     throw nb::buffer_error("DLPack has no type for these elements. View the array as numbers first.");
   Call call;
   call.run([&] {
-    export_array(call.scope(), array.view,
-                 {stream ? std::optional(stream_from(*stream)) : std::nullopt, ignores_streams});
+    export_array(array.view,
+                 {stream ? std::optional(stream_numbered(*stream)) : std::nullopt, ignores_streams});
     if (is_pinned(array.view) && call.scope().running == nullptr) wait_for(array.view);
   });
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());

@@ -5,7 +5,7 @@
 
 #include "bindings/call.hpp"
 #include "bindings/dtype.hpp"
-#include "runtime/storage.hpp"
+#include "front/sharing.hpp"
 
 namespace abreast::python {
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <optional>
 
+#include "bindings/errors.hpp"
 #include "bindings/library_streams.hpp"
 #include "bindings/scopes.hpp"
-#include "runtime/core.hpp"
 
 namespace abreast::python {
 namespace {
@@ -44,24 +44,22 @@ bool Call::interrupted() noexcept {
   return raised;
 }
 
-void Call::add_current_streams(Core& core, Request& request) {
-  if (!core.info().is_gpu) return;
-  const Gil gil;
-  const nb::error_scope pending;
-  LibraryStreams streams;
-  nb::list owners;
-  if (read_current_streams(ordinal_of(core), streams, &owners)) request.add_stream(nullptr);
-  for (const LibraryStream& each : streams) request.add_stream(each.stream);
-  if (!owners.empty()) request.more().streams_owner = keep(owners);
+std::optional<Stream> Call::cupy_stream(Device& device) {
+  if (streams_just_read_.empty()) read_library_streams(device, streams_just_read_);
+  const auto found = std::ranges::find(streams_just_read_, "CuPy", &LibraryStream::library);
+  return found != streams_just_read_.end() ? std::optional(found->stream) : std::nullopt;
 }
 
-void Call::add_capturable_streams(Core& core, LibraryStreams& streams) {
+void Call::read_current_streams(Device& device, LibraryStreams& streams, std::shared_ptr<const void>* owner) {
+  if (owner == nullptr && !streams_just_read_.empty()) return streams.swap(streams_just_read_);
   std::optional<Gil> gil;
   if (released_ != nullptr) gil.emplace();
   std::optional<nb::error_scope> pending;  // an array may be dropped while an exception unwinds
   if (PyErr_Occurred() != nullptr) pending.emplace();
-  read_current_streams(ordinal_of(core), streams);
-  note_blocking_streams(core.device());
+  if (owner == nullptr) return read_library_streams(device, streams);
+  nb::list owners;
+  read_library_streams(device, streams, &owners);
+  if (!owners.empty()) *owner = keep(owners);
 }
 
 void* Call::program_context() {
@@ -71,19 +69,16 @@ void* Call::program_context() {
 
 void Call::warn(const std::string& message) {
   const Gil gil;
-  issue_warning(nb::str(message.c_str()));
+  issue_warning(nb::str(spell(message, in_python).c_str()));
 }
 
-int ordinal_of(const Core& core) {
-  const std::string& id = core.info().id;
+int ordinal_of(const DeviceInfo& device) {
+  const std::string& id = device.id;
   int ordinal = -1;
-  if (core.info().is_gpu)
+  if (device.is_gpu)
     std::from_chars(id.data() + std::string_view("cuda:").size(), id.data() + id.size(), ordinal);
   return ordinal;
 }
-
-// 2 is the calling thread's default stream, but another thread may issue the task. The legacy one covers it.
-Stream stream_from(std::uintptr_t number) { return number <= 2 ? nullptr : reinterpret_cast<Stream>(number); }
 
 void note_main_thread() {
   main_thread =

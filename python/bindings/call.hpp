@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "bindings/interpreter.hpp"
-#include "runtime/scope.hpp"
+#include "front/core.hpp"
 
 namespace abreast::python {
 
@@ -19,6 +19,10 @@ class Call final : Language {
   Call& operator=(const Call&) = delete;
 
   const Scope& scope() const { return scope_; }
+
+  /// The stream that CuPy has current, or nothing where it cannot be asked. The submission that follows does
+  /// not ask the libraries again.
+  std::optional<Stream> cupy_stream(Device& device);
 
   /// Runs C++ that does not touch Python. The GIL is let go only if that blocks: a thread that gave it up at
   /// every launch would wait 5 ms to get it back from a busy one.
@@ -46,20 +50,18 @@ class Call final : Language {
   void will_block() noexcept override;
   bool interrupted() noexcept override;
   void warn(const std::string& message) override;
-  void add_current_streams(Core& core, Request& request) override;
-  void add_capturable_streams(Core& core, LibraryStreams& streams) override;
+  void read_current_streams(Device& device, LibraryStreams& streams,
+                            std::shared_ptr<const void>* owner) override;
   void* program_context() override;
 
   Scope& scope_;
   Scope outer_;
   PyThreadState* released_ = nullptr;
+  LibraryStreams streams_just_read_;
 };
 
 /// The GPU's number, or -1 for the CPU device.
-int ordinal_of(const Core& core);
-
-/// From the number that the array and stream protocols use.
-Stream stream_from(std::uintptr_t number);
+int ordinal_of(const DeviceInfo& device);
 
 void note_main_thread();
 

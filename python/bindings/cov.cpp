@@ -3,12 +3,12 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/handles.hpp"
 #include "bindings/array.hpp"
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
 #include "bindings/progress.hpp"
 #include "cov/moments.hpp"
+#include "front/handles.hpp"
 
 namespace abreast::python {
 namespace {

@@ -11,13 +11,12 @@
 
 #include <sstream>
 
-#include "abreast/scope.hpp"
-#include "api/handles.hpp"
-#include "api/runtimes.hpp"
 #include "bindings/blocks.hpp"
 #include "bindings/kernel.hpp"
 #include "bindings/module.hpp"
 #include "cuda/adopted.hpp"
+#include "front/waits.hpp"
+#include "front/wording.hpp"
 #include "loader/nvidia_folders.hpp"
 
 namespace abreast::python {
@@ -59,8 +58,8 @@ Kernel adopt(const Started& started, std::uintptr_t handle, bool is_function,
   return wrapped(Call().run_slow([&] {
     started.core->check_alive();
     Modules& modules = started.core->modules();
-    LoadedKernel& loaded = modules.adopt(native, twin != nullptr ? &Handles::loaded(*twin->loaded) : nullptr);
-    return Handles::kernel(loaded, modules.read_only_flags(loaded, reads));
+    return modules.handle_to(
+        modules.adopt(native, twin != nullptr ? &Handles::loaded(*twin->loaded) : nullptr), reads);
   }));
 }
 
@@ -71,41 +70,31 @@ Array allocate(const Started& started, nb::handle sizes, nb::handle type, bool p
   const std::size_t count = count_of(shape);
   Call call;
   const auto work = [&] {
-    return allocate_array(*started.core, call.scope(), count, dtype.element,
-                          pinned ? Memory::pinned : Memory::device);
+    return allocate_array(*started.core, count, dtype.element, pinned ? Memory::pinned : Memory::device);
   };
   // Mapping new memory takes milliseconds.
   View view = count >= std::size_t{1} << 20 ? call.run_slow(work) : call.run(work);
   return {std::move(view), dtype, std::move(shape)};
 }
 
-class OpenReservation final : public Opened {
- public:
-  explicit OpenReservation(Core& core) : core_(&core) {}
-  ~OpenReservation() override { end(); }
+struct OpenReservation final : Opened {
+  void close(bool /*failed*/) override { reservation.reset(); }
 
-  void close(bool /*failed*/) override { end(); }
-
- private:
-  void end() noexcept {
-    if (Core* core = std::exchange(core_, nullptr)) core->end_reservation();
-  }
-
-  Core* core_;
+  std::optional<Reservation> reservation;
 };
 
 std::unique_ptr<Opened> reserve(const Started& started, std::int64_t sms, nb::handle describe) {
-  Call call;
-  const std::uint32_t got = call.run([&] { return started.core->reserve(call.scope(), sms); }).first_sms;
-  auto opened = std::make_unique<OpenReservation>(*started.core);
-  opened->value = call_user(describe, nb::make_tuple(got, started.core->info().sms - got));
+  auto opened = std::make_unique<OpenReservation>();
+  opened->reservation = Call().run([&] { return runtime_of(started).reserve(sms); });
+  opened->value =
+      call_user(describe, nb::make_tuple(opened->reservation->sms(), opened->reservation->other_sms()));
   return opened;
 }
 
 void shut_down() {
   Call call;
   for (Core* core : started_cores()) {
-    call.run([&] { core->shut_down(call.scope()); });
+    call.run([&] { detail::shut_down(*core); });
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
   }
 }
@@ -175,7 +164,7 @@ void bind_device(nb::module_& module) {
           },
           "device"_a.none())
       .def_prop_ro("info", [](const Started& self) { return self.core->info(); })
-      .def_prop_ro("ordinal", [](const Started& self) { return ordinal_of(*self.core); })
+      .def_prop_ro("ordinal", [](const Started& self) { return ordinal_of(self.core->info()); })
       .def_prop_ro("context",
                    [](const Started& self) {
                      CUcontext context = nullptr;
@@ -183,7 +172,7 @@ void bind_device(nb::module_& module) {
                                               nullptr);
                      return reinterpret_cast<std::uintptr_t>(context);
                    })
-      .def("counters", [](const Started& self) { return self.core->counters(); })
+      .def("counters", [](const Started& self) { return runtime_of(self).counters(); })
       .def("allocate", allocate, "shape"_a, "dtype"_a, "pinned"_a)
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("load_file", load_file, "file"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
@@ -208,10 +197,7 @@ void bind_device(nb::module_& module) {
 
   module.def("flush_all", [] { Call().run(abreast::flush); });
   module.def("wait_all", [] { Call().run([] { abreast::wait(); }); });
-  module.def("run_caller_tasks", [] {
-    Call call;
-    for (Core* core : started_cores()) call.run([&] { core->run_caller_tasks(call.scope()); });
-  });
+  module.def("run_caller_tasks", [] { Call().run(run_caller_tasks); });
   module.def("shut_down", shut_down);
   module.def("add_nvidia_folder", add_nvidia_folder, "folder"_a);
   module.def("find_nvrtc", [] { return require_nvidia_library("nvrtc", 0).path; });
@@ -222,7 +208,7 @@ void bind_device(nb::module_& module) {
       "function_launched",
       [](std::uintptr_t stream, const std::function<bool()>& launch) {
         return reinterpret_cast<std::uintptr_t>(
-            cuda::function_launched(load_driver(), stream_from(stream), launch));
+            cuda::function_launched(load_driver(), stream_numbered(stream), launch));
       },
       "stream"_a, "launch"_a);
 }

@@ -2,7 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
-#include "runtime/arguments.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
 namespace {
@@ -14,15 +14,6 @@ PyObject* known_dtypes = nullptr;
 
 }  // namespace
 
-detail::Element element_named(const std::string& name, std::uint32_t size) {
-  for (auto number = static_cast<int>(Scalar::boolean); number <= static_cast<int>(Scalar::pointer);
-       ++number) {
-    const detail::Element element{static_cast<Scalar>(number), size};
-    if (detail::element_name(element) == name) return element;
-  }
-  return {Scalar::other, size};
-}
-
 const DType& DType::of(nb::handle name) {
   if (known_dtypes == nullptr) known_dtypes = nb::dict().release().ptr();
   if (PyObject* found = PyDict_GetItemWithError(known_dtypes, name.ptr()))
@@ -31,8 +22,8 @@ const DType& DType::of(nb::handle name) {
 
   const nb::object described = describe_dtype(name);
   const nb::object numpy = described[0];
-  auto* made = new DType{numpy, element_named(nb::cast<std::string>(described[1]),
-                                              nb::cast<std::uint32_t>(numpy.attr("itemsize")))};
+  auto* made = new DType{numpy, detail::element_named(nb::cast<std::string>(described[1]),
+                                                      nb::cast<std::uint32_t>(numpy.attr("itemsize")))};
   nb::handle{known_dtypes}[name] = nb::steal(PyLong_FromVoidPtr(made));
   return *made;
 }

@@ -23,7 +23,4 @@ struct DType {
 
 inline Import as_dtype{"abreast._dtypes", "as_dtype"};
 
-/// From "float32" or "pointer". Anything else is a struct.
-detail::Element element_named(const std::string& name, std::uint32_t size);
-
 }  // namespace abreast::python

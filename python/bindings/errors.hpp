@@ -4,8 +4,11 @@
 #include <stdexcept>
 
 #include "bindings/interpreter.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
+
+extern const detail::Spellings in_python;
 
 /// What a task's Python function raised. Unlike nb::python_error, it can be read and dropped without the GIL.
 class RaisedInTask : public std::runtime_error {

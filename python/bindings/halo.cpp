@@ -3,11 +3,11 @@
 #include <nanobind/stl/string.h>
 
 #include "abreast/detail/exchange.hpp"
-#include "api/handles.hpp"
 #include "bindings/array.hpp"
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
 #include "bindings/mpi_transport.hpp"
+#include "front/handles.hpp"
 
 namespace abreast::python {
 namespace {

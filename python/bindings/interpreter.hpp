@@ -36,6 +36,16 @@ nb::object call_user(nb::handle callable, nb::handle arguments);
 /// The same with one argument, and no tuple.
 nb::object call_user_with(nb::handle callable, nb::handle argument);
 
+/// As nb::cast, without its searches for the type and for an object that holds the value already.
+template <class Value>
+nb::object new_object(Value value) {
+  static const nb::handle type = nb::type<Value>();
+  nb::object object = nb::inst_alloc(type);
+  new (nb::inst_ptr<Value>(object)) Value(std::move(value));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
 /// A name in the package's Python half, found on first use. A static's own guard could deadlock with the GIL.
 class Import {
  public:

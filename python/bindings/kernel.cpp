@@ -6,12 +6,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/handles.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/module.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/dispatch.hpp"
-#include "runtime/launch_call.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
 namespace {
@@ -52,14 +49,15 @@ std::variant<Task, Detour> launch_loaded(Call& call, const Kernel& kernel, const
   Arguments arguments(call, *kernel.core, name, count + keywords.reads.size() + keywords.writes.size());
   for (std::size_t index = 0; index < count; ++index) {
     const Via via{Via::Kind::argument, static_cast<std::uint16_t>(index)};
-    const Argument& argument = arguments.add(PyTuple_GET_ITEM(given.ptr(), index), via);
+    const Argument& argument =
+        arguments.add(PyTuple_GET_ITEM(given.ptr(), index), via, Argument::Use::pointer);
     if (argument.kind == Argument::Kind::on_host) return Detour::on_host;
     argument.check_dense({name, via});
   }
   arguments.declare(keywords.reads, Via::Kind::reads);
   arguments.declare(keywords.writes, Via::Kind::writes);
-  return submit_launch(call, *kernel.loaded, launcher, keywords,
-                       {arguments.operands.data(), arguments.operands.size()}, count, keywords.reads.size());
+  return submit_launch(call, *kernel.loaded, launcher, keywords, arguments.all(), count,
+                       keywords.reads.size());
 }
 
 nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
@@ -73,7 +71,7 @@ nb::object launch(nb::handle self, nb::handle arguments, nb::handle given) {
     result = kernel.loaded ? launch_loaded(call, kernel, launcher, arguments, keywords)
                            : launch_numba(call, kernel, launcher, arguments, keywords);
   }
-  if (auto* task = std::get_if<Task>(&result)) return nb::cast(std::move(*task));
+  if (auto* task = std::get_if<Task>(&result)) return new_object(std::move(*task));
 
   // `reads` may have been a generator.
   nb::dict again = given ? nb::steal<nb::dict>(PyDict_Copy(given.ptr())) : nb::dict();
@@ -143,7 +141,7 @@ void describe_spread(const Kernel& kernel, std::string name,
     parameter.spelling = type;
     loaded.argument_of_parameter.push_back(argument);
   }
-  loaded.own_name = std::move(name);
+  loaded.device->own_name = std::move(name);
   loaded.own_signature = std::move(signature);
 }
 
@@ -167,8 +165,8 @@ void bind_for_adapters(nb::module_& module) {
 Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& launcher,
                    const Keywords& keywords, std::span<const Operand> operands, std::size_t arguments,
                    std::size_t reads) {
-  LaunchCall build{.kernel = &Handles::loaded(kernel),
-                   .read_only = &Handles::reads(kernel),
+  const LoadedKernel& loaded = Handles::loaded(kernel);
+  LaunchCall build{.kernel = kernel,
                    .grid = launcher.grid,
                    .block = launcher.block,
                    .shared_bytes = keywords.shared_bytes,
@@ -178,14 +176,13 @@ Task submit_launch(Call& call, const abreast::Kernel& kernel, const Launcher& la
                    .stream = launcher.stream};
   if (launcher.stream_owner) build.stream_owner = keep(launcher.stream_owner);
   if (launcher.threads)
-    std::tie(build.grid, build.block) = shape_for_all(launcher, *build.kernel, build.shared_bytes);
-  Core& core = *build.kernel->core;
-  return Handles::task(
-      core, call.run([&] { return dispatch(core, call.scope(), keywords.name, operands, build); }));
+    std::tie(build.grid, build.block) = shape_for_all(launcher, loaded, build.shared_bytes);
+  return call.run([&] { return submit(*loaded.core, std::move(build), keywords.name, operands); });
 }
 
 void bind_kernels(nb::module_& module) {
-  nb::class_<Launcher> launcher(module, "Launcher", nb::is_final(), "A kernel with its grid and block.");
+  nb::class_<Launcher> launcher(module, "Launcher", nb::is_final(), nb::pooled(),
+                                "A kernel with its grid and block.");
   launcher.def(
       "__call__",
       [](nb::handle self, const nb::args& arguments, const nb::kwargs& keywords) {

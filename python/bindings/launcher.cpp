@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include "bindings/kernel.hpp"
-#include "runtime/core.hpp"
-#include "runtime/launch_call.hpp"
 
 namespace abreast::python {
 namespace {
@@ -12,6 +10,8 @@ namespace {
 Import handle_of_stream{"abreast._given_streams", "handle_of"};
 
 std::int64_t integer_of(nb::handle number, const Kernel& kernel, std::string_view what) {
+  if (std::int64_t plain = 0; PyLong_CheckExact(number.ptr()) && nb::try_cast(number, plain, false))
+    return plain;
   if (PyIndex_Check(number.ptr()) == 0) {
     throw ArgumentError(fmt::format("{}: {} has {}, which is not an integer. Divide with //.", kernel.name,
                                     what, nb::repr(number).c_str()));
@@ -33,8 +33,9 @@ Dim3 dim3_of(nb::handle given, const Kernel& kernel, std::string_view what) {
 
 void set_stream(Launcher& launcher, const Kernel& kernel, nb::handle stream) {
   if (stream.is_none()) return;
-  const nb::object handle = handle_of_stream(stream, nb::str(kernel.name.c_str()), ordinal_of(*kernel.core));
-  launcher.stream = stream_from(nb::cast<std::uintptr_t>(handle));
+  const nb::object handle =
+      handle_of_stream(stream, nb::str(kernel.name.c_str()), ordinal_of(kernel.core->info()));
+  launcher.stream = stream_numbered(nb::cast<std::uintptr_t>(handle));
   if (!PyLong_Check(stream.ptr())) launcher.stream_owner = nb::borrow(stream);
 }
 
@@ -61,7 +62,7 @@ nb::object configure(nb::handle kernel, nb::handle shape) {
                     dim3_of(item(1), self, "the block")};
   if (count > 2) set_stream(launcher, self, item(2));
   if (count > 3) launcher.shared_bytes = count_from(item(3), self, "shared_bytes");
-  return nb::cast(std::move(launcher));
+  return new_object(std::move(launcher));
 }
 
 nb::object for_all(nb::handle kernel, nb::handle threads, nb::handle block, nb::handle stream,
@@ -78,7 +79,7 @@ nb::object for_all(nb::handle kernel, nb::handle threads, nb::handle block, nb::
   }
   set_stream(launcher, self, stream);
   launcher.shared_bytes = count_from(shared_bytes, self, "sharedmem");
-  return nb::cast(std::move(launcher));
+  return new_object(std::move(launcher));
 }
 
 std::pair<Dim3, Dim3> shape_for_all(const Launcher& launcher, const LoadedKernel& build,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "bindings/call.hpp"
+#include "front/sharing.hpp"
 
 namespace abreast::python {
 namespace {
@@ -45,28 +46,21 @@ StreamReaders& current_readers() {
 
 }  // namespace
 
-void note_blocking_streams(Device& device) {
+void read_library_streams(Device& device, LibraryStreams& streams, nb::list* owners) {
+  for (StreamReader& reader : current_readers()) {
+    nb::object given = call_user_with(reader.read, nb::steal(PyLong_FromLong(ordinal_of(device.info()))));
+    Stream stream = nullptr;
+    if (!given.is(reader.on_default)) {
+      const bool is_handle = PyLong_Check(given.ptr());
+      stream = stream_numbered(nb::cast<std::uintptr_t>(is_handle ? given : given.attr("ptr")));
+      if (stream != nullptr && owners != nullptr && !is_handle) owners->append(given);
+      if (stream == nullptr) reader.on_default = std::move(given);
+    }
+    streams.push_back({stream, reader.library});
+  }
   auto known = device.blocking_streams.load(std::memory_order_relaxed);
   while (known < libraries_have && !device.blocking_streams.compare_exchange_weak(known, libraries_have)) {
   }
-}
-
-bool read_current_streams(int ordinal, LibraryStreams& streams, nb::list* owners) {
-  bool any_default = false;
-  for (StreamReader& reader : current_readers()) {
-    nb::object given = call_user_with(reader.read, nb::steal(PyLong_FromLong(ordinal)));
-    if (!given.is(reader.on_default)) {
-      const bool is_handle = PyLong_Check(given.ptr());
-      if (Stream stream = stream_from(nb::cast<std::uintptr_t>(is_handle ? given : given.attr("ptr")))) {
-        streams.push_back({stream, reader.library});
-        if (owners != nullptr && !is_handle) owners->append(given);
-        continue;
-      }
-      reader.on_default = std::move(given);
-    }
-    any_default = true;
-  }
-  return any_default;
 }
 
 }  // namespace abreast::python

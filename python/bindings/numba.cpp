@@ -4,8 +4,7 @@
 
 #include "bindings/kernel.hpp"
 #include "bindings/param.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/storage.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
 namespace {
@@ -47,10 +46,11 @@ class Spread {
       return;
     }
     const Via via{Via::Kind::argument, index};
-    const Argument& argument = arguments_.add(object, via);
+    const Argument& argument = arguments_.add(object, via, Argument::Use::argument);
     // A Param's present value gives the types and sizes.
-    const Argument& value =
-        argument.kind == Argument::Kind::param ? arguments_.add(argument.param->value(), via) : argument;
+    const Argument& value = argument.kind == Argument::Kind::param
+                                ? arguments_.add(argument.param->value(), via, Argument::Use::argument)
+                                : argument;
     Operand operand = argument.operand;
     operand.only_read = operand.only_read || std::ranges::count(kernel_.numba_reads, index) != 0;
 

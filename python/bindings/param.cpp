@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include "abreast/param.hpp"
-#include "api/runtimes.hpp"
 #include "bindings/argument.hpp"
 #include "bindings/module.hpp"
-#include "runtime/arguments.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::python {
 namespace {

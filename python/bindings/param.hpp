@@ -4,7 +4,7 @@
 #include <string>
 
 #include "bindings/call.hpp"
-#include "runtime/params.hpp"
+#include "front/params.hpp"
 
 namespace abreast::python {
 

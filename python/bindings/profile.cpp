@@ -8,17 +8,17 @@
 
 #include <sstream>
 
-#include "api/handles.hpp"
 #include "bindings/blocks.hpp"
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
+#include "front/handles.hpp"
 
 namespace abreast::python {
 namespace {
 
 class OpenProfile final : public Opened {
  public:
-  explicit OpenProfile(const Runtime& runtime) : profile_(runtime) {}
+  explicit OpenProfile(Profile profile) : profile_(std::move(profile)) {}
 
   void close(bool /*failed*/) override {
     Call().run_slow([&] { profile_.stop(); });
@@ -30,8 +30,8 @@ class OpenProfile final : public Opened {
 };
 
 std::unique_ptr<Opened> open_profile(const Started& started, nb::object result) {
-  auto opened =
-      Call().run_slow([&] { return std::make_unique<OpenProfile>(Handles::runtime(*started.core)); });
+  auto opened = std::make_unique<OpenProfile>(
+      Call().run_slow([&] { return Profile(Handles::runtime(*started.core)); }));
   opened->value = std::move(result);
   return opened;
 }

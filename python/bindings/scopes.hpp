@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings/interpreter.hpp"
-#include "runtime/scope.hpp"
+#include "front/core.hpp"
 
 namespace abreast::python {
 

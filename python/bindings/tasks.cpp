@@ -1,113 +1,108 @@
 #include <nanobind/stl/string_view.h>
 
-#include "api/handles.hpp"
 #include "bindings/argument.hpp"
 #include "bindings/device.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/module.hpp"
-#include "runtime/core.hpp"
+#include "front/waits.hpp"
 
 namespace abreast::python {
 namespace {
 
 Import awaited{"abreast._awaiting", "awaited"};
 
-// A plan owns its functions itself; see `run` in scopes.cpp.
-std::shared_ptr<const Body> body_of(nb::handle function, const Scope& scope, Runner runner, int ordinal,
-                                    bool default_stream = false) {
-  const Kept kept = scope.recording != nullptr ? Kept(function.ptr(), [](PyObject*) {}) : keep(function);
-  return std::make_shared<const Body>([kept, runner, ordinal, default_stream](Stream stream) {
-    const Gil gil;
-    try {
-      const RunningTask& running = *this_thread_scope().running;
-      const bool capturing = running.kind == RunningTask::Kind::capture;
-      call_user(kept.get(), runner == Runner::host
-                                ? nb::tuple()
-                                : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream), ordinal, capturing,
-                                                 default_stream && running.lent != nullptr));
-    } catch (const nb::python_error& error) {
-      throw RaisedInTask(error);
-    }
-  });
-}
-
 // What host tasks and stream callbacks share.
-struct Submission {
-  Submission(const Started* device, nb::handle given_reads, nb::handle given_writes,
-             std::string_view task_name)
-      : reads(declared(given_reads)), writes(declared(given_writes)), name(task_name), core(choose(device)) {}
+class Submission {
+ public:
+  Submission(const Started* device, nb::handle reads, nb::handle writes, std::string_view name,
+             const Queue& queue = {})
+      : reads_(declared(reads)), writes_(declared(writes)), name_(name), core_(choose(device, queue)) {}
 
-  Core& choose(const Started* device) const {
-    Core* found = device != nullptr ? device->core : core_among(writes);
-    return choose_core(found != nullptr ? found : core_among(reads), {}, call.scope());
+  BodyCall body(nb::handle function, bool is_callback, bool default_stream = false) const {
+    // A plan owns its functions itself; see `run` in scopes.cpp.
+    const Kept kept = is_recorded() ? Kept(function.ptr(), [](PyObject*) {}) : keep(function);
+    const auto call = [kept, is_callback, default_stream, ordinal = ordinal_of(core_.info())](Stream stream) {
+      const Gil gil;
+      try {
+        const RunningTask& running = *this_thread_scope().running;
+        call_user(kept.get(), !is_callback ? nb::tuple()
+                                           : nb::make_tuple(reinterpret_cast<std::uintptr_t>(stream), ordinal,
+                                                            running.kind == RunningTask::Kind::capture,
+                                                            default_stream && running.lent != nullptr));
+      } catch (const nb::python_error& error) {
+        throw RaisedInTask(error);
+      }
+    };
+    return {std::make_shared<const Body>(call), reads_.size(), is_callback, false, default_stream};
   }
 
-  Call call;
-  nb::tuple reads;
-  nb::tuple writes;
-  std::string_view name;
-  Core& core;
+  bool is_recorded() const { return call_.scope().recording != nullptr; }
+
+  void capture(BodyCall& body, nb::handle function) {
+    const Arguments arguments = read(reads_, writes_);
+    call_user(function.attr("prepare_capture"), nb::make_tuple(ordinal_of(core_.info())));
+    call_.run([&] { detail::capture(core_, body, name_, arguments.all()); });
+  }
+
+  Task submit(const BodyCall& body, const nb::tuple& also_written = {}) {
+    const Arguments arguments = read(reads_, writes_, also_written);
+    return call_.run([&] { return detail::submit(core_, body, name_, arguments.all()); });
+  }
+
+  void count_as_written(const Task& task, const nb::tuple& results) {
+    Arguments arguments = read({}, results);
+    for (Operand& operand : arguments.operands) operand.to_const = false;
+    call_.run(
+        [&] { detail::submit(core_, ResultCall{Handles::id(task)}, ResultCall::name, arguments.all()); });
+  }
+
+ private:
+  Core& choose(const Started* device, const Queue& queue) const {
+    if (device != nullptr || Handles::state(queue))
+      return choose_core(device != nullptr ? device->core : nullptr, {}, queue);
+    Core* found = core_among(writes_);
+    return choose_core(found != nullptr ? found : core_among(reads_));
+  }
+
+  Arguments read(const nb::tuple& reads, const nb::tuple& writes, const nb::tuple& also_written = {}) {
+    return {call_, core_, name_, reads, writes, also_written};
+  }
+
+  Call call_;
+  nb::tuple reads_;
+  nb::tuple writes_;
+  std::string_view name_;
+  Core& core_;
 };
 
-std::span<const Operand> operands_of(const Arguments& arguments) {
-  return {arguments.operands.data(), arguments.operands.size()};
-}
-
-Task submit(Submission& given, BodyCall body, const nb::tuple& also_written = {}) {
-  Arguments arguments(given.call, given.core, given.name,
-                      given.reads.size() + given.writes.size() + also_written.size());
-  arguments.declare(given.reads, Via::Kind::reads);
-  arguments.declare(given.writes, Via::Kind::writes);
-  arguments.declare(also_written, Via::Kind::writes);
-  return given.call.run(
-      [&] { return submit_body(std::move(body), given.call.scope(), given.name, operands_of(arguments)); });
-}
-
 Task host_task(const Started* device, nb::handle function, nb::handle reads, nb::handle writes,
-               const PythonQueue* queue, std::string_view name) {
-  const auto state = queue != nullptr ? Handles::state(queue->queue) : nullptr;
-  const Started of_queue{state ? &state->core : nullptr};
-  Submission given(device == nullptr && state ? &of_queue : device, reads, writes, name);
-  return submit(given, {&given.core, Runner::host, given.reads.size(),
-                        body_of(function, given.call.scope(), Runner::host, 0), state});
-}
-
-void capture(Submission& given, BodyCall& body, nb::handle function) {
-  Arguments arguments(given.call, given.core, given.name, given.reads.size() + given.writes.size());
-  arguments.declare(given.reads, Via::Kind::reads);
-  arguments.declare(given.writes, Via::Kind::writes);
-  call_user(function.attr("prepare_capture"), nb::make_tuple(ordinal_of(given.core)));
-  given.call.run([&] { body.capture(given.call.scope(), given.name, operands_of(arguments)); });
+               const PythonQueue* given_queue, std::string_view name) {
+  const Queue queue = given_queue != nullptr ? given_queue->queue : Queue();
+  Submission submission(device, reads, writes, name, queue);
+  BodyCall body = submission.body(function, false);
+  body.queue = queue;
+  return submission.submit(body);
 }
 
 Task callback(const Started* device, nb::handle function, nb::handle reads, nb::handle writes, bool captures,
               bool whole_gpu, bool default_stream, std::string_view name) {
-  Submission given(device, reads, writes, name);
-  const Scope& scope = given.call.scope();
-  BodyCall body{&given.core, Runner::stream, given.reads.size(),
-                body_of(function, scope, Runner::stream, ordinal_of(given.core), default_stream)};
+  Submission submission(device, reads, writes, name);
+  BodyCall body = submission.body(function, true, default_stream);
   body.whole_gpu = whole_gpu;
-  body.default_stream = default_stream;
   const auto returned = [&] { return nb::tuple(function.attr("returned_arrays")); };
-  if (scope.recording != nullptr) {
-    if (captures) capture(given, body, function);
-    return submit(given, std::move(body), returned());
+  if (submission.is_recorded()) {
+    if (captures) submission.capture(body, function);
+    return submission.submit(body, returned());
   }
-
-  Task task = submit(given, std::move(body));
+  Task task = submission.submit(body);
   if (Handles::id(task) == 0) return {};  // it joined another library's capture, and has its result
-  const nb::tuple results = returned();
-  if (results.empty()) return task;
-  Arguments arguments(given.call, given.core, name, results.size());
-  arguments.declare(results, Via::Kind::writes);
-  for (Operand& operand : arguments.operands) operand.to_const = false;
-  given.call.run([&] { submit_as_written(given.core, scope, Handles::id(task), operands_of(arguments)); });
+  if (const nb::tuple results = returned(); !results.empty()) submission.count_as_written(task, results);
   return task;
 }
 
-void when_done(const Task& task, nb::handle notify) {
+void notify_when_done(const Task& task, nb::handle notify) {
   const Call call;
-  Handles::core(task)->when_done(Handles::id(task), [kept = keep(notify)](Stream) {
+  when_done(task, [kept = keep(notify)](Stream) {
     const Gil gil;
     try {
       call_user(kept.get(), nb::tuple());
@@ -125,7 +120,7 @@ auto waiting(const Task& task) {
 }  // namespace
 
 void bind_tasks(nb::module_& module) {
-  nb::class_<Task>(module, "Task",
+  nb::class_<Task>(module, "Task", nb::pooled(),
                    "Submitted work. Dropping a Task neither waits nor cancels. It can be awaited.")
       .def(nb::init<>(), "A task that is done.")
       .def(nb::init<const Task&>(), "The same task.")
@@ -142,7 +137,7 @@ void bind_tasks(nb::module_& module) {
                                       "Host tasks on one queue run one at a time, in the order submitted.");
 
   module.def("finish", [](const Task& task) { Call().run([&] { finish(task); }); });
-  module.def("when_done", when_done);
+  module.def("when_done", notify_when_done);
 }
 
 void bind_submissions(nb::module_& module) {

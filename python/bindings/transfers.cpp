@@ -1,12 +1,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include "api/handles.hpp"
 #include "bindings/argument.hpp"
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
 #include "bindings/param.hpp"
-#include "runtime/sharing.hpp"
 
 namespace abreast::python {
 namespace {
@@ -41,8 +39,8 @@ std::optional<Array> borrowed(const Started* device, nb::handle object, std::str
   Call call;
   const Place place{task, {Via::Kind::argument, index}};
   Argument argument;
-  argument.read(call, choose_core(device != nullptr ? device->core : nullptr, {}, call.scope()), object,
-                place, call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::as_array);
+  argument.read(call, choose_core(device != nullptr ? device->core : nullptr), object, place,
+                call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::as_array);
   if (argument.kind != Argument::Kind::array) return std::nullopt;
   const View& view = view_of(argument.operand);
   const DType& bytes = DType::of(nb::str("uint8"));
@@ -91,10 +89,7 @@ nb::tuple read_dlpack(nb::handle capsule) {
 void bind_transfers(nb::module_& module) {
   module.def("borrow", borrowed, "device"_a.none(), "object"_a.none(), "task"_a, "index"_a,
              "any_layout"_a = false);
-  module.def("take_over", [](const Array& array) {
-    Call call;
-    call.run([&] { take_over(call.scope(), array.view); });
-  });
+  module.def("take_over", [](const Array& array) { Call().run([&] { take_over(array.view); }); });
   module.def("upload", upload_from, "to"_a, "now"_a, "source"_a);
   module.def("download", download_into, "to"_a, "source"_a);
   module.def("copy", [](nb::handle to, nb::handle from) {

@@ -1,10 +1,5 @@
-#include <fmt/core.h>
-
-#include "abreast/array.hpp"
 #include "c_api/operands.hpp"
 #include "c_api/waits.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/storage.hpp"
 
 using namespace abreast::detail;
 using namespace abreast::detail::c;
@@ -15,11 +10,7 @@ abreast::Task copy_elements(const View& to, const View& from) {
   if (to.storage && from.storage) return copy(as_operand(to), as_operand(from));
   if (!to.storage && !from.storage)
     throw abreast::ArgumentError("copy: the source and the destination are both on the host. Use memcpy.");
-  if (to.element != from.element) {
-    throw abreast::ArgumentError(
-        fmt::format("copy: the destination holds {}, but the source holds {}. Convert one of them.",
-                    element_name(to.element), element_name(from.element)));
-  }
+  check_elements(to.element, from.element);
   if (to.storage) return upload(as_operand(to), to.element, {from.data, from.size});
   download(to.data, to.size, from);
   return {};
@@ -33,8 +24,8 @@ abreast_status abreast_allocate(abreast_caller caller, size_t bytes, uint32_t me
     if (memory != ABREAST_DEVICE_MEMORY && memory != ABREAST_PINNED_MEMORY)
       throw abreast::ArgumentError("`memory` must be ABREAST_DEVICE_MEMORY or ABREAST_PINNED_MEMORY.");
     const Memory kind = memory == ABREAST_PINNED_MEMORY ? Memory::pinned : Memory::device;
-    out = Arrays::add(
-        std::make_shared<View>(allocate_array(self.core(), self.scope, bytes, element_of<std::byte>, kind)));
+    out =
+        Arrays::add(std::make_shared<View>(allocate_array(self.core(), bytes, element_of<std::byte>, kind)));
   });
 }
 

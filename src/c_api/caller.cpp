@@ -6,9 +6,10 @@
 #include <array>
 #include <atomic>
 #include <new>
+#include <ranges>
 #include <utility>
 
-#include "api/runtimes.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::detail::c {
 namespace {
@@ -16,38 +17,22 @@ namespace {
 // Apart from the threads' own, which count from 1.
 std::atomic<ThreadKey> next_caller_key = ThreadKey{1} << 63;
 
-// The runtime's messages name their fixes in C++.
-std::string in_c_words(std::string message) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> words{{
-      {"abreast::array(source)", "a third array"},
-      {"abreast::array", "abreast_copy"},
-      {"Wait after plan.run(), or do it in a host_task of the plan.", "Wait after the plan has been run."},
-      {"Load the source's kernels in one call, with abreast::kernels.",
-       "Wrap it in a kernel that is no template."},
-  }};
-  for (const auto& [theirs, ours] : words) {
-    if (const std::size_t at = message.find(theirs); at != std::string::npos)
-      message.replace(at, theirs.size(), ours);
-  }
-  return message;
-}
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> c_words{{
+    {"abreast::array(source)", "a third array"},
+    {"abreast::array", "abreast_copy"},
+    {"Wait after plan.run(), or do it in a host_task of the plan.", "Wait after the plan has been run."},
+    {"Load the source's kernels in one call, with abreast::kernels.",
+     "Wrap it in a kernel that is no template."},
+}};
 
-template <class Type>
-bool is_a(const std::exception& error) {
-  return dynamic_cast<const Type*>(&error) != nullptr;
-}
-
-abreast_status status_of(const std::exception& error) {
-  if (is_a<BadHandle>(error)) return ABREAST_BAD_HANDLE;
-  if (is_a<SpoiltCapture>(error)) return ABREAST_CAPTURE_SPOILT;
-  if (is_a<ArgumentError>(error)) return ABREAST_ARGUMENT_ERROR;
-  if (is_a<StateError>(error)) return ABREAST_STATE_ERROR;
-  if (is_a<CompileError>(error)) return ABREAST_COMPILE_ERROR;
-  if (is_a<OutOfMemory>(error) || is_a<std::bad_alloc>(error)) return ABREAST_OUT_OF_MEMORY;
-  if (is_a<DeviceFault>(error)) return ABREAST_DEVICE_FAULT;
-  if (is_a<DeviceError>(error)) return ABREAST_DEVICE_ERROR;
-  if (is_a<TaskError>(error)) return ABREAST_TASK_ERROR;
-  return is_a<TraceError>(error) ? ABREAST_TRACE_ERROR : ABREAST_OTHER_ERROR;
+abreast_status status_of(const std::exception& error, Described::Kind kind) {
+  constexpr std::array<abreast_status, Described::other + 1> by_kind{
+      ABREAST_ARGUMENT_ERROR, ABREAST_STATE_ERROR,  ABREAST_COMPILE_ERROR,
+      ABREAST_OUT_OF_MEMORY,  ABREAST_DEVICE_FAULT, ABREAST_DEVICE_ERROR,
+      ABREAST_TASK_ERROR,     ABREAST_TRACE_ERROR,  ABREAST_OTHER_ERROR};
+  if (dynamic_cast<const BadHandle*>(&error) != nullptr) return ABREAST_BAD_HANDLE;
+  if (dynamic_cast<const SpoiltCapture*>(&error) != nullptr) return ABREAST_CAPTURE_SPOILT;
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? ABREAST_OUT_OF_MEMORY : by_kind[kind];
 }
 
 }  // namespace
@@ -56,40 +41,37 @@ Caller::Caller() : scope{.thread = next_caller_key++} {}
 
 Caller::~Caller() {
   capture = {};
-  while (!open.empty()) end_innermost();
+  const ScopeChange inside({.thread = scope.thread});
+  for (; !open.empty(); open.pop_back()) open.back().end();
 }
 
 Core& Caller::core() const { return chosen != nullptr ? *chosen : default_core(); }
 
-Caller::Open Caller::end_innermost() {
-  Open ended = std::move(open.back());
-  open.pop_back();
-  scope = ended.outer;
-  if (ended.hold) ended.hold->end(scope);
-  return ended;
+void Caller::apply_scopes() {
+  scope = {.thread = scope.thread};
+  for (const OpenScope& each : open | std::views::reverse) each.apply(scope);
+  this_thread_scope() = scope;
 }
 
-abreast_status status_of_exception(Caller* caller) noexcept {
-  abreast_status status = ABREAST_OTHER_ERROR;
-  const char* message = "An unknown exception was thrown.";
+abreast_status status_of_exception(Caller* caller) noexcept try {
+  std::string unused;
+  std::string& message = caller != nullptr ? caller->message : unused;
+  message.clear();
   try {
     throw;
   } catch (const Interrupted&) {
-    status = ABREAST_NOT_READY;
     message = "The work has not finished yet.";
+    return ABREAST_NOT_READY;
   } catch (const std::exception& error) {
-    status = status_of(error);
-    message = error.what();  // it lives as long as the handler that called this
-  } catch (...) {            // NOLINT(bugprone-empty-catch)
+    const Described described = describe(error, {c_words});
+    message = described.message;
+    return status_of(error, described.kind);
+  } catch (...) {
+    message = "An unknown exception was thrown.";
+    return ABREAST_OTHER_ERROR;
   }
-  if (caller == nullptr) return status;
-  try {
-    const bool quotes_user = status == ABREAST_COMPILE_ERROR || status == ABREAST_TRACE_ERROR;
-    caller->message = quotes_user ? message : in_c_words(message);
-  } catch (const std::bad_alloc&) {
-    caller->message.clear();
-  }
-  return status;
+} catch (const std::bad_alloc&) {
+  return ABREAST_OUT_OF_MEMORY;
 }
 
 void throw_null(std::string_view name) {

@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "c_api/handle_table.hpp"
-#include "runtime/core.hpp"
-#include "runtime/recording.hpp"
+#include "front/scopes.hpp"
 
 namespace abreast::detail::c {
 
@@ -23,14 +22,8 @@ class Caller {
   /// Starts the default device if none was chosen.
   Core& core() const;
 
-  /// A scope that has begun.
-  struct Open {
-    Scope outer;
-    std::unique_ptr<Hold> hold{};
-    std::unique_ptr<Recording> recording{};
-    bool tunes = false;
-  };
-  Open end_innermost();
+  /// Gives the thread, too, the scopes that are open now.
+  void apply_scopes();
 
   struct Capture {
     Core* core = nullptr;
@@ -47,12 +40,22 @@ class Caller {
 
   std::mutex turn;
   Scope scope;
-  std::vector<Open> open;
+  std::vector<OpenScope> open;
   Capture capture;
   Taken taken;
   Core* chosen = nullptr;
   std::string message;
   std::string text;
+};
+
+/// A plan as C has it. Its only Params are its launches' random seeds, which each run renews.
+struct SeededPlan {
+  std::vector<std::shared_ptr<ParamState>> seeds;
+  Plan plan;
+  std::mutex seeding{};  // from setting the seeds until a run has read them
+
+  explicit SeededPlan(OpenScope& recorded)
+      : seeds(recorded.recording->separate_params()), plan(recorded.plan()) {}
 };
 
 class SpoiltCapture : public Error {

@@ -20,12 +20,12 @@ const LoadedKernel& captured_kernel(Core& core, const CapturedLaunch& launch) {
   if (kernel.signature().size != launch.arguments.size()) {
     throw StateError(fmt::format(
         "A captured kernel has the address that {} had. Keep a module loaded once its kernels have run here.",
-        kernel.name()));
+        kernel.device->name()));
   }
   if (launch.cluster != Dim3{} && launch.cluster != kernel.device->cluster) {
     throw ArgumentError(fmt::format(
         "{}: a cluster's size cannot be chosen in a captured launch. Launch it outside a capture.",
-        kernel.name()));
+        kernel.device->name()));
   }
   return kernel;
 }

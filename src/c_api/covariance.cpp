@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "api/handles.hpp"
 #include "c_api/operands.hpp"
 #include "cov/moments.hpp"
-#include "runtime/storage.hpp"
 
 namespace abreast::detail::c {
 namespace {

@@ -1,4 +1,3 @@
-#include "api/runtimes.hpp"
 #include "c_api/caller.hpp"
 
 using namespace abreast::detail;
@@ -20,7 +19,7 @@ abreast_status abreast_get_device(abreast_caller caller, abreast_device* device)
 
 abreast_status abreast_get_counters(abreast_caller caller, abreast_counters* counters) {
   return enter(caller, [&](const Caller& self) {
-    const abreast::Counters now = self.core().counters();
+    const abreast::Counters now = Handles::runtime(self.core()).counters();
     write_sized(counters, "counters",
                 {0, now.tasks, now.launches, now.batches, now.batched_launches, now.replays, now.graphs_built,
                  now.waits});

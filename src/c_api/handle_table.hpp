@@ -19,7 +19,7 @@ struct View;
 namespace abreast::detail::c {
 
 class Caller;
-class SeededPlan;
+struct SeededPlan;
 struct SharedProfile;
 
 /// A handle's top byte, so that one which was released can still be named.

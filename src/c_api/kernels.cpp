@@ -1,8 +1,5 @@
-#include "api/handles.hpp"
 #include "c_api/operands.hpp"
 #include "c_api/waits.hpp"
-#include "runtime/dispatch.hpp"
-#include "runtime/launch_call.hpp"
 
 using namespace abreast::detail;
 using namespace abreast::detail::c;
@@ -30,17 +27,16 @@ abreast_status abreast_launch(abreast_caller caller, abreast_kernel kernel, cons
     const auto found = Kernels::get(kernel);
     const abreast_launch_options given =
         options != nullptr ? sized_input(options, "options") : abreast_launch_options{};
-    const LaunchCall call{.kernel = &Handles::loaded(*found),
-                          .read_only = &Handles::reads(*found),
+    const LaunchCall call{.kernel = *found,
                           .grid = {required(grid, "grid"), grid[1], grid[2]},
                           .block = {required(block, "block"), block[1], block[2]},
                           .shared_bytes = given.shared_bytes,
                           .cooperative = given.cooperative != 0,
                           .arguments = count,
                           .reads = given.read_count};
-    Core& core = *call.kernel->core;
+    Core& core = *Handles::loaded(*found).core;
     const std::string_view name = or_empty(given.name);
     const LaunchOperands operands(self, core, name.empty() ? found->name() : name, arguments, count, given);
-    write_task(task, Handles::task(core, dispatch(core, self.scope, name, operands.all(), call)));
+    write_task(task, submit(core, call, name, operands.all()));
   });
 }

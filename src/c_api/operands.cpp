@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/arguments.hpp"
-#include "runtime/sharing.hpp"
-#include "runtime/storage.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::detail::c {
 namespace {
@@ -46,11 +44,6 @@ std::size_t natural_alignment(Element element) {
 
 }  // namespace
 
-// The per-thread default stream means nothing on the thread that issues the task. The legacy one covers it.
-Stream stream_to_follow(void* stream) {
-  return reinterpret_cast<std::uintptr_t>(stream) <= 2 ? nullptr : static_cast<Stream>(stream);
-}
-
 View elements_of(const Caller& caller, Core* core, const abreast_operand& operand, std::string_view task,
                  Via via) {
   const auto refusal = [&](std::string_view problem) {
@@ -82,8 +75,8 @@ View elements_of(const Caller& caller, Core* core, const abreast_operand& operan
       (reinterpret_cast<std::uintptr_t>(view.data) & (alignment - 1)) != 0)
     throw refusal(fmt::format("is not aligned. Start it at a multiple of {} bytes.", alignment));
   if (operand.where == ABREAST_BORROWED) {
-    view = borrow(core != nullptr ? *core : caller.core(), caller.scope, view, nullptr, task, via);
-    view.storage->stream = stream_to_follow(operand.stream);
+    view = borrow(core != nullptr ? *core : caller.core(), view, nullptr, task, via);
+    view.storage->stream = stream_numbered(reinterpret_cast<std::uintptr_t>(operand.stream));
   }
   return view;
 }

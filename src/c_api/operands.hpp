@@ -4,13 +4,10 @@
 #include <span>
 #include <string_view>
 
-#include "abreast/detail/operand.hpp"
 #include "c_api/caller.hpp"
+#include "front/sharing.hpp"
 
 namespace abreast::detail::c {
-
-/// The stream that tasks are ordered with, for one that a caller names.
-Stream stream_to_follow(void* stream);
 
 /// The checked elements of an operand. Those on the host have no storage. Borrowed ones are for `core`, or
 /// without it for the caller's device.
@@ -20,10 +17,6 @@ View elements_of(const Caller& caller, Core* core, const abreast_operand& operan
 /// The same, for a place that takes no ordinary host memory.
 View device_elements_of(const Caller& caller, Core* core, const abreast_operand& operand,
                         std::string_view task, Via via);
-
-inline Operand as_operand(const View& array) {
-  return {.kind = Operand::Kind::array, .element = array.element, .data = &array};
-}
 
 /// A launch's arguments, then its reads, then its writes.
 class LaunchOperands {

@@ -3,9 +3,8 @@
 #include <cmath>
 
 #include "abreast/profile.hpp"
-#include "api/handles.hpp"
 #include "c_api/caller.hpp"
-#include "c_api/seeded_plan.hpp"
+#include "front/handles.hpp"
 
 namespace abreast::detail::c {
 
@@ -23,7 +22,8 @@ std::string description_of(abreast_handle handle, std::uint32_t format) {
   if (format > ABREAST_HTML)
     throw ArgumentError(fmt::format("{} is no format. Give one such as ABREAST_TEXT.", format));
   if (format == ABREAST_TEXT && kind_of(handle) == HandleKind::kernel) return Kernels::get(handle)->name();
-  if (format == ABREAST_TEXT && kind_of(handle) == HandleKind::plan) return Plans::get(handle)->describe();
+  if (format == ABREAST_TEXT && kind_of(handle) == HandleKind::plan)
+    return (std::ostringstream() << Plans::get(handle)->plan).str();
   const auto report = Reports::get(handle);
   if (format == ABREAST_JSON) return report->json();
   return format == ABREAST_HTML ? report->html() : report->text({.colour = format == ABREAST_COLOURED_TEXT});

@@ -2,11 +2,8 @@
 
 #include <chrono>
 
-#include "abreast/scope.hpp"
-#include "api/handles.hpp"
-#include "api/runtimes.hpp"
 #include "c_api/operands.hpp"
-#include "runtime/storage.hpp"
+#include "front/waits.hpp"
 
 namespace abreast::detail::c {
 namespace {
@@ -32,9 +29,7 @@ class TimeLimit final : Language {
     constexpr std::uint64_t years = std::uint64_t{1} << 50;
     if (microseconds >= years) return;
     // With no time, a wait would notice only one of the lanes that have finished.
-    if (microseconds == 0) {
-      for (Core* core : started_cores()) core->has_finished(0);
-    }
+    if (microseconds == 0) poll_devices();
     ask_at = std::chrono::steady_clock::now() + std::chrono::microseconds(microseconds);
     this_thread_scope().language = this;
   }
@@ -45,8 +40,6 @@ class TimeLimit final : Language {
  private:
   void will_block() noexcept override {}
   bool interrupted() noexcept override { return true; }
-  void add_current_streams(Core& /*core*/, Request& /*request*/) override {}
-  void warn(const std::string& message) override { Scope().warn(message); }
 };
 
 }  // namespace
@@ -72,10 +65,7 @@ abreast_status abreast_wait_for(abreast_caller caller, const abreast_operand* el
   return enter(caller, [&](const Caller& self) {
     const View view = device_elements_of(self, nullptr, required(elements, "elements"), "wait", {});
     const TimeLimit limit(microseconds);
-    if (elements->only_read == 0 || elements->where != ABREAST_IN_ARRAY) return wait_for(view);
-    const Access reading = access_to(view, false);
-    if (self.scope.recording != nullptr) self.scope.recording->check_host_access(reading);
-    view.storage->core.wait(this_thread_scope(), reading);
+    elements->only_read != 0 && elements->where == ABREAST_IN_ARRAY ? wait_to_read(view) : wait_for(view);
   });
 }
 

@@ -1,5 +1,5 @@
 abreast_room(cli SOURCES command.cpp doctor_command.cpp explain_command.cpp profile_command.cpp progress_line.cpp terminal.cpp
-  USES doctor explain profile LIBRARIES CLI11::CLI11)
+  USES doctor explain profile system trace LIBRARIES CLI11::CLI11)
 target_compile_definitions(abreast_cli PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")
 
 add_executable(abreast_command main.cpp)

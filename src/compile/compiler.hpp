@@ -8,7 +8,7 @@
 #include "abreast/source.hpp"
 #include "compile/batch_table.hpp"
 #include "compile/disk_cache.hpp"
-#include "device/signature.hpp"
+#include "program/signature.hpp"
 
 namespace abreast::detail {
 

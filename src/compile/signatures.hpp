@@ -4,7 +4,7 @@
 
 #include "compile/ptx_module.hpp"
 #include "compile/source_compiler.hpp"
-#include "device/signature.hpp"
+#include "program/signature.hpp"
 
 namespace abreast::detail {
 

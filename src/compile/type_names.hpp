@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "device/signature.hpp"
+#include "program/signature.hpp"
 #include "system/symbols.hpp"
 
 namespace abreast::detail {

@@ -1,7 +1,7 @@
 abreast_room(cov
   SOURCES covariance.cpp device_sums.cpp host_products.cpp host_sums.cpp launches.cpp moments.cpp products.cpp
           single_sums.cpp streaming.cpp
-  USES api loader)
+  USES device front loader)
 abreast_embed_text(abreast_cov cov_arithmetic arithmetic.hpp)
 abreast_embed_text(abreast_cov cov_fused fused.cu)
 abreast_embed_text(abreast_cov cov_kernels kernels.cu)

@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 
 #include "abreast/scope.hpp"
-#include "api/handles.hpp"
 #include "cov/device_sums.hpp"
 #include "cov/host_sums.hpp"
 #include "cov/streaming.hpp"
 #include "device/host_memory.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/joining.hpp"
-#include "runtime/scope.hpp"
+#include "front/calls.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::detail::cov {
 namespace {
@@ -31,7 +29,7 @@ Moments::Moments(const Runtime& on, Count column_count, bool force_kernels)
   if (!this_thread_scope().can_get_results())
     throw StateError(
         "A covariance cannot be recorded in a plan, or computed inside a task. Compute it after those.");
-  refuse_in_capture(Handles::core(on), this_thread_scope(), "A covariance");
+  refuse_in_capture(Handles::core(on), "A covariance");
   check_room(0, false);
 }
 

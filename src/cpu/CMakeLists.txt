@@ -4,8 +4,8 @@ abreast_room(cpu
   SOURCES
     ${translation}
     block_runner.cpp cpu_device.cpp lanes.cpp fibre.cpp host_calls.cpp host_compiler.cpp host_module.cpp
-    lane_position.cpp lockstep.cpp stacks.cpp
-  USES system device compile loader
+    lane_position.cpp lockstep.cpp stacks.cpp stored_step.cpp
+  USES system program device compile loader
   LIBRARIES Boost::context Threads::Threads)
 
 set(prelude module_abi.hpp)

@@ -60,7 +60,7 @@ class CpuModule final : public Module {
     return {};
   }
 
-  const DeviceKernel& load(std::size_t index, bool for_batching) override {
+  DeviceKernel& load(std::size_t index, bool for_batching) override {
     CpuKernel& kernel = loaded_.emplace_back();
     kernel.host = host_.kernels()[index];
     kernel.description = kernel.host.description;
@@ -126,8 +126,8 @@ class CpuDevice final : public Device {
   void upload(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
 
-  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
-    return std::make_unique<CpuGraph>(steps);
+  std::unique_ptr<Graph> prepare(const Program& program) override {
+    return std::make_unique<CpuGraph>(program);
   }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& /*queue*/, Share /*share*/) override {
     return nullptr;

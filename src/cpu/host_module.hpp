@@ -13,8 +13,8 @@
 #include "compile/disk_cache.hpp"
 #include "cpu/module_abi.hpp"
 #include "cpu/pace.hpp"
-#include "device/signature.hpp"
 #include "loader/shared_library.hpp"
+#include "program/signature.hpp"
 
 namespace abreast::detail::cpu {
 

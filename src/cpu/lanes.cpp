@@ -30,8 +30,10 @@ void run_units(const StoredStep& step, std::uint64_t first, std::uint64_t last) 
 
 }  // namespace
 
-CpuGraph::CpuGraph(std::span<const StoredStep> given) {
-  for (const StoredStep& step : given) steps.push_back(std::make_shared<StoredStep>(step.view()));
+CpuGraph::CpuGraph(const Program& program) {
+  std::vector<const Launch*> room;
+  for (std::size_t step = 0; step < program.steps.groups.size(); ++step)
+    steps.push_back(std::make_shared<StoredStep>(program.step(step, room)));
 }
 
 void CpuGraph::update(std::size_t step, const Work& work) {

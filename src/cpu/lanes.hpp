@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cpu/host_module.hpp"
+#include "cpu/stored_step.hpp"
 #include "device/device.hpp"
 
 namespace abreast::detail::cpu {
@@ -25,7 +26,7 @@ struct CpuKernel final : DeviceKernel {
 
 class CpuGraph final : public Graph {
  public:
-  explicit CpuGraph(std::span<const StoredStep> given);
+  explicit CpuGraph(const Program& program);
   void update(std::size_t step, const Work& work) override;
 
   // Shared with the replays under way, which an update must leave as they were.

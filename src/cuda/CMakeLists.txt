@@ -1,5 +1,5 @@
 abreast_room(cuda
   SOURCES adopted.cpp context.cpp copy_kernel.cpp cuda_device.cpp foreign_captures.cpp foreign_streams.cpp graphs.cpp kernel_launch.cpp
     launch_capture.cpp legacy_bridge.cpp memory.cpp modules.cpp pinned_pool.cpp queue_work.cpp shares.cpp streams.cpp transfers.cpp
-  USES device compile loader)
+  USES compile device loader program system)
 abreast_embed_text(abreast_cuda copy_ptx copy.ptx)

@@ -85,7 +85,7 @@ class AdoptedKernel final : public Module {
 
   std::span<const KernelDescription> kernels() const override { return {&kernel_.description, 1}; }
   std::span<const Variable> variables() const override { return {}; }
-  const DeviceKernel& load(std::size_t /*kernel*/, bool /*for_batching*/) override { return kernel_; }
+  DeviceKernel& load(std::size_t /*kernel*/, bool /*for_batching*/) override { return kernel_; }
 
   std::optional<Variable> look_up(const std::string& symbol) const override {
     const Context::Current current(context_);

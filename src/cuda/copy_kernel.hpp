@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cuda/modules.hpp"
-#include "device/step.hpp"
+#include "program/step.hpp"
 
 namespace abreast::detail::cuda {
 

@@ -39,8 +39,8 @@ class CudaDevice final : public Device {
     transfers_.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
   }
 
-  std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) override {
-    return std::make_unique<CudaGraph>(context_, shares_, steps);
+  std::unique_ptr<Graph> prepare(const Program& program) override {
+    return std::make_unique<CudaGraph>(context_, shares_, program);
   }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) override {
     return std::make_unique<CudaGraph>(context_, shares_, capture_streams_.take(share), queue);

@@ -7,7 +7,7 @@
 namespace abreast::detail::cuda {
 
 // Nodes are added directly, not captured: it needs no streams, and gives the handles that updates need.
-CudaGraph::CudaGraph(const Context& context, Shares& shares, std::span<const StoredStep> steps)
+CudaGraph::CudaGraph(const Context& context, Shares& shares, const Program& program)
     : context_(context), shares_(shares) {
   const Context::Current current(context);
   CUgraph graph = nullptr;
@@ -16,8 +16,9 @@ CudaGraph::CudaGraph(const Context& context, Shares& shares, std::span<const Sto
 
   std::vector<std::vector<CUgraphNode>> by_lane;
   std::vector<CUgraphNode> after;
-  for (const StoredStep& stored : steps) {
-    const Step step = stored.view();
+  std::vector<const Launch*> room;
+  for (std::size_t number = 0; number < program.steps.groups.size(); ++number) {
+    const Step step = program.step(number, room);
     if (step.at.lane >= by_lane.size()) by_lane.resize(step.at.lane + 1);
     std::vector<CUgraphNode>& lane = by_lane[step.at.lane];
     after.clear();

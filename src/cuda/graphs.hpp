@@ -31,7 +31,7 @@ class CaptureStreams {
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(const Context& context, Shares& shares, std::span<const StoredStep> steps);
+  CudaGraph(const Context& context, Shares& shares, const Program& program);
 
   /// Captures what `queue` puts on its stream.
   CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,

@@ -4,7 +4,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "cuda/modules.hpp"
-#include "device/step.hpp"
+#include "program/step.hpp"
 
 namespace abreast::detail::cuda {
 

@@ -68,7 +68,7 @@ class CompiledKernels final : public Module {
     return variable_type(source_, name, target_, cache_);
   }
 
-  const DeviceKernel& load(std::size_t index, bool for_batching) override {
+  DeviceKernel& load(std::size_t index, bool for_batching) override {
     const Context::Current current(context_);
     auto kernel = std::make_unique<CudaKernel>();
     kernel->description = compiled_.kernels[index];

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "cuda/graphs.hpp"
 #include "cuda/queue_work.hpp"
@@ -53,15 +54,16 @@ bool Streams::passes_large_copies(const LaneState& lane, const Work& work) {
 }
 
 void Streams::issue(const Step& step) {
-  const Driver& driver = context_.driver;
   const Context::Current current(context_);
   LaneState& lane = lanes_[step.at.lane];
   if (!lane.stream) lane.stream = stream_for(lane.kind);
   CUstream stream = lane.stream.get();
-  if (spare_events_.empty()) spare_events_.emplace_back(make_event(context_));
-  if (lane.events.full()) lane.events.set_capacity(std::max<std::size_t>(16, 2 * lane.events.capacity()));
+  const bool is_brief = step.is_brief && !step.timed && step.after.empty() && step.after_streams.empty();
+  if (!is_brief && lane.unmarked != 0) record_event(lane, lane.unmarked);
 
   follow(stream, step.after);
+  // Made now, so that work is never left queued by a failure to make its event.
+  if (spare_events_.empty()) spare_events_.emplace_back(make_event(context_));
   for (CUstream other : step.after_streams) {
     if (other != nullptr || !bridge_.follow_around(stream)) foreign_.follow(stream, other);
   }
@@ -74,20 +76,41 @@ void Streams::issue(const Step& step) {
     queue_work(context_, step.work, stream, launch_);
   }
 
-  context_.check(driver.cuEventRecord(spare_events_.back().get(), stream), "marking a step's end");
-  lane.events.push_back(std::move(spare_events_.back()));
-  spare_events_.pop_back();
+  lane.brief_steps = is_brief ? lane.brief_steps + 1 : 0;
+  if (lane.brief_steps > costs::brief_steps_with_own_events &&
+      lane.unmarked + 1 < costs::steps_sharing_an_event) {
+    ++lane.unmarked;
+  } else {
+    record_event(lane, lane.unmarked + 1);
+  }
   if (has_large_copy(step.work)) lane.last_large_copy = step.at.count;
   if (timing) lane.timings.push_back(std::move(*timing));
 }
 
-void Streams::follow(CUstream stream, std::span<const Mark> marks) const {
+void Streams::record_event(LaneState& lane, std::uint32_t steps) {
+  if (spare_events_.empty()) spare_events_.emplace_back(make_event(context_));
+  if (lane.events.reserve() < steps) lane.events.set_capacity(2 * (lane.events.size() + steps));
+  context_.check(context_.driver.cuEventRecord(spare_events_.back().get(), lane.stream.get()),
+                 "marking a step's end");
+  while (--steps != 0) lane.events.push_back(spare_events_.back());
+  lane.events.push_back(std::move(spare_events_.back()));
+  spare_events_.pop_back();
+  lane.unmarked = 0;
+}
+
+// Whoever needs one mark will probably need the next ones too.
+const Streams::Event& Streams::event_at(Mark mark) {
+  LaneState& lane = lanes_[mark.lane];
+  lane.brief_steps = 0;
+  if (mark.count > lane.retired + lane.events.size()) record_event(lane, lane.unmarked);
+  return lane.events[mark.count - lane.retired - 1];
+}
+
+void Streams::follow(CUstream stream, std::span<const Mark> marks) {
   for (const Mark mark : marks) {
-    const LaneState& lane = lanes_[mark.lane];
-    if (mark.count <= lane.reached) continue;
-    context_.check(
-        context_.driver.cuStreamWaitEvent(stream, lane.events[mark.count - lane.retired - 1].get(), 0),
-        "making a stream wait for a lane");
+    if (mark.count <= lanes_[mark.lane].reached) continue;
+    context_.check(context_.driver.cuStreamWaitEvent(stream, event_at(mark).get(), 0),
+                   "making a stream wait for a lane");
   }
 }
 
@@ -115,6 +138,7 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
   for (; lane.retired < lane.reached; ++lane.retired, lane.events.pop_front()) {
     if (lane.events.front().use_count() == 1) spare_events_.push_back(std::move(lane.events.front()));
   }
+  if (lane.unmarked != 0 && lane.events.empty()) poll_unmarked(lane);
   std::erase_if(lane.timings, [&](const Timing& timing) {
     if (timing.count > lane.reached) return false;
     float milliseconds = 0;
@@ -125,6 +149,15 @@ std::uint64_t Streams::poll(Lane number, std::vector<Sample>& samples) {
     return true;
   });
   return lane.reached;
+}
+
+// An event recorded now would take microseconds to happen, even on an idle stream.
+void Streams::poll_unmarked(LaneState& lane) const {
+  const CUresult status = context_.driver.cuStreamQuery(lane.stream.get());
+  if (status == CUDA_ERROR_NOT_READY) return;
+  context_.check(status, "asking how far a lane has got");
+  context_.check(context_.driver.cuStreamSynchronize(lane.stream.get()), "printing kernels' output");
+  lane.reached = lane.retired += std::exchange(lane.unmarked, 0);
 }
 
 // A lane has usually done nothing new or all that it has, so the ends are tried before the middle.
@@ -156,7 +189,8 @@ void Streams::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
   LaneState& lane = lanes_[mark.lane];
   if (mark.count <= lane.reached) return;
   const Context::Current current(context_);
-  const Event event = lane.events[mark.count - lane.retired - 1];
+  const Event event =
+      event_at(mark);  // NOLINT(performance-unnecessary-copy-initialization): it is unlocked next
   lock.unlock();
   const CUresult status = wait_for(event.get(), deadline);
   lock.lock();
@@ -172,8 +206,7 @@ void Streams::wait(Mark mark, Device::Lock& lock, Deadline deadline) {
 void Streams::hand_over(Stream stream, std::span<const Mark> marks) {
   const Context::Current current(context_);
   for (const Mark mark : marks) {
-    const LaneState& lane = lanes_[mark.lane];
-    if (mark.count > lane.reached) foreign_.hold_back(stream, lane.events[mark.count - lane.retired - 1]);
+    if (mark.count > lanes_[mark.lane].reached) foreign_.hold_back(stream, event_at(mark));
   }
 }
 

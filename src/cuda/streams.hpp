@@ -17,7 +17,7 @@
 namespace abreast::detail::cuda {
 
 /// Lanes as streams, with an event after each step: it costs the GPU nothing, and any task can be waited for
-/// alone. Called under the runtime's lock; see Device.
+/// alone. In a long run of brief steps, several share one. Called under the runtime's lock; see Device.
 class Streams {
  public:
   Streams(const Context& context, Shares& shares, const Transfers& transfers, ForeignStreams& foreign,
@@ -48,12 +48,17 @@ class Streams {
     std::uint64_t reached = 0;
     std::uint64_t synchronised = 0;  // by the driver's own wait
     boost::circular_buffer<Event> events{};
+    std::uint32_t unmarked = 0;     // the last steps, which have no event yet
+    std::uint32_t brief_steps = 0;  // in a row, with no wait for any of them
     std::vector<Timing> timings{};
   };
 
   OwnedStream stream_for(LaneKind kind);
   bool passes_large_copies(const LaneState& lane, const Work& work);
-  void follow(CUstream stream, std::span<const Mark> marks) const;
+  void record_event(LaneState& lane, std::uint32_t steps);
+  const Event& event_at(Mark mark);
+  void follow(CUstream stream, std::span<const Mark> marks);
+  void poll_unmarked(LaneState& lane) const;
   Timing queue_timed(const Step& step, CUstream stream);
   CUresult wait_for(CUevent event, Deadline deadline) const;
   void find_progress(LaneState& lane) const;

@@ -1,1 +1,1 @@
-abreast_room(device SOURCES host_memory.cpp stored_step.cpp USES schedule)
+abreast_room(device SOURCES host_memory.cpp USES program)

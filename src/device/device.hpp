@@ -17,9 +17,7 @@
 #include "device/foreign_graph.hpp"
 #include "device/launch_capture.hpp"
 #include "device/module.hpp"
-#include "device/step.hpp"
-#include "device/stored_step.hpp"
-#include "schedule/access.hpp"
+#include "program/program.hpp"
 
 namespace abreast::detail {
 
@@ -58,14 +56,6 @@ struct Allocation {
   Memory memory = Memory::device;
 };
 
-/// A device's SMs in two shares.
-struct Split {
-  Share first = 0;
-  Share rest = 0;
-  std::uint32_t first_sms = 0;
-  std::uint32_t rest_sms = 0;
-};
-
 /// Whether the program has blocking streams of its own, whose work the legacy default stream waits for.
 enum class BlockingStreams : std::uint8_t { unknown, none, possible };
 
@@ -90,8 +80,8 @@ class Device {
   /// Copies between ordinary host memory and `Memory::device`, at once and on no lane.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
-  /// The steps' lanes are the graph's own.
-  virtual std::unique_ptr<Graph> prepare(std::span<const StoredStep> steps) = 0;
+  /// The program has been placed.
+  virtual std::unique_ptr<Graph> prepare(const Program& program) = 0;
   /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
   virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
   /// Starts to capture another library's stream. Null without streams.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/step.hpp"
+#include "program/step.hpp"
 
 namespace abreast::detail {
 

@@ -1,35 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "abreast/dim3.hpp"
-#include "device/signature.hpp"
+#include "program/kernel.hpp"
 
 namespace abreast::detail {
 
 inline constexpr std::string_view batching_is_off = "was loaded under ABREAST_BATCH=never";
-
-/// A kernel that is ready to launch. Each device derives its own.
-struct DeviceKernel {
-  KernelDescription description;
-  std::uint32_t max_threads = 0;
-  std::uint32_t max_shared_bytes = 0;  // dynamic
-  Dim3 cluster;                        // the grid is a multiple of it
-
-  std::uint32_t batch_capacity = 0;  // 0 where it cannot be batched
-  std::uint32_t batch_max_threads = 0;
-  std::string unbatchable;  // completes "not batched: it ..."
-
-  virtual ~DeviceKernel() = default;
-
-  /// The most blocks that can run at once, which is all that a cooperative launch may have.
-  virtual std::uint64_t resident_blocks(Dim3 block, std::uint32_t shared_bytes) const = 0;
-};
 
 struct Variable {
   VariableDescription description;
@@ -52,7 +33,7 @@ class Module {
   virtual std::optional<Variable> look_up(const std::string& /*symbol*/) const { return std::nullopt; }
 
   /// Makes a kernel ready, with its batched twin if asked. Called once for each; the module owns the result.
-  virtual const DeviceKernel& load(std::size_t kernel, bool for_batching) = 0;
+  virtual DeviceKernel& load(std::size_t kernel, bool for_batching) = 0;
 };
 
 }  // namespace abreast::detail

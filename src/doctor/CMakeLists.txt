@@ -1,1 +1,2 @@
-abreast_room(doctor SOURCES doctor.cpp libraries.cpp live_test.cpp settings.cpp USES api compile loader profile system)
+abreast_room(doctor SOURCES doctor.cpp libraries.cpp live_test.cpp settings.cpp
+  USES compile front loader profile system trace)

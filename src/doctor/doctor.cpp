@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "api/handles.hpp"
+#include "front/handles.hpp"
 #include "loader/driver.hpp"
 #include "profile/recorded_run.hpp"
-#include "runtime/core.hpp"
 
 namespace abreast::detail::doctor {
 namespace {

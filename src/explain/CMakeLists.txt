@@ -5,7 +5,7 @@ abreast_room(explain
   SOURCES analysis.cpp blame.cpp cause.cpp constraints.cpp doings.cpp explain.cpp figures.cpp findings.cpp focus.cpp host_calls.cpp
     host_waits.cpp html_report.cpp json_report.cpp launch_order.cpp model.cpp notes.cpp occupancy.cpp places.cpp
     reasons.cpp replay.cpp stream_links.cpp text_report.cpp words.cpp ${causes}
-  USES trace)
+  USES system trace)
 abreast_embed_text(abreast_explain page_html page/page.html)
 abreast_embed_text(abreast_explain page_css page/page.css)
 abreast_embed_text(abreast_explain timeline_js page/timeline.js)

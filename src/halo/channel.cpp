@@ -11,9 +11,8 @@
 #include <utility>
 
 #include "abreast/error.hpp"
-#include "api/handles.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/core.hpp"
+#include "front/handles.hpp"
+#include "front/wording.hpp"
 
 namespace abreast::detail::halo {
 namespace {

@@ -9,13 +9,11 @@
 #include <mutex>
 
 #include "abreast/error.hpp"
-#include "api/handles.hpp"
+#include "front/calls.hpp"
+#include "front/wording.hpp"
 #include "generated/halo_kernels.hpp"
 #include "halo/buffers.hpp"
 #include "halo/channel.hpp"
-#include "runtime/arguments.hpp"
-#include "runtime/joining.hpp"
-#include "runtime/transfers.hpp"
 
 namespace abreast::detail::halo {
 namespace {
@@ -88,7 +86,7 @@ class Exchange::State {
   template <class Submit>
   Task or_end_job(const Submit& submit) {
     const Scope& scope = this_thread_scope();
-    if (scope.recording == nullptr) refuse_in_capture(Handles::core(runtime_), scope, "Halo");
+    if (scope.recording == nullptr) refuse_in_capture(Handles::core(runtime_), "Halo");
     scope.put_off_signals();
     try {
       const Urgent urgent;
@@ -196,10 +194,8 @@ class Exchange::State {
   }
 
   // Unlike a kernel, a copy needs no room on the SMs.
-  Task copy_as(const char* name, const Bytes& to, const Bytes& from) const {
-    Core& core = Handles::core(runtime_);
-    const Scope& scope = this_thread_scope();
-    return task_or_done(core, scope, submit_copy(core, scope, operand_of(to), operand_of(from), name));
+  static Task copy_as(const char* name, const Bytes& to, const Bytes& from) {
+    return submit_copy(std::array{operand_of(to), operand_of(from)}, name);
   }
 
   LaunchOptions launch_for(const char* name, std::size_t words) const {

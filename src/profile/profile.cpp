@@ -5,14 +5,14 @@
 
 #include <ostream>
 
-#include "api/handles.hpp"
+#include "engine/engine.hpp"
 #include "explain/analysis.hpp"
+#include "front/handles.hpp"
 #include "loader/driver.hpp"
 #include "profile/attribution.hpp"
 #include "profile/cpu_spool.hpp"
 #include "profile/symbols.hpp"
 #include "recorder/session.hpp"
-#include "runtime/core.hpp"
 #include "system/ranks.hpp"
 #include "system/temporary_folder.hpp"
 #include "trace/writer.hpp"
@@ -24,7 +24,12 @@ namespace detail::profile {
 class Recorder {
  public:
   explicit Recorder(Core& core) : core_(core) {
-    core.attach(log_);
+    {
+      const Lock lock = core.engine().enter();
+      if (core.engine().observer != nullptr)
+        throw StateError(core.info().id + " is being profiled already. End that profile first.");
+      core.engine().observer = &log_;
+    }
     attached_.reset(&core);
     if (core.info().is_gpu) {
       session_.emplace(open_cupti(find_cupti(core.info().driver_version)), spool_, sites_);
@@ -42,10 +47,9 @@ class Recorder {
   // Other threads' host tasks might be waiting for this thread, so only their work on the device is waited
   // for.
   void wait() {
-    const Scope& scope = this_thread_scope();
-    core_.finish_thread(scope);
-    core_.finish_on_device(scope);
-    scope.will_block();
+    core_.engine().waits.wait_for_thread(Errors::left);
+    core_.engine().waits.wait_on_device();
+    this_thread_scope().will_block();
     if (!session_) return;
     try {
       core_.device().call([](Stream) { load_driver().cuCtxSynchronize(); }, nullptr);
@@ -65,7 +69,10 @@ class Recorder {
 
  private:
   struct Detach {
-    void operator()(Core* core) const noexcept { core->detach_observer(); }
+    void operator()(Core* core) const noexcept {
+      const Lock lock(core->engine().mutex);
+      core->engine().observer = nullptr;
+    }
   };
 
   Core& core_;

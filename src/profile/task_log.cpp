@@ -33,15 +33,14 @@ TaskId TaskLog::join(std::span<const TaskId> earlier) {
 }
 
 // A graph starts and ends as a whole. Its tasks come just before the one that stands for its end.
-Index TaskLog::add_planned(std::span<const PlannedTask> planned, spool::TextId site,
-                           std::span<const Index> needs) {
+Index TaskLog::add_planned(const Program& planned, spool::TextId site, std::span<const Index> needs) {
   const Index start = add({}, needs);
   std::vector<Index> all;
   std::vector<Index> its_needs;
-  for (const PlannedTask& task : planned) {
-    its_needs.assign(task.follows.empty() ? 1 : 0, start);
-    for (const std::uint32_t earlier : task.follows) its_needs.push_back(all[earlier]);
-    all.push_back(add({spool_.text(task.name), site}, its_needs));
+  for (const Node& node : planned.nodes()) {
+    its_needs.assign(node.follows.size == 0 ? 1 : 0, start);
+    for (const Edge edge : planned.follows(node)) its_needs.push_back(all[edge.node]);
+    all.push_back(add({spool_.text(planned.name(node)), site}, its_needs));
   }
   return add({}, all);
 }
@@ -49,14 +48,6 @@ Index TaskLog::add_planned(std::span<const PlannedTask> planned, spool::TextId s
 Index TaskLog::number_of(TaskId id) const {
   const auto found = by_id_.find(id);
   return found != by_id_.end() ? found->second : none;
-}
-
-std::vector<Index> TaskLog::numbers_of(Members members) const {
-  std::vector<Index> found;
-  for (const TaskRecord* task : members) {
-    if (const Index number = number_of(task->id); number != none && !task->skipped) found.push_back(number);
-  }
-  return found;
 }
 
 void TaskLog::submitted(const TaskRecord& task, const Request& request) noexcept {
@@ -73,18 +64,16 @@ void TaskLog::submitted(const TaskRecord& task, const Request& request) noexcept
   std::vector<Index> needs(found.size());
   std::ranges::transform(found, needs.begin(),
                          [&](const Dependency& each) { return by_hazard_id_[each.task]; });
-  if (task.extras) {
-    for (const TaskId earlier : task.extras->after) needs.push_back(number_of(earlier));
-  }
+  for (const Dependency& earlier : request.after) needs.push_back(number_of(earlier.task));
   std::erase(needs, none);
 
   const spool::TextId site = sites_.here();
-  by_id_[task.id] = by_hazard_id_[hazard_id] = task.extras && task.extras->graph != nullptr
-                                                   ? add_planned(task.extras->graph->tasks, site, needs)
-                                                   : add({.name = spool_.text(task.name()),
-                                                          .site = site,
-                                                          .is_callback = task.runner == Runner::stream},
-                                                         needs);
+  const auto* rerun = std::get_if<Rerun>(&task.operation);
+  by_id_[task.id] = by_hazard_id_[hazard_id] =
+      rerun != nullptr
+          ? add_planned(rerun->run->graph->program(), site, needs)
+          : add({.name = spool_.text(task.name()), .site = site, .is_callback = is<Callback>(task.operation)},
+                needs);
 }
 
 void TaskLog::add_piece(const Step& step, std::span<const Index> members, std::uint32_t node) {
@@ -105,23 +94,27 @@ void TaskLog::add_piece(const Step& step, std::span<const Index> members, std::u
   pieces.push_back(piece);
 }
 
-void TaskLog::issued(Moment began, const Step& step, Members members, const StoredGraph* graph,
-                     std::span<const Members> by_step) noexcept {
+void TaskLog::issued(Moment began, const Step& step, Members members, const Program* graph) noexcept {
   const Spell call = spell_since(began);
-  const std::vector<Index> known = numbers_of(members);
-  if (known.empty() && is_full()) return;
-  const auto first = static_cast<Index>(pieces.size());
-  if (graph == nullptr) {
-    add_piece(step, known, 0);
-  } else {
-    std::vector<std::vector<Index>> members_of(graph->steps().size());
-    std::ranges::transform(by_step, members_of.begin(), [&](Members some) { return numbers_of(some); });
-    for (std::size_t each = 0; each < graph->tasks.size() && !known.empty(); ++each)
-      members_of[graph->tasks[each].step].push_back(
-          static_cast<Index>(known.front() - graph->tasks.size() + each));
-    for (std::uint32_t node = 0; node < members_of.size(); ++node)
-      add_piece(graph->steps()[node].view(), members_of[node], node);
+  std::vector<std::vector<Index>> by_step(graph != nullptr ? graph->steps.groups.size() : 1);
+  bool any_known = false;
+  for (std::uint32_t member = 0; member < members.size(); ++member) {
+    const Index number = number_of(members[member]->id);
+    if (number == none || members[member]->skipped) continue;
+    any_known = true;
+    if (!is<Rerun>(members[member]->operation)) {
+      by_step[graph != nullptr ? (*graph)[member].step : 0].push_back(number);
+      continue;
+    }
+    for (std::uint32_t node = 0; node < graph->size(); ++node)
+      by_step[(*graph)[node].step].push_back(number - graph->size() + node);
   }
+  if (!any_known && is_full()) return;
+
+  const auto first = static_cast<Index>(pieces.size());
+  std::vector<const Launch*> room;
+  for (std::uint32_t each = 0; each < by_step.size(); ++each)
+    add_piece(graph != nullptr ? graph->step(each, room) : step, by_step[each], each);
   if (pieces.size() != first)
     issues.push_back({call, step.at, {first, static_cast<Index>(pieces.size() - first)}, graph != nullptr});
 }

@@ -3,27 +3,16 @@
 #include <unordered_map>
 #include <vector>
 
+#include "engine/observer.hpp"
+#include "passes/hazards.hpp"
 #include "recorder/call_sites.hpp"
-#include "runtime/observer.hpp"
-#include "runtime/stored_graph.hpp"
-#include "schedule/hazards.hpp"
+#include "replay/stored_graph.hpp"
 #include "trace/trace.hpp"
 
 namespace abreast::detail::profile {
 
 using trace::Index;
 using trace::none;
-
-/// A part of one of the log's lists.
-struct Slice {
-  Index first = 0;
-  Index size = 0;
-
-  template <class Item>
-  std::span<const Item> of(const std::vector<Item>& list) const {
-    return std::span(list).subspan(first, size);
-  }
-};
 
 /// A time that one thread spent on something.
 struct Spell {
@@ -64,8 +53,7 @@ class TaskLog final : public Observer, Hazards::Book {
   TaskLog(recorder::SpoolWriter& spool, recorder::CallSites& sites) : spool_(spool), sites_(sites) {}
 
   void submitted(const TaskRecord& task, const Request& request) noexcept override;
-  void issued(Moment began, const Step& step, Members members, const StoredGraph* graph,
-              std::span<const Members> by_step) noexcept override;
+  void issued(Moment began, const Step& step, Members members, const Program* graph) noexcept override;
   void ran(Moment began, const TaskRecord& task) noexcept override;
   void waited(Moment began, bool timed_out) noexcept override;
   void freed(Range range) noexcept override { hazards_.forget(range); }
@@ -85,9 +73,8 @@ class TaskLog final : public Observer, Hazards::Book {
 
   Slice keep(std::span<const Index> some);
   Index add(Task task, std::span<const Index> needs);
-  Index add_planned(std::span<const PlannedTask> planned, spool::TextId site, std::span<const Index> needs);
+  Index add_planned(const Program& planned, spool::TextId site, std::span<const Index> needs);
   Index number_of(TaskId id) const;
-  std::vector<Index> numbers_of(Members members) const;
   void add_piece(const Step& step, std::span<const Index> members, std::uint32_t node);
 
   recorder::SpoolWriter& spool_;

@@ -4,10 +4,9 @@
 #include <sstream>
 #include <thread>
 
-#include "api/handles.hpp"
 #include "cuda/cuda_device.hpp"
 #include "cuda/transfers.hpp"
-#include "runtime/core.hpp"
+#include "front/handles.hpp"
 #include "support/fake_gpu.hpp"
 #include "support/sanitizers.hpp"
 #include "support/test_runtime.hpp"
@@ -31,11 +30,30 @@ TEST_P(FakeDriver, ALaunchIsOneCallAndOneEvent) {
               ElementsAre("cuCtxGetCurrent", "cuCtxPushCurrent", "cuLaunchKernel", "cuEventRecord"));
 }
 
+TEST_P(FakeDriver, ALongChainOfBriefLaunchesSharesEventsAndEachCanStillBeWaitedFor) {
+  const Kernel add = kernel("add");
+  for (const float milliseconds : {0.002F, 1.0F}) {
+    fake().kernel_milliseconds = milliseconds;
+    const Dim3 grid = milliseconds < 1 ? 1 : runtime().device_info().sms + 1;
+    for (int timed = 0; timed < 5; ++timed) add[{grid, 1}](runtime().empty<int>(grid.x), 1).wait();
+    const auto array = runtime().zeros<int>(grid.x);
+    const std::size_t before = fake().count("cuEventRecord");
+    std::vector<Task> tasks;
+    while (tasks.size() < 100) tasks.push_back(add[{grid, 1}](array, 1));
+    const std::size_t events = fake().count("cuEventRecord") - before;
+    EXPECT_TRUE(milliseconds < 1 ? events < 20 : events >= 100) << events;
+    tasks[97].wait();
+    EXPECT_GE(*array.data(), 98);
+    while (!tasks.back().done()) std::this_thread::yield();
+    EXPECT_EQ(*array.data(), 100);
+  }
+}
+
 TEST_P(FakeDriver, ALargeArrayThatIsDroppedInFlightIsFreedWithNoFurtherCall) {
   const Kernel add = kernel("add");
   const auto live_blocks = [&] { return std::ranges::count(fake().leaks(), "memory"); };
   fake().set_stopped(true);
-  add[{1, 4}](runtime().empty<int>(detail::Core::max_unwatched_bytes / sizeof(int)), 1);
+  add[{1, 4}](runtime().empty<int>(detail::costs::most_unwatched_bytes / sizeof(int)), 1);
   EXPECT_EQ(live_blocks(), 1);
   fake().set_stopped(false);
   for (int tries = 0; live_blocks() != 0 && tries < 5000; ++tries)
@@ -73,7 +91,7 @@ TEST_P(FakeDriver, ALaneTakesOnlySoManyStepsAndTheRestFollowUnasked) {
   const auto data = zeroed(1).front();
   fake().set_stopped(true);
   for (int step = 0; step < 500; ++step) add[{1, 4}](data, 1);
-  EXPECT_EQ(ran().launches, detail::Issuer::max_backlog);
+  EXPECT_EQ(ran().launches, detail::costs::most_backlog);
   fake().set_stopped(false);
   while (runtime().counters().launches < 500) std::this_thread::yield();
   EXPECT_THAT(data.to_vector(), Each(500));
@@ -128,10 +146,35 @@ TEST_P(FakeDriver, AChainThatComesBackBecomesAGraphOnlyIfItsKernelsAreShort) {
   }
 }
 
+TEST_P(FakeDriver, AWindowThatRepeatsExactlyChangesNoNodeAndOneThatDiffersAtItsEndDoes) {
+  fake().kernel_milliseconds = 0.002F;
+  const Kernel add = kernel("add");
+  const auto data = zeroed(2);
+  std::vector<int> totals(2);
+  const auto run_window = [&](int last_amount, std::size_t last_array) {
+    {
+      const Concurrent scope;
+      for (int step = 0; step < 10; ++step) add[{1, 4}](data[0], 1);
+      add[{1, 4}](data[last_array], last_amount);
+    }
+    totals[0] += 10;
+    totals[last_array] += last_amount;
+    for (std::size_t array = 0; array < 2; ++array) EXPECT_THAT(data[array].to_vector(), Each(totals[array]));
+    return ran().replays;
+  };
+  for (int attempt = 0; run_window(1, 0) == 0; ++attempt) ASSERT_LT(attempt, 10'000);
+  EXPECT_EQ(run_window(1, 0), 1);
+  EXPECT_EQ(fake().count("cuGraphExecKernelNodeSetParams"), 0);
+  EXPECT_EQ(run_window(5, 0) + run_window(5, 0), 2);
+  EXPECT_EQ(fake().count("cuGraphExecKernelNodeSetParams"), 1);
+  EXPECT_EQ(run_window(5, 1), 0);
+  EXPECT_EQ(run_window(1, 0), 1);
+}
+
 TEST_P(FakeDriver, AGraphDropsItsBatchesWhenTheirKernelsGrowLong) {
   fake().kernel_milliseconds = 0.002F;
   const Kernel add = kernel("add");
-  const auto data = zeroed(32);
+  const auto data = zeroed(64);
   const auto comes_to_a_graph_with = [&](std::uint64_t batches) {
     for (int attempt = 0; attempt < 5000; ++attempt) {
       {

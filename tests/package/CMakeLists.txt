@@ -10,3 +10,7 @@ foreach(script installed dependencies)
     "-Dcuda_root=${ABREAST_CUDA_ROOT}" -P "${CMAKE_CURRENT_SOURCE_DIR}/${script}.cmake")
 endforeach()
 set_tests_properties(package_dependencies PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
+
+abreast_add_test(a_wrong_include_is_found COMMAND "${CMAKE_COMMAND}" "-Dfolder=${PROJECT_SOURCE_DIR}/src/front"
+  -Dallowed=front -P "${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake")
+set_tests_properties(a_wrong_include_is_found PROPERTIES PASS_REGULAR_EXPRESSION "may[ \n]+not[ \n]+include[ \n]+engine/")

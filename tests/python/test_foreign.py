@@ -207,3 +207,51 @@ def test_a_bare_capsule_is_ready_for_tensorflow(k, tensorflow):
     threading.Timer(0.05, is_open.fill, [1]).start()
     data.__dlpack__()
     assert task.done
+
+
+def test_a_cupy_array_in_use_skips_its_reader_until_something_about_it_changes(run_script):
+    result = run_script(
+        """
+import sys, types
+
+class Slots:
+    __slots__ = ("ptr",)
+
+class ndarray:
+    __slots__ = ("__dict__", "data", "dtype", "size", "strides")
+    reads = 0
+
+    @property
+    def shape(self):
+        ndarray.reads += 1
+        return (self.size,)
+
+cupy, cuda, stream = types.ModuleType("cupy"), types.ModuleType("cupy.cuda"), types.SimpleNamespace(ptr=0)
+cupy.ndarray, cupy.__version__, cuda.MemoryPointer = ndarray, "14.0.0", Slots
+cuda.get_current_stream = lambda *device: stream
+sys.modules.update({"cupy": cupy, "cupy.cuda": cuda})
+
+host, array = np.zeros(3, np.int32), ndarray()
+array.data, array.dtype, array.size, array.strides, array._c_contiguous = Slots(), host.dtype, 2, (4,), True
+array.data.ptr = host.ctypes.data
+add, reads = ab.kernel("__global__ void add(int* d) { d[threadIdx.x] += 1; }"), []
+
+def launch():
+    before = ndarray.reads
+    add[1, 2](array)
+    reads.append(ndarray.reads - before)
+
+with ab.concurrent():
+    launch(), launch()
+    array.size = 3
+    launch()
+    array.data.ptr, array.size = host.ctypes.data + 4, 2
+    launch(), launch()
+    array._c_contiguous = False
+    launch()
+ab.wait()
+print(reads, host.tolist())
+""",
+        ABREAST_DEVICE="cpu",
+    )
+    assert result.stdout == "[1, 0, 1, 1, 0, 1] [3, 6, 3]\n", result.stderr

@@ -36,8 +36,10 @@ for _ in range({trials}):
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
         while True:
-            with {block}:
-                pass
+            for _ in range(5000):
+                with {block}:
+                    pass
+            time.sleep(0)  # Python 3.12 can overlook a signal until the GIL is next let go
     except KeyboardInterrupt as error:
         kept.append(error)  # as an interactive session keeps the last traceback
     before = ab.counters()

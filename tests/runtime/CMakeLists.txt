@@ -6,6 +6,6 @@ abreast_test(runtime SANITIZED
   LIBRARIES test_support rapidcheck)
 
 # It replaces operator new, which the sanitizers do too.
-abreast_test(footprint SOURCES footprint_test.cpp LIBRARIES abreast_api)
+abreast_test(footprint SOURCES footprint_test.cpp LIBRARIES abreast_engine abreast_front)
 
 abreast_test(process SOURCES process_test.cpp LIBRARIES test_support)

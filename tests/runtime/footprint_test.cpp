@@ -1,14 +1,15 @@
 // The runtime's own use of memory, on a device that does nothing.
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include <abreast/abreast.hpp>
 #include <atomic>
 #include <cstdlib>
 #include <new>
 
-#include "api/handles.hpp"
-#include "runtime/core.hpp"
+#include "engine/engine.hpp"
+#include "front/handles.hpp"
 #include "support/null_device.hpp"
 #include "support/resident_memory.hpp"
 
@@ -50,9 +51,22 @@ TEST_F(Footprint, ALaunchAllocatesNothing) {
     if (in_scope) scope.emplace();
     EXPECT_GT(allocations_of(1000), 0);
     allocations_of(1000);
-    // A timed step, one in thousands, may still grow a list.
-    EXPECT_LE(allocations_of(1000), 4);
+    // A timed step, one in thousands, may still grow a list. The passes take a few for each of eight windows.
+    EXPECT_LE(allocations_of(1000), in_scope ? 8 * 16 : 4);
   }
+}
+
+TEST_F(Footprint, APlanKeepsUnderAKilobyteATask) {
+  constexpr std::size_t tasks = 100'000;
+  const auto array = runtime.empty<float>(1);
+  const auto bytes_in_use = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const std::size_t before = bytes_in_use();
+  const Plan plan = record([&] {
+    for (std::size_t task = 0; task < tasks; ++task) kernel[{1, 1}](array);
+  });
+  plan.run().wait();
+  EXPECT_EQ(runtime.counters().replays, 1);
+  EXPECT_LT((bytes_in_use() - before) / tasks, 1024);
 }
 
 TEST_F(Footprint, MemoryIsFlatOverTenMillionTasks) {

@@ -1,4 +1,4 @@
-#include "runtime/numbers.hpp"
+#include "front/numbers.hpp"
 
 #include <gtest/gtest.h>
 

@@ -2,8 +2,7 @@
 
 #include <thread>
 
-#include "api/handles.hpp"
-#include "runtime/core.hpp"
+#include "front/handles.hpp"
 #include "support/fake_gpu.hpp"
 #include "support/test_runtime.hpp"
 
@@ -63,10 +62,8 @@ class OtherLibrary : public RuntimeTest, detail::Language {
   void will_block() noexcept override {}
   bool interrupted() noexcept override { return false; }
   void warn(const std::string& message) override { ADD_FAILURE() << message; }
-  void add_current_streams(detail::Core& /*core*/, detail::Request& request) override {
-    request.add_stream(stream);
-  }
-  void add_capturable_streams(detail::Core& /*core*/, detail::LibraryStreams& streams) override {
+  void read_current_streams(detail::Device& /*device*/, detail::LibraryStreams& streams,
+                            std::shared_ptr<const void>* /*owner*/) override {
     streams.push_back({stream, "Testing"});
   }
 

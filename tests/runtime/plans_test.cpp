@@ -1,5 +1,8 @@
 #include <latch>
 
+#include <atomic>
+#include <thread>
+
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
@@ -60,6 +63,21 @@ TEST_P(RuntimeTest, ParametersChangeBetweenRunsWithoutANewGraph) {
   }
   EXPECT_THAT(from.value().to_vector(), Each(newer));
   EXPECT_EQ(ran().graphs_built, 1);
+}
+
+TEST_P(RuntimeTest, ALaunchKeepsTheArrayThatItsParamHeldWhileAnotherThreadSetsIt) {
+  auto from = param(runtime().array(std::vector(4, 1)));
+  const auto sum = runtime().zeros<int>(4);
+  const Kernel add_from = kernel("add_from");
+  int launches = 0;
+  std::atomic<bool> done = false;
+  std::thread setter([&] {
+    for (int round = 0; round < 300; ++round) from.set(runtime().array(std::vector(4, 1)));
+    done = true;
+  });
+  for (; !done; ++launches) add_from[{1, 4}](sum, from);
+  setter.join();
+  EXPECT_THAT(sum.to_vector(), Each(launches));
 }
 
 TEST_P(RuntimeTest, ParametersThatComeToOverlapAreOrdered) {

@@ -1,4 +1,4 @@
-#include "runtime/core.hpp"
+#include "program/cost_model.hpp"
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
@@ -94,11 +94,11 @@ TEST_P(RuntimeTest, TheWindowStartsWhenItIsNeededOrFull) {
   EXPECT_EQ(launches_after([&](const Task&) { data[1].to_vector(); }), 0);
   EXPECT_EQ(launches_after([&](const Task&) { const Concurrent inner; }), 0);
 
-  for (std::size_t held = 2; held < detail::Core::window_size - 1; ++held) add[{1, 4}](data[1], 1);
+  for (std::size_t held = 2; held < detail::costs::window_size - 1; ++held) add[{1, 4}](data[1], 1);
   EXPECT_EQ(ran().launches, 0);
   add[{1, 4}](data[1], 1);
   EXPECT_GT(ran().launches, 0);
-  EXPECT_THAT(data[1].to_vector(), Each(static_cast<int>(detail::Core::window_size) - 2));
+  EXPECT_THAT(data[1].to_vector(), Each(static_cast<int>(detail::costs::window_size) - 2));
 }
 
 TEST_P(RuntimeTest, AChainNeedsNoWaits) {

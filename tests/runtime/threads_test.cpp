@@ -3,7 +3,7 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/core.hpp"
+#include "program/cost_model.hpp"
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
@@ -72,7 +72,7 @@ TEST_P(RuntimeTest, AScopeAndAnErrorBelongToTheirThread) {
 }
 
 TEST_P(RuntimeTest, SubmissionBlocksPastTheLimitOfUnfinishedTasks) {
-  constexpr std::size_t limit = detail::Core::max_unfinished;
+  constexpr std::size_t limit = detail::costs::most_unfinished;
   const auto data = zeroed(1).front();
   const auto other = zeroed(1).front();
   std::latch go(1);

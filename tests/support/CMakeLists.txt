@@ -1,5 +1,5 @@
 add_library(test_support STATIC test_runtime.cpp fake_driver.cpp fake_gpu.cpp)
 target_include_directories(test_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(test_support PUBLIC abreast_api GTest::gmock PRIVATE abreast_warnings)
+target_link_libraries(test_support PUBLIC abreast_cpu abreast_cuda abreast_engine abreast_front GTest::gmock PRIVATE abreast_warnings)
 target_compile_options(test_support PRIVATE -O0)
 abreast_embed_kernels(test_support ../kernels/suite.cu)

@@ -135,6 +135,10 @@ void define_streams(Driver& table) {
     gpu().destroy(stream);
   });
   FAKE(cuStreamSynchronize, [](CUstream stream) { return drain(stream); });
+  FAKE(cuStreamQuery, [](CUstream stream) {
+    gpu().run_some();
+    return gpu().queue(stream).operations.empty() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  });
   FAKE(cuStreamWaitEvent, [](CUstream stream, CUevent event, auto) {
     const auto& happened = gpu().get<FakeGpu::Event>(event).happened;
     if (!happened) gpu().misuses.emplace_back("a wait for an event that was never recorded");

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <utility>
 
 #include "device/device.hpp"
 
@@ -11,6 +12,9 @@ namespace abreast::testing {
 /// Looks like a GPU, and finishes each step at once without running it. Any source is a kernel `(float*)`.
 class NullDevice final : public detail::Device {
  public:
+  /// Only kernels that have been timed get graphs.
+  explicit NullDevice(bool times_steps = true) : times_steps_(times_steps) {}
+
   const DeviceInfo& info() const override { return info_; }
   std::unique_ptr<detail::Module> load(const Source&, std::span<const std::string>) override {
     return std::make_unique<OneKernel>();
@@ -26,7 +30,7 @@ class NullDevice final : public detail::Device {
   void upload(void*, const void*, std::size_t) override {}
   void download(void*, const void*, std::size_t) override {}
 
-  std::unique_ptr<detail::Graph> prepare(std::span<const detail::StoredStep>) override {
+  std::unique_ptr<detail::Graph> prepare(const detail::Program&) override {
     return std::make_unique<NoGraph>();
   }
   std::unique_ptr<detail::Graph> capture(const std::function<void(Stream)>&, detail::Share) override {
@@ -36,8 +40,14 @@ class NullDevice final : public detail::Device {
   void open(detail::Lane, detail::LaneKind) override {}
   void call(const std::function<void(Stream)>& queue, Stream stream) override { queue(stream); }
 
-  void issue(const detail::Step& step) override { issued_.at(step.at.lane) = step.at.count; }
-  std::uint64_t poll(detail::Lane lane, std::vector<detail::Sample>&) override { return issued_.at(lane); }
+  void issue(const detail::Step& step) override {
+    issued_.at(step.at.lane) = step.at.count;
+    if (step.timed && times_steps_) timed_.at(step.at.lane) = step.at.count;
+  }
+  std::uint64_t poll(detail::Lane lane, std::vector<detail::Sample>& samples) override {
+    if (timed_.at(lane) != 0) samples.push_back({std::exchange(timed_[lane], 0), 2});
+    return issued_.at(lane);
+  }
   void wait(detail::Mark, Lock&, detail::Deadline) override {}
   Stream lend(detail::Mark, Lock&) override { return nullptr; }
   void hand_over(Stream, std::span<const detail::Mark>, Lock&) override {}
@@ -57,7 +67,7 @@ class NullDevice final : public detail::Device {
     }
     std::span<const detail::KernelDescription> kernels() const override { return {&description, 1}; }
     std::span<const detail::Variable> variables() const override { return {}; }
-    const detail::DeviceKernel& load(std::size_t, bool) override { return *this; }
+    detail::DeviceKernel& load(std::size_t, bool) override { return *this; }
     std::uint64_t resident_blocks(Dim3, std::uint32_t) const override { return 1; }
   };
 
@@ -70,6 +80,8 @@ class NullDevice final : public detail::Device {
                    .hardware_queues = 8};
   std::atomic<std::uintptr_t> next_address_ = 4096;
   std::array<std::uint64_t, 64> issued_{};
+  std::array<std::uint64_t, 64> timed_{};
+  bool times_steps_;
 };
 
 }  // namespace abreast::testing

@@ -4,11 +4,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "api/handles.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cuda/cuda_device.hpp"
 #include "embedded/suite.hpp"
-#include "runtime/core.hpp"
+#include "front/handles.hpp"
 #include "support/fake_gpu.hpp"
 
 namespace abreast::testing {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/settings.hpp"
+#include "engine/engine.hpp"
 
 namespace abreast::testing {
 

@@ -151,3 +151,27 @@ def test_a_stream_may_be_dropped_before_its_scope_ends(cp, k):
 def test_a_gpus_array_is_refused_on_the_cpu_device(cp):
     with pytest.raises(ab.ArgumentError, match="cpu cannot reach"):
         ab.Runtime("cpu").asarray(cp.zeros(4))
+
+
+def test_an_array_that_is_still_in_use_is_read_anew_when_it_or_the_stream_has_changed(cp, monkeypatch):
+    add = ab.kernel("__global__ void add(int* d) { d[threadIdx.x] += 1; }")
+    data, reads = cp.zeros(64, np.int32), []
+    add[1, 64](data)
+    with ab.concurrent():
+        add[1, 64](data)
+        # Only the reader in Python looks this up.
+        current = cp.cuda.get_current_stream
+        monkeypatch.setattr(cp.cuda, "get_current_stream", lambda *device: reads.append(1) or current(*device))
+        add[1, 64](data)
+        assert not reads
+        data.shape = (8, 8)
+        add[1, 64](data)
+    stream = cp.cuda.Stream(non_blocking=True)
+    cp.cuda.Device().synchronize()
+    with ab.concurrent():
+        add[1, 64](data)
+        with stream:
+            add[1, 64](data)
+    assert reads
+    with stream:
+        assert (data == 6).all()

@@ -1,0 +1,16 @@
+# Run as a test by abreast_may_include, with: folder, allowed.
+cmake_minimum_required(VERSION 3.22)
+
+file(GLOB_RECURSE files "${folder}/*.cpp" "${folder}/*.hpp")
+if(NOT files)
+  message(FATAL_ERROR "${folder} has no C++ files.")
+endif()
+foreach(file IN LISTS files)
+  file(STRINGS "${file}" lines REGEX "^ *# *include *[\"<][a-z_.]+/")
+  foreach(line IN LISTS lines)
+    string(REGEX REPLACE "[^\"<]*[\"<]([a-z_.]+)/.*" "\\1" room "${line}")
+    if(IS_DIRECTORY "${CMAKE_CURRENT_LIST_DIR}/../src/${room}" AND NOT room IN_LIST allowed)
+      message(SEND_ERROR "${file} may not include ${room}/: ${line}")
+    endif()
+  endforeach()
+endforeach()

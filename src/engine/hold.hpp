@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "abreast/stream.hpp"
+#include "program/access.hpp"
+
+namespace abreast::detail {
+
+class Engine;
+
+/// A `concurrent` scope: what must happen at its end.
+class Hold {
+ public:
+  explicit Hold(Hold* outer) : outer_(outer) {}
+
+  Hold* outer() const { return outer_; }
+
+  void note(Engine& engine) {
+    if (engines_.empty() || engines_.back() != &engine) note_new(engine);
+  }
+
+  /// Another library's stream must follow the task after the scope. Called under that engine's lock.
+  void owe(Engine& engine, Stream stream, TaskId task);
+
+  /// An inner scope leaves the window to the outer one, but settles with its own streams.
+  void end() noexcept;
+
+ private:
+  struct Debt {
+    Engine* engine = nullptr;
+    Stream stream = nullptr;
+    std::vector<TaskId> tasks{};
+  };
+
+  void note_new(Engine& engine);
+
+  Hold* outer_;
+  bool ended_ = false;  // a coroutine's scope may outlast the one around it
+  std::vector<Engine*> engines_;
+  std::vector<Debt> debts_;
+};
+
+}  // namespace abreast::detail

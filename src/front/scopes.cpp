@@ -1,0 +1,67 @@
+#include "front/scopes.hpp"
+
+#include <ostream>
+#include <utility>
+
+#include "engine/hold.hpp"
+#include "front/plan_state.hpp"
+
+namespace abreast {
+
+using namespace detail;
+
+OpenScope::OpenScope(Kind kind) : kind_(kind) {
+  const Scope& outer = this_thread_scope();
+  if (kind == Kind::concurrent) hold_ = std::make_unique<Hold>(outer.hold);
+  if (kind != Kind::record && kind != Kind::record_tuned) return;
+  if (outer.recording != nullptr) {
+    throw StateError(
+        "record was called inside record. Record the inner plan first; its run() can then be recorded.");
+  }
+  recording = std::make_unique<Recording>();
+}
+
+OpenScope::OpenScope(OpenScope&&) noexcept = default;
+OpenScope::~OpenScope() = default;
+
+void OpenScope::end() noexcept {
+  if (hold_) hold_->end();
+}
+
+Plan OpenScope::plan() {
+  const auto taken = std::move(recording);
+  if (taken->tasks.empty()) return Handles::plan(nullptr);
+  return Handles::plan(std::make_shared<PlanState>(std::move(*taken), kind_ == Kind::record_tuned));
+}
+
+Concurrent::Concurrent() : hold_(std::make_unique<Hold>(this_thread_scope().hold)) {
+  this_thread_scope().hold = hold_.get();
+}
+
+Concurrent::~Concurrent() {
+  this_thread_scope().hold = hold_->outer();
+  hold_->end();
+}
+
+Urgent::Urgent() : was_urgent_(std::exchange(this_thread_scope().urgent, true)) {}
+
+Urgent::~Urgent() { this_thread_scope().urgent = was_urgent_; }
+
+Plan record(const std::function<void()>& submit, const RecordOptions& options) {
+  OpenScope opened(options.tune ? OpenScope::Kind::record_tuned : OpenScope::Kind::record);
+  Scope scope = this_thread_scope();
+  opened.apply(scope);
+  {
+    const ScopeChange inside(scope);
+    submit();
+  }
+  return opened.plan();
+}
+
+Task Plan::run() const { return state_ ? Handles::task(state_->core(), state_->run()) : Task(); }
+
+std::ostream& operator<<(std::ostream& out, const Plan& plan) {
+  return out << (plan.state_ ? plan.state_->describe() : "A plan of 0 tasks\n");
+}
+
+}  // namespace abreast

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "front/recording.hpp"
+
+namespace abreast::detail {
+
+/// A scope that a language has opened, and keeps for itself: on its stack, or for each coroutine.
+class OpenScope {
+ public:
+  enum class Kind : std::uint8_t { concurrent, urgent, record, record_tuned };
+
+  /// It lies inside this thread's scope, whose own must outlive it. Throws StateError for a nested recording.
+  explicit OpenScope(Kind kind);
+  OpenScope(OpenScope&&) noexcept;
+  ~OpenScope();
+
+  /// Call it for each open scope, from the innermost outwards.
+  void apply(Scope& scope) const {
+    if (scope.hold == nullptr) scope.hold = hold_.get();
+    if (scope.recording == nullptr) scope.recording = recording.get();
+    scope.urgent = scope.urgent || kind_ == Kind::urgent;
+  }
+
+  /// Starts what it holds. It must no longer apply.
+  void end() noexcept;
+
+  /// Takes its recording.
+  Plan plan();
+
+  std::unique_ptr<Recording> recording;
+
+ private:
+  Kind kind_;
+  std::unique_ptr<Hold> hold_;
+};
+
+}  // namespace abreast::detail

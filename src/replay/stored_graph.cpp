@@ -1,0 +1,49 @@
+#include "replay/stored_graph.hpp"
+
+#include <utility>
+
+#include "passes/passes.hpp"
+
+namespace abreast::detail {
+
+StoredGraph::StoredGraph(Program program, const CostModel& model)
+    : program_(run_passes(into_a_graph, std::move(program), model)),
+      is_changed_(program_.steps.groups.size()) {
+  for (std::size_t step = 0; step < is_changed_.size(); ++step)
+    count_launches(program_.step(step, room_).work, per_replay_);
+}
+
+void StoredGraph::build(Device& device) {
+  if (!graph_) graph_ = device.prepare(program_);
+}
+
+void StoredGraph::set_launch(std::uint32_t node, const Launch& launch) {
+  const std::uint32_t step = program_[node].step;
+  if (!program_.replace(node, launch) || is_changed_[step]) return;
+  is_changed_[step] = true;
+  changed_.push_back(step);
+}
+
+Replay StoredGraph::replay(Counters& counters) {
+  for (; !changed_.empty(); changed_.pop_back()) {
+    graph_->update(changed_.back(), program_.step(changed_.back(), room_).work);
+    is_changed_[changed_.back()] = false;
+  }
+  if (!std::exchange(counted_, true)) ++counters.graphs_built;
+  ++counters.replays;
+  counters.launches += per_replay_.launches;
+  counters.batches += per_replay_.batches;
+  counters.batched_launches += per_replay_.batched_launches;
+  return {graph_.get()};
+}
+
+StoredGraph& GraphRun::patched() const {
+  for (const Patch& patch : patches) {
+    auto launch = std::get<Launch>(graph->program()[patch.node].operation);
+    launch.arguments = patch.arguments;
+    graph->set_launch(patch.node, launch);
+  }
+  return *graph;
+}
+
+}  // namespace abreast::detail

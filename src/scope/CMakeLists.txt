@@ -1,0 +1,1 @@
+abreast_room(scope SOURCES scope.cpp USES device program)
