@@ -38,8 +38,8 @@ waits = [task.wait, task.result, ab.wait, data.numpy, data[:1].numpy, lambda: ab
 if "host" in {holder!r}:
     waits.append(lambda: ab.task(lambda stream: print("called"), reads=data))
 for blocked in waits:
-    threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
     try:
+        threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
         blocked()
     except KeyboardInterrupt:
         continue
