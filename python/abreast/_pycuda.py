@@ -1,11 +1,11 @@
 """PyCUDA's contexts, and its kernels' handles."""
 
+import functools
 import sys
 from typing import Any
 
 from . import _core
 
-_MAX_PARAMETER_BYTES = 32764
 # Never run. Every size of cluster divides it.
 _CAPTURED_GRID = (5040, 5040, 5040)
 _STREAM_NON_BLOCKING = 1
@@ -55,25 +55,16 @@ def handle_of(function: Any, started: _core.Started) -> int:
 def _captured_handle(driver: Any, function: Any) -> int:
     """0 where the driver takes no launch of it.
 
-    PyCUDA does not know the size of the arguments either. The driver refuses too many bytes with an error of their
-    own, so the size is doubled and then bisected, in at most 28 launches.
+    PyCUDA does not know the size of the arguments either, but the driver takes too few bytes, as long as there is one.
     """
     stream = driver.Stream(_STREAM_NON_BLOCKING)
-    least, most = 0, _MAX_PARAMETER_BYTES
 
-    def launch() -> bool:
-        nonlocal least, most
-        size = min(2 * least, (least + most) // 2)
+    def launch(size: int) -> bool:
         try:
             function._launch_kernel(_CAPTURED_GRID, (1, 1, 1), bytes(size), 0, stream)
-            return True
-        except driver.LaunchError:  # CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
-            most = size - 1
         except driver.Error:
-            least = size + 1
-        return False
+            return False
+        return True
 
-    while least <= most:
-        if handle := _core.function_launched(stream.handle, launch):
-            return handle
-    return 0
+    handles = (_core.function_launched(stream.handle, functools.partial(launch, size)) for size in (1, 0))
+    return next(filter(None, handles), 0)

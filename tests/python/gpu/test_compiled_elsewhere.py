@@ -102,7 +102,7 @@ def test_each_pycuda_kernel_is_found_in_few_launches_whatever_its_arguments(pycu
     for size in (0, 1, 10, 4001):
         capture.reset_mock()
         kernel = ab.kernel(module, f"_Z4takeILi{size}EEv5BytesIXT_EE" if size else "none")
-        assert capture.call_count <= 28
+        assert capture.call_count <= 2
         seen = kernel.symbol("seen", np.int32)
         kernel[1, 1](*[b"\7" * size] if size else [], writes=seen)
         assert seen.numpy().item() == (size + 7 if size else -1)
