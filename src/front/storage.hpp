@@ -45,7 +45,9 @@ View allocate_array(Core& core, std::size_t size, Element element, Memory memory
 inline Access access_to(const View& array, bool writes, Via via = {}) {
   Access access{.range = range_at(array.data, array.bytes()), .writes = writes, .via = via};
   Storage* storage = array.storage.get();
-  if (storage != nullptr && storage->range == access.range) access.hint = &storage->hint;
+  if (storage == nullptr || storage->range != access.range) return access;
+  access.hint = &storage->hint;
+  access.is_forgotten_when_freed = storage->ours;
   return access;
 }
 

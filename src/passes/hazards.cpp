@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <utility>
 
 #include "program/cost_model.hpp"
 
@@ -47,7 +46,6 @@ void Hazards::add(TaskId task, std::span<const Access> accesses, std::vector<Dep
     if (access.range.empty()) continue;
     if (access.hint != nullptr && *access.hint < pieces_.size() &&
         pieces_[*access.hint].range == access.range) {
-      pieces_[*access.hint].hinted = true;
       touch(pieces_[*access.hint], task, access, found);
     } else {
       add_unhinted(task, access, found);
@@ -122,7 +120,7 @@ void Hazards::add_unhinted(TaskId task, const Access& access, std::vector<Depend
     touch(piece, task, access, found);
     if (access.hint != nullptr && piece.range == range) {
       *access.hint = position->second;
-      piece.hinted = true;
+      piece.hinted = piece.hinted || access.is_forgotten_when_freed;
     }
     next = piece.range.end;
   }
@@ -213,7 +211,7 @@ void Hazards::sweep() {
     Piece& piece = pieces_[position->second];
     remove_forgotten(piece.readers, book_);
     const bool in_use = !piece.readers.empty() || (piece.writer != 0 && !book_.forgotten(piece.writer));
-    position = std::exchange(piece.hinted, false) || in_use ? std::next(position) : erase(position);
+    position = in_use || piece.hinted ? std::next(position) : erase(position);
   }
   sweep_at_ = std::max<std::size_t>(1024, 2 * index_.size());
 }

@@ -51,7 +51,7 @@ class Hazards {
     Range range;
     TaskId writer = 0;
     TaskList readers;     // since the writer
-    bool hinted = false;  // since the last sweep, so its array will probably come again
+    bool hinted = false;  // a live array of ours points here, so sweeping it would only cost a lookup
   };
 
   void add_unhinted(TaskId task, const Access& access, std::vector<Dependency>& found);

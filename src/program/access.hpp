@@ -53,6 +53,7 @@ struct Via {
 struct Access {
   Range range;
   bool writes = false;
+  bool is_forgotten_when_freed = false;  // so Hazards may keep its place for good
   Via via{};
   std::int32_t operand = -1;  // which of the call's operands gave it, if one did
   // Where Hazards found this range last. It makes the lookup O(1), and any value is safe.

@@ -55,6 +55,17 @@ TEST(Hazards, AllToAllNeedsAFewDependenciesATask) {
   EXPECT_LT(dependencies, 6 * tasks.nodes.size());
 }
 
+TEST(Hazards, OurOwnIdleArraysKeepTheirPlacesAndOthersDoNot) {
+  for (const bool ours : {true, false}) {
+    Tasks tasks;
+    std::uint32_t hint = 0;
+    for (std::uintptr_t at = 0; at < 5000; ++at)
+      tasks.finished_up_to =
+          tasks.add({{.range = {at, at + 1}, .is_forgotten_when_freed = ours, .hint = &hint}}).id;
+    EXPECT_EQ(tasks.hazards.tracked_ranges() == 5000, ours);
+  }
+}
+
 TEST(Hazards, RangesOfFinishedTasksAreDropped) {
   Tasks tasks;
   for (std::uintptr_t at = 0; at < 100'000; ++at) {
