@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,7 +20,12 @@ namespace abreast {
 
 namespace detail {
 struct LoadedKernel;
-}
+
+struct LaunchShape {
+  Dim3 grid{};
+  Dim3 block{};
+};
+}  // namespace detail
 
 struct LaunchOptions {
   Dim3 grid{};
@@ -37,7 +43,11 @@ class Kernel {
   class Launcher;
 
   /// `kernel[{grid, block}](arguments...)` submits a launch.
+  template <class = void>
   Launcher operator[](LaunchOptions options) const;
+
+  /// Chosen where there is only a grid and a block, since empty options would add a tenth to a launch's cost.
+  Launcher operator[](detail::LaunchShape shape) const;
 
   const std::string& name() const;
 
@@ -56,6 +66,7 @@ class Kernel {
   Kernel(detail::LoadedKernel* loaded, const std::vector<bool>* reads) : loaded_(loaded), reads_(reads) {}
   detail::View symbol_bytes(std::string_view variable) const;
   Task launch(const LaunchOptions& options, std::span<const detail::Operand> arguments) const;
+  Task launch(const detail::LaunchShape& shape, std::span<const detail::Operand> arguments) const;
 
   detail::LoadedKernel* loaded_;
   const std::vector<bool>* reads_;  // by parameter
@@ -64,21 +75,26 @@ class Kernel {
 class Kernel::Launcher {
  public:
   Launcher(Kernel kernel, LaunchOptions&& options) : kernel_(kernel), options_(std::move(options)) {}
+  Launcher(detail::LaunchShape shape, Kernel kernel) : kernel_(kernel), shape_(shape) {}
 
   /// Numbers convert to the parameters' types. Throws ArgumentError where the arguments or the shape do not
   /// fit.
   template <class... Arguments>
   Task operator()(const Arguments&... arguments) const {
     const std::array<detail::Operand, sizeof...(Arguments)> operands{detail::operand_of(arguments)...};
-    return kernel_.launch(options_, operands);
+    return options_ ? kernel_.launch(*options_, operands) : kernel_.launch(shape_, operands);
   }
 
  private:
   Kernel kernel_;
-  LaunchOptions options_;
+  detail::LaunchShape shape_;
+  std::optional<LaunchOptions> options_;
 };
 
-inline Kernel::Launcher Kernel::operator[](LaunchOptions options) const {
+inline Kernel::Launcher Kernel::operator[](detail::LaunchShape shape) const { return {shape, *this}; }
+
+template <class>
+Kernel::Launcher Kernel::operator[](LaunchOptions options) const {
   return {*this, std::move(options)};
 }
 

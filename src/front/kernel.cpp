@@ -65,6 +65,11 @@ const std::string& Kernel::why_not_batched() const { return loaded_->device->unb
 
 View Kernel::symbol_bytes(std::string_view variable) const { return variable_of(*loaded_, variable); }
 
+Task Kernel::launch(const LaunchShape& shape, std::span<const Operand> arguments) const {
+  return submit(*loaded_->core, LaunchCall{*this, shape.grid, shape.block, 0, false, arguments.size()}, {},
+                arguments);
+}
+
 Task Kernel::launch(const LaunchOptions& options, std::span<const Operand> arguments) const {
   const TaskCall call(LaunchCall{*this, options.grid, options.block, options.shared_bytes,
                                  options.cooperative, arguments.size(), options.reads.size()});
