@@ -95,7 +95,7 @@ bench: configure
 	$(MAKE) $(VENV)/gpu.stamp
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
-	  $(RUN_PYTHON) bench/python/covariance.py || status=1; exit $$status
+	  $(RUN_PYTHON) bench/python/replay.py || status=1; $(RUN_PYTHON) bench/python/covariance.py || status=1; exit $$status
 
 bench-julia: configure
 ifeq ($(JULIA),)

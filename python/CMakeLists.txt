@@ -6,14 +6,14 @@ if(NOT nanobind_FOUND)
   message(FATAL_ERROR "${Python_EXECUTABLE} has no nanobind 3.1 or later. Install it with\n  ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
 
-set(sources argument array blocks call cov device dtype errors explain halo interpreter kernel launcher library_streams module
-  mpi_transport numba param profile scopes tasks transfers)
+set(sources argument array blocks call cov device dtype errors explain guards halo interpreter kernel launcher library_streams module
+  mpi_transport numba param profile replay scopes tasks transfers)
 list(TRANSFORM sources REPLACE ".+" "bindings/\\0.cpp")
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE .)
 target_compile_definitions(_core PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")
-target_link_libraries(_core PRIVATE abreast_cli abreast_cov abreast_cuda abreast_front abreast_halo abreast_warnings)
-abreast_may_include(bindings "${CMAKE_CURRENT_SOURCE_DIR}/bindings" cli cov cuda front loader)
+target_link_libraries(_core PRIVATE abreast_cli abreast_cov abreast_cuda abreast_front abreast_halo abreast_watch abreast_warnings)
+abreast_may_include(bindings "${CMAKE_CURRENT_SOURCE_DIR}/bindings" cli cov cuda front loader program watch)
 # The runtime is linked in and hidden, so the wheel needs no library of ours, and clashes with none.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(_core abreast_injected)

@@ -22,6 +22,7 @@ from ._errors import (
 from ._explain import DeviceFigures, Evidence, Finding, Report, explain
 from ._halo import Halo
 from ._profile import Profile
+from ._replay import replay
 from ._runtime import Reservation, Runtime, default_runtime
 from ._scopes import Plan, concurrent, flush, param, record, urgent, wait
 from ._streams import Stream
@@ -92,6 +93,7 @@ __all__ = [
     "queue",
     "read",
     "record",
+    "replay",
     "reserve",
     "task",
     "urgent",

@@ -486,6 +486,72 @@ class Profiler:
 
     def save(self, path: str | os.PathLike[str]) -> None: ...
 
+class Guards:
+    """The caller keeps all that it gives these alive."""
+
+    def __init__(self) -> None: ...
+
+    def add_item(self, dict: dict[str, Any], key: object, value: object | None) -> None: ...
+
+    def add_contents(self, container: object, items: tuple[object, ...]) -> None: ...
+
+    def add_reading(self, function: object, argument: object | None, value: object | None, by_equality: bool) -> None: ...
+
+    def hold(self) -> bool: ...
+
+    def broken(self) -> list[int]: ...
+
+class Sighting:
+    @property
+    def why_not(self) -> str: ...
+
+    @property
+    def operations(self) -> int: ...
+
+    @property
+    def blocks(self) -> list[tuple[int, int]]: ...
+
+    def touches(self, bounds: Sequence[tuple[int, int]], operations: int) -> bool:
+        """Whether that many of its first operations name an address there."""
+
+    def __str__(self) -> str: ...
+
+class Watch:
+    @property
+    def is_refused(self) -> bool: ...
+
+    @property
+    def operations(self) -> int: ...
+
+    def finish(self, inputs: Sequence[tuple[int, int, int | None]]) -> Sighting: ...
+
+class Comparison:
+    @property
+    def why_not(self) -> str: ...
+
+    @property
+    def may_move(self) -> list[bool]: ...
+
+class Replayer:
+    def run(self, starts: list[int]) -> int:
+        """
+        0 if it was queued, 1 for addresses that it cannot take, and 2 in a capture.
+        """
+
+    def loop(self, starts: Sequence[int], times: int, flag: int, mask: int) -> tuple[int, bool] | None:
+        """
+        The turns that ran, and whether the flag ended them. None where the device cannot.
+        """
+
+    @property
+    def graphs_built(self) -> int: ...
+
+def start_watch(started: Started) -> Watch: ...
+
+def compare_sightings(earlier: Sighting, later: Sighting, known: Comparison | None) -> Comparison: ...
+
+def make_replayer(started: Started, sighting: Sighting, comparison: Comparison, kept: Sequence[tuple[int, int]], fixed: Sequence[tuple[int, int]], results: Sequence[tuple[int, int]], streams: Sequence[int]) -> Replayer: ...
+
 class Channel:
     def __init__(self, transport: object, started: Started) -> None: ...
 

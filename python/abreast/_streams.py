@@ -69,7 +69,7 @@ def torch_stream(ordinal: int) -> int:
     return handle
 
 
-def _cupy_has_streams() -> bool:
+def cupy_has_streams() -> bool:
     try:
         sys.modules["cupy.cuda"].get_current_stream()
     except (KeyError, AttributeError, RuntimeError):  # not imported, half imported, or built for a later driver
@@ -109,7 +109,7 @@ def stream_readers() -> list[tuple[str, Callable[[int], object]]]:
     keep the list until another module has been imported.
     """
     readers: list[tuple[str, Callable[[int], object]]] = []
-    if _cupy_has_streams():
+    if cupy_has_streams():
         takes_device = not _versions.is_older("cupy", "13")
         readers.append(("CuPy", sys.modules["cupy.cuda"].get_current_stream if takes_device else _cupy_12_stream))
     if hasattr(sys.modules.get("torch.cuda"), "is_initialized"):
@@ -165,7 +165,7 @@ def prepare_capture(ordinal: int) -> None:
             torch.cuda.current_blas_handle()
 
 
-def _leave_torch_pool(torch: Any, ordinal: int, pool: object) -> None:
+def leave_torch_pool(torch: Any, ordinal: int, pool: object) -> None:
     if _versions.is_older("torch", "2.3"):
         torch._C._cuda_endAllocateCurrentStreamToPool(ordinal)
     elif _versions.is_older("torch", "2.8"):
@@ -190,5 +190,5 @@ class PrivatePools:
                 pool = torch.cuda.graph_pool_handle()
                 torch._C._cuda_beginAllocateCurrentStreamToPool(ordinal, pool)
                 weakref.finalize(self, torch._C._cuda_releasePool, ordinal, pool).atexit = False
-                stack.callback(_leave_torch_pool, torch, ordinal, pool)
+                stack.callback(leave_torch_pool, torch, ordinal, pool)
             yield

@@ -23,6 +23,8 @@ NB_MODULE(_core, module) {
   bind_transfers(module);
   bind_explain(module);
   bind_profile(module);
+  bind_guards(module);
+  bind_replay(module);
   bind_halo(module);
   bind_cov(module);
 }

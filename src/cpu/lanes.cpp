@@ -14,7 +14,8 @@ namespace {
 void run_units(const StoredStep& step, std::uint64_t first, std::uint64_t last) {
   const Work work = step.view().work;
   if (const auto* copy = std::get_if<Copy>(&work)) std::memcpy(copy->to, copy->from, copy->bytes);
-  if (const auto* zero = std::get_if<Zero>(&work)) std::memset(zero->to, 0, zero->bytes);
+  if (const auto* fill = std::get_if<Fill>(&work))
+    std::memset(fill->to, static_cast<int>(fill->value), fill->bytes);
 
   std::uint64_t begin = 0;
   for (const Launch& launch : step.launches()) {

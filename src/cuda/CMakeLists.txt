@@ -3,3 +3,4 @@ abreast_room(cuda
     launch_capture.cpp legacy_bridge.cpp memory.cpp modules.cpp pinned_pool.cpp queue_work.cpp shares.cpp streams.cpp transfers.cpp
   USES compile device loader program system)
 abreast_embed_text(abreast_cuda copy_ptx copy.ptx)
+abreast_embed_text(abreast_cuda loop_ptx loop.ptx)

@@ -48,6 +48,15 @@ class CudaDevice final : public Device {
   std::unique_ptr<LaunchCapture> capture_launch(Stream stream) override {
     return begin_launch_capture(context_, foreign_, stream);
   }
+  std::unique_ptr<Graph> prepare_loop(Graph& body, Flag until, LoopState* state) override {
+    try {
+      return std::make_unique<CudaGraph>(static_cast<CudaGraph&>(body), until, state);
+    } catch (const DeviceFault&) {
+      throw;
+    } catch (const DeviceError&) {
+      return nullptr;  // Some drivers have no WHILE nodes, and none takes every kernel in one.
+    }
+  }
   std::shared_ptr<ForeignGraph> foreign_graph(Stream stream) override {
     return foreign_captures_.graph_of(stream);
   }

@@ -1,10 +1,29 @@
 #include "cuda/graphs.hpp"
 
+#include <array>
 #include <exception>
 
 #include "cuda/copy_kernel.hpp"
+#include "generated/loop_ptx.hpp"
 
 namespace abreast::detail::cuda {
+namespace {
+
+CUDA_MEMCPY3D shape_of(const Copy& copy) {
+  CUDA_MEMCPY3D shape{};
+  shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+  shape.srcDevice = address_of(copy.from);
+  shape.dstDevice = address_of(copy.to);
+  shape.WidthInBytes = copy.bytes;
+  shape.Height = shape.Depth = 1;
+  return shape;
+}
+
+CUDA_MEMSET_NODE_PARAMS shape_of(const Fill& fill) {
+  return {address_of(fill.to), 0, fill.value, fill.width, fill.bytes / fill.width, 1};
+}
+
+}  // namespace
 
 // Nodes are added directly, not captured: it needs no streams, and gives the handles that updates need.
 CudaGraph::CudaGraph(const Context& context, Shares& shares, const Program& program)
@@ -65,6 +84,37 @@ CudaGraph::CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUs
   instantiate();
 }
 
+CudaGraph::CudaGraph(const CudaGraph& body, Flag until, LoopState* state)
+    : context_(body.context_), shares_(body.shares_), has_large_copy_(body.has_large_copy_) {
+  const Context::Current current(context_);
+  const Driver& driver = context_.driver;
+  const auto check = [&](CUresult status) { context_.check(status, "making a loop"); };
+  CUgraph graph = nullptr;
+  check(driver.cuGraphCreate(&graph, 0));
+  graph_ = {graph, {&context_}};
+  CUgraphNodeParams loop{};
+  loop.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  loop.conditional = {0, CU_GRAPH_COND_TYPE_WHILE, 1, nullptr, context_.handle()};
+  check(driver.cuGraphConditionalHandleCreate(&loop.conditional.handle, graph, context_.handle(), 1,
+                                              CU_GRAPH_COND_ASSIGN_DEFAULT));
+  CUgraphNode node = nullptr;
+  check(driver.cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+
+  CUmodule module = nullptr;
+  check(driver.cuModuleLoadData(&module, std::string(loop_ptx).c_str()));
+  loop_module_ = {module, {&context_}};
+  std::array<void*, 4> parameters{&loop.conditional.handle, static_cast<void*>(&state),
+                                  static_cast<void*>(&until.address), &until.mask};
+  CUDA_KERNEL_NODE_PARAMS end_turn{nullptr,           1,       1,       1,      1, 1, 1, 0,
+                                   parameters.data(), nullptr, nullptr, nullptr};
+  check(driver.cuModuleGetFunction(&end_turn.func, module, "abreast_end_turn"));
+  CUgraph turn = loop.conditional.phGraph_out[0];
+  CUgraphNode work = nullptr;
+  check(driver.cuGraphAddChildGraphNode(&work, turn, nullptr, 0, body.graph_.get()));
+  check(driver.cuGraphAddKernelNode(&node, turn, &work, 1, &end_turn));
+  instantiate();
+}
+
 CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const CUgraphNode> after) {
   const Driver& driver = context_.driver;
   CUgraphNode node = nullptr;
@@ -76,20 +126,11 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
                  [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
                  [&](const Copy& copy) {
                    has_large_copy_ = has_large_copy_ || copy.bytes > CopyKernel::max_bytes;
-                   CUDA_MEMCPY3D shape{};
-                   shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-                   shape.srcDevice = address_of(copy.from);
-                   shape.dstDevice = address_of(copy.to);
-                   shape.WidthInBytes = copy.bytes;
-                   shape.Height = shape.Depth = 1;
+                   const CUDA_MEMCPY3D shape = shape_of(copy);
                    add(driver.cuGraphAddMemcpyNode, &shape, context_.handle());
                  },
-                 [&](const Zero& zero) {
-                   CUDA_MEMSET_NODE_PARAMS shape{};
-                   shape.dst = address_of(zero.to);
-                   shape.elementSize = 1;
-                   shape.width = zero.bytes;
-                   shape.height = 1;
+                 [&](const Fill& fill) {
+                   const CUDA_MEMSET_NODE_PARAMS shape = shape_of(fill);
                    add(driver.cuGraphAddMemsetNode, &shape, context_.handle());
                  },
                  [&](const Replay& replay) {
@@ -106,6 +147,11 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
     value.cooperative = 1;
     context_.check(driver.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value),
                    "making a graph's launch cooperative");
+  }
+  if (const auto* launch = std::get_if<Launch>(&work)) {
+    for (const CUlaunchAttribute& each : static_cast<const CudaKernel*>(launch->kernel)->attributes)
+      context_.check(driver.cuGraphKernelNodeSetAttribute(node, each.id, &each.value),
+                     "setting a launch's attribute");
   }
   return node;
 }
@@ -136,9 +182,16 @@ void CudaGraph::instantiate() {
 void CudaGraph::update(std::size_t step, const Work& work) {
   const Context::Current current(context_);
   const Shares::Current on(shares_, nodes_[step].second);
-  context_.check(context_.driver.cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[step].first,
-                                                                &launch_.describe(work)),
-                 "changing a graph's arguments");
+  const Driver& driver = context_.driver;
+  const auto set = [&](auto function, const auto& shape, auto... context) {
+    context_.check(function(executable_.get(), nodes_[step].first, &shape, context...),
+                   "changing a graph's arguments");
+  };
+  if (const auto* copy = std::get_if<Copy>(&work))
+    return set(driver.cuGraphExecMemcpyNodeSetParams, shape_of(*copy), context_.handle());
+  if (const auto* fill = std::get_if<Fill>(&work))
+    return set(driver.cuGraphExecMemsetNodeSetParams, shape_of(*fill), context_.handle());
+  set(driver.cuGraphExecKernelNodeSetParams, launch_.describe(work));
 }
 
 }  // namespace abreast::detail::cuda

@@ -9,6 +9,7 @@
 
 #include "cuda/context.hpp"
 #include "cuda/kernel_launch.hpp"
+#include "cuda/modules.hpp"
 #include "cuda/shares.hpp"
 #include "device/device.hpp"
 
@@ -37,6 +38,8 @@ class CudaGraph final : public Graph {
   CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
             const std::function<void(Stream)>& queue);
 
+  CudaGraph(const CudaGraph& body, Flag until, LoopState* state);
+
   void update(std::size_t step, const Work& work) override;
   bool has_large_copy() const { return has_large_copy_; }
   CUgraphExec executable() const { return executable_.get(); }
@@ -50,6 +53,7 @@ class CudaGraph final : public Graph {
   Shares& shares_;
   bool has_large_copy_ = false;
   std::shared_ptr<CUstream_st> captured_on_;
+  OwnedModule loop_module_;
   Handle<CUgraph, &Driver::cuGraphDestroy> graph_;
   Handle<CUgraphExec, &Driver::cuGraphExecDestroy> executable_;
   std::vector<std::pair<CUgraphNode, Share>> nodes_;  // by step

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "abreast/source.hpp"
 #include "compile/batch_table.hpp"
@@ -17,6 +18,7 @@ using OwnedModule = Handle<CUmodule, &Driver::cuModuleUnload>;
 struct CudaKernel final : DeviceKernel {
   const Context* context = nullptr;
   CUfunction function = nullptr;
+  std::vector<CUlaunchAttribute> attributes;  // that its library launches it with. Only a graph takes any
 
   OwnedModule twin_module;
   CUfunction twin = nullptr;

@@ -25,8 +25,10 @@ void queue_work(const Context& context, const Work& work, CUstream stream, Kerne
                 driver.cuMemcpyAsync(address_of(copy.to), address_of(copy.from), copy.bytes, stream),
                 "copying");
           },
-          [&](const Zero& zero) {
-            context.check(driver.cuMemsetD8Async(address_of(zero.to), 0, zero.bytes, stream), "zeroing");
+          [&](const Fill& fill) {
+            context.check(driver.cuMemsetD8Async(address_of(fill.to), static_cast<unsigned char>(fill.value),
+                                                 fill.bytes, stream),
+                          "filling");
           },
           [&](const Replay& replay) {
             context.check(driver.cuGraphLaunch(static_cast<CudaGraph*>(replay.graph)->executable(), stream),

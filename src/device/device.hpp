@@ -33,8 +33,22 @@ class Graph {
  public:
   virtual ~Graph() = default;
 
-  /// Gives a Launch or a Batch new grids and arguments, from the next replay on.
+  /// Gives a Launch or a Batch new grids and arguments, or a Copy or a Fill new addresses, from the next
+  /// replay on.
   virtual void update(std::size_t step, const Work& work) = 0;
+};
+
+/// A number on the device that counts as true if it has any of the mask's bits.
+struct Flag {
+  const void* address = nullptr;
+  std::uint64_t mask = 0;
+  friend bool operator==(Flag, Flag) = default;
+};
+
+/// What a loop keeps in the device's memory.
+struct LoopState {
+  std::uint32_t turns_left = 0;  // at least 1 when it starts
+  std::uint32_t is_stopped = 0;  // by its flag
 };
 
 /// How long the timed step at `count` took.
@@ -82,6 +96,11 @@ class Device {
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
   /// The program has been placed.
   virtual std::unique_ptr<Graph> prepare(const Program& program) = 0;
+  /// Runs `body`, as it was prepared, until the flag is true after a turn or no turn is left. Null where it
+  /// cannot.
+  virtual std::unique_ptr<Graph> prepare_loop(Graph& /*body*/, Flag /*until*/, LoopState* /*state*/) {
+    return nullptr;
+  }
   /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
   virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
   /// Starts to capture another library's stream. Null without streams.

@@ -9,7 +9,7 @@ class ForeignGraph {
  public:
   virtual ~ForeignGraph() = default;
 
-  /// Adds a Launch, a Copy or a Zero, through a stream that is being captured into it.
+  /// Adds a Launch, a Copy or a Fill, through a stream that is being captured into it.
   virtual void add(const Work& work, Stream stream) = 0;
 
   /// Makes what is next added through one of its streams follow what has been added through another.

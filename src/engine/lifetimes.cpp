@@ -10,6 +10,7 @@ namespace abreast::detail {
 void Lifetimes::release(Owned what, TaskId after, Request* first) noexcept {
   if (engine_.forked) {
     // The allocator's locks may belong to threads that are gone.
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
     static auto* const kept_for_good = new std::vector<Owned>;
     return kept_for_good->push_back(std::move(what));
   }

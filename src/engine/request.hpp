@@ -73,7 +73,7 @@ struct Request {
   }
 
   void add_stream(Stream stream) {
-    if (std::find(streams.begin(), streams.end(), stream) == streams.end()) streams.push_back(stream);
+    if (std::ranges::find(streams, stream) == streams.end()) streams.push_back(stream);
   }
 };
 

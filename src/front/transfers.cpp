@@ -140,7 +140,7 @@ void build(Core& core, CopyCall /*call*/, Operands operands, Request& request) {
   check_elements(to.element, from.element);
   add_access(request, core, operands[0], 0, true, as_destination);
   if (operands.size() == 1) {
-    if (to.size != 0) request.operation = Zero{to.data, to.bytes()};
+    if (to.size != 0) request.operation = Fill{to.data, to.bytes()};
     return;
   }
   add_access(request, core, operands[1], 1, false, as_source);

@@ -28,6 +28,7 @@ Cupti cupti_table(const NvidiaLibrary& library) {
   table.unsubscribe = find("cuptiUnsubscribe");
   table.callback_name = find("cuptiGetCallbackName");
   table.enable_callback = find("cuptiEnableCallback");
+  table.enable_domain = find("cuptiEnableDomain");
   table.stream_id = find("cuptiGetStreamIdEx");
   table.timestamp = find("cuptiGetTimestamp");
   table.set_buffers = find("cuptiActivityRegisterCallbacks");

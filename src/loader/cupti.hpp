@@ -18,6 +18,7 @@ struct Cupti {
   decltype(&cuptiUnsubscribe) unsubscribe{};
   decltype(&cuptiGetCallbackName) callback_name{};
   decltype(&cuptiEnableCallback) enable_callback{};
+  decltype(&cuptiEnableDomain) enable_domain{};
   decltype(&cuptiGetStreamIdEx) stream_id{};
   decltype(&cuptiGetTimestamp) timestamp{};
   decltype(&cuptiActivityRegisterCallbacks) set_buffers{};

@@ -29,7 +29,8 @@
   X(cuStreamCreateWithPriority) X(cuCtxSynchronize) X(cuGraphKernelNodeGetAttribute) \
   X(cuStreamIsCapturing) X(cuStreamGetCaptureInfo) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) \
   X(cuUserObjectRelease) X(cuGraphRetainUserObject) X(cuDevicePrimaryCtxGetState) X(cuCtxGetDevice) \
-  X(cuStreamGetCtx) X(cuStreamQuery)
+  X(cuStreamGetCtx) X(cuStreamQuery) X(cuGraphExecMemcpyNodeSetParams) X(cuGraphExecMemsetNodeSetParams) \
+  X(cuGraphAddNode) X(cuGraphConditionalHandleCreate) X(cuMemsetD32Async)
 
 // Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
 #define ABREAST_SPLITTING_FUNCTIONS(X) \

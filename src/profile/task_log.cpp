@@ -88,8 +88,8 @@ void TaskLog::add_piece(const Step& step, std::span<const Index> members, std::u
   if (only != nullptr) piece.kernel = only->kernel;
   if (const auto* copy = std::get_if<Copy>(&step.work))
     piece.shape.sort = Sort::copy, piece.shape.size = copy->bytes;
-  if (const auto* zero = std::get_if<Zero>(&step.work))
-    piece.shape.sort = Sort::memset, piece.shape.size = zero->bytes;
+  if (const auto* fill = std::get_if<Fill>(&step.work))
+    piece.shape.sort = Sort::memset, piece.shape.size = fill->bytes;
   piece.is_capture = std::holds_alternative<Replay>(step.work);
   pieces.push_back(piece);
 }

@@ -56,6 +56,10 @@ inline constexpr std::uint64_t sightings_to_build = 3;
 inline constexpr float most_unevenness = 4;
 /// A graph of short batches whose steps average more than this has its kernels timed again.
 inline constexpr float slowed_step_us = 2 * short_us;
+/// A replayed function gets a graph of its own for arrays that it met within this many other sets of them.
+inline constexpr std::size_t remembered_addresses = 4;
+/// A function with more work than this is not replayed: the driver keeps 8 KB for each node of a graph.
+inline constexpr std::size_t most_watched_operations = 20'000;
 
 // Splitting the SMs.
 
@@ -84,6 +88,8 @@ inline constexpr std::size_t most_failures_of_a_task = 8;
 
 // Memory.
 
+/// Libraries' pools round sizes up to this, and none asks more of an allocation's start.
+inline constexpr std::size_t allocation_alignment = 512;
 /// Smaller arrays of other libraries are not counted: the limit on tasks bounds them.
 inline constexpr std::size_t least_counted_bytes = 64 * kib;
 /// Their total is checked each time that it has grown by this much, or by a quarter.

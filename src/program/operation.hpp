@@ -34,7 +34,7 @@ struct Launch {
   friend bool operator==(const Launch& a, const Launch& b) {
     return a.kernel == b.kernel && a.grid == b.grid && a.block == b.block &&
            a.shared_bytes == b.shared_bytes && a.cooperative == b.cooperative &&
-           std::equal(a.arguments.begin(), a.arguments.end(), b.arguments.begin(), b.arguments.end());
+           std::ranges::equal(a.arguments, b.arguments);
   }
 };
 
@@ -46,10 +46,12 @@ struct Copy {
   friend bool operator==(const Copy&, const Copy&) = default;
 };
 
-struct Zero {
+struct Fill {
   void* to = nullptr;
   std::size_t bytes = 0;
-  friend bool operator==(Zero, Zero) = default;
+  std::uint32_t value = 0;
+  std::uint8_t width = 1;  // of the value, in bytes. Only a graph takes more than 1
+  friend bool operator==(const Fill&, const Fill&) = default;
 };
 
 /// A device's graph as it stands, such as a stream callback's capture.
@@ -86,7 +88,7 @@ struct Release {
 };
 
 /// What one task does. It owns nothing.
-using Operation = std::variant<Join, Launch, Copy, Zero, Replay, Rerun, Callback, HostTask, Release>;
+using Operation = std::variant<Join, Launch, Copy, Fill, Replay, Rerun, Callback, HostTask, Release>;
 
 template <class... Kinds, class Variant>
 bool is(const Variant& variant) {

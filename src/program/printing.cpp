@@ -52,7 +52,7 @@ std::string why_alone(const Launch& launch, Verdict verdict, float duration_us) 
 
 std::string text_of(const Program& program, const Node& node) {
   constexpr std::array<std::string_view, std::variant_size_v<Operation>> kinds{
-      "join", "launch", "copy", "zero", "replay", "rerun", "callback", "host", "release"};
+      "join", "launch", "copy", "fill", "replay", "rerun", "callback", "host", "release"};
   std::string line(kinds[node.operation.index()]);
   if (const auto* launch = std::get_if<Launch>(&node.operation))
     line = fmt::format("{}[{},{}]", program.name(node), shape(launch->grid), shape(launch->block));

@@ -59,15 +59,17 @@ std::span<const std::byte> Program::keep(std::span<const std::byte> arguments) {
   }
   std::byte* const kept =
       arguments_.data() + std::exchange(arguments_used_, arguments_used_ + arguments.size());
-  std::copy(arguments.begin(), arguments.end(), kept);
+  std::ranges::copy(arguments, kept);
   return {kept, arguments.size()};
 }
 
-bool Program::replace(std::uint32_t node, const Launch& launch) {
+bool Program::replace(std::uint32_t node, const Operation& operation) {
+  if (!is<Launch>(operation)) return std::exchange(nodes_[node].operation, operation) != operation;
+  const auto& launch = std::get<Launch>(operation);
   auto& stored = std::get<Launch>(nodes_[node].operation);
   if (stored == launch) return false;
   const auto own = stored.arguments;
-  std::copy(launch.arguments.begin(), launch.arguments.end(), const_cast<std::byte*>(own.data()));
+  std::ranges::copy(launch.arguments, const_cast<std::byte*>(own.data()));
   // Only arguments change in a plan, whose shapes another thread may be printing.
   if (stored == launch) return true;
   stored = launch;

@@ -119,8 +119,8 @@ class Program {
     ++nodes_.back().follows.size;
   }
 
-  /// Gives a launch another shape and other arguments. Returns whether they differ.
-  bool replace(std::uint32_t node, const Launch& launch);
+  /// Gives a node another operation of its kind, and of its kernel. Returns whether they differ.
+  bool replace(std::uint32_t node, const Operation& operation);
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(nodes_.size()); }
   std::span<Node> nodes() { return nodes_; }

@@ -14,7 +14,7 @@ struct Batch {
 };
 
 /// What a device can run.
-using Work = std::variant<Join, Launch, Batch, Copy, Zero, Replay>;
+using Work = std::variant<Join, Launch, Batch, Copy, Fill, Replay>;
 
 /// Work with its place on a lane. It is valid during the call that it is passed to.
 struct Step {

@@ -99,8 +99,7 @@ RecurringWindows::Entry* RecurringWindows::find(Program& window, const Needs& ne
   entry->watches_batches = entry->graph->program().steps.groups.size() < window.size();
   for (std::uint32_t node = 0; node < window.size(); ++node) {
     entry->watches_batches = entry->watches_batches && is_short(window[node]);
-    if (const auto* launch = std::get_if<Launch>(&window[node].operation))
-      entry->graph->set_launch(node, *launch);
+    entry->graph->replace(node, window[node].operation);
   }
   return set_for_window_ = entry;
 }

@@ -17,9 +17,9 @@ void StoredGraph::build(Device& device) {
   if (!graph_) graph_ = device.prepare(program_);
 }
 
-void StoredGraph::set_launch(std::uint32_t node, const Launch& launch) {
+void StoredGraph::replace(std::uint32_t node, const Operation& operation) {
   const std::uint32_t step = program_[node].step;
-  if (!program_.replace(node, launch) || is_changed_[step]) return;
+  if (!program_.replace(node, operation) || is_changed_[step]) return;
   is_changed_[step] = true;
   changed_.push_back(step);
 }
@@ -41,7 +41,7 @@ StoredGraph& GraphRun::patched() const {
   for (const Patch& patch : patches) {
     auto launch = std::get<Launch>(graph->program()[patch.node].operation);
     launch.arguments = patch.arguments;
-    graph->set_launch(patch.node, launch);
+    graph->replace(patch.node, launch);
   }
   return *graph;
 }

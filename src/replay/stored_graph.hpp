@@ -8,7 +8,7 @@
 
 namespace abreast::detail {
 
-/// A program, scheduled as a graph, and the device's graph for it. Only changed launches are updated.
+/// A program, scheduled as a graph, and the device's graph for it. Only changed steps are updated.
 class StoredGraph {
  public:
   StoredGraph(Program program, const CostModel& model);
@@ -16,7 +16,7 @@ class StoredGraph {
   /// Does nothing the second time.
   void build(Device& device);
 
-  void set_launch(std::uint32_t node, const Launch& launch);
+  void replace(std::uint32_t node, const Operation& operation);
 
   /// Passes the changes to the device. What a throw leaves undone is done by the next call.
   Replay replay(Counters& counters);

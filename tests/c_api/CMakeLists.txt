@@ -32,3 +32,7 @@ foreach(name capture collision foreign)
 endforeach()
 abreast_add_test(c_foreign_serial_on_fake COMMAND "${CMAKE_COMMAND}" -E env ABREAST_REQUIRE_GPU=1 ABREAST_SERIAL=1
   "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:fake_cuda>" $<TARGET_FILE:c_foreign_test>)
+
+add_library(fake_cupti SHARED fake_cupti.cpp)
+target_link_libraries(fake_cupti PRIVATE abreast_cuda_headers abreast_warnings)
+set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY fake_cupti)

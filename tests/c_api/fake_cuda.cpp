@@ -26,7 +26,16 @@ extern "C" __global__ void mix(State, Vector to, Vector from, unsigned k) {
 extern "C" __global__ void draw(State state, Vector to, unsigned index) {
   if (index < to.length) to.data[index] = state.seed; else *(int*)state.flag = 1;
 }
-extern "C" __global__ void meet(int* mine, int* theirs, long long, int* out) { *mine = 1, *out = *theirs; })";
+extern "C" __global__ void meet(int* mine, int* theirs, long long, int* out) { *mine = 1, *out = *theirs; }
+
+// For the stand-in for CuPy.
+struct Padded { float* data; long long size, unused; };
+struct Philox { unsigned long long seed, offset; };
+extern "C" __global__ void combine(Padded out, const float* x, float a, const float* y, float b, float c) {
+  if (threadIdx.x < out.size) out.data[threadIdx.x] = a * x[threadIdx.x] + b * y[threadIdx.x] + c;
+}
+extern "C" __global__ void philox(float* out, Philox state) { *out = state.seed + state.offset; }
+extern "C" __global__ void at_distance(Padded from) { from.data[from.size] = *from.data; })";
 
 constexpr const char* mix_symbol = "_Z3mix13CuDeviceArrayI5Int32Li1ELi1EES1_S0_";
 

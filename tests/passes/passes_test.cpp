@@ -32,6 +32,7 @@ std::vector<std::uint32_t> step_sizes(std::string_view text, Batching batching =
   model.batching = batching;
   const Program batched = batch(parse(text), model);
   std::vector<std::uint32_t> sizes;
+  sizes.reserve(batched.steps.groups.size());
   for (const Group& group : batched.steps.groups) sizes.push_back(group.members.size);
   return sizes;
 }

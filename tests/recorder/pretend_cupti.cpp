@@ -285,6 +285,10 @@ CUptiResult cuptiEnableCallback(std::uint32_t, CUpti_SubscriberHandle, CUpti_Cal
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiEnableDomain(std::uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {
+  return CUPTI_ERROR_NOT_SUPPORTED;
+}
+
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, std::uint8_t, std::uint32_t* id) {
   *id = id_of(static_cast<int>(reinterpret_cast<std::intptr_t>(stream) / 16));
   return CUPTI_SUCCESS;

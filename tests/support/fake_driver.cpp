@@ -255,7 +255,7 @@ void define_graphs(Driver& table) {
   });
   FAKE(cuGraphAddMemsetNode, [](auto node, auto graph, auto after, auto count,
                                 const CUDA_MEMSET_NODE_PARAMS* fill, auto) {
-    add_node(node, graph, after, count, gpu().fill(fill->dst, static_cast<int>(fill->value), fill->width));
+    add_node(node, graph, after, count, gpu().fill(fill->dst, fill->value, fill->width, fill->elementSize));
   });
   FAKE(cuGraphAddChildGraphNode, [](auto node, auto graph, auto after, auto count, CUgraph child) {
     add_node(node, graph, after, count, gpu().replay(gpu().get<Nodes>(child)));
@@ -269,6 +269,17 @@ void define_graphs(Driver& table) {
        [](CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* launch) {
          gpu().get<Nodes>(executable).at(number_of(node)).action = gpu().launch(*launch);
        });
+  FAKE(cuGraphExecMemcpyNodeSetParams,
+       [](CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D* copy, auto) {
+         gpu().get<Nodes>(executable).at(number_of(node)).action =
+             gpu().copy(copy->dstDevice, copy->srcDevice, copy->WidthInBytes);
+       });
+  FAKE(cuGraphExecMemsetNodeSetParams,
+       [](CUgraphExec executable, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* fill, auto) {
+         gpu().get<Nodes>(executable).at(number_of(node)).action =
+             gpu().fill(fill->dst, fill->value, fill->width, fill->elementSize);
+       });
+  FAKE(cuGraphConditionalHandleCreate, [](auto...) { return CUDA_ERROR_NOT_SUPPORTED; });
   FAKE(cuGraphLaunch, [](CUgraphExec executable, CUstream stream) {
     ++gpu().queue(stream).launches;
     gpu().enqueue(stream, {gpu().replay(gpu().get<Nodes>(executable))});

@@ -234,10 +234,11 @@ FakeGpu::Action FakeGpu::copy(CUdeviceptr to, CUdeviceptr from, std::size_t byte
   };
 }
 
-FakeGpu::Action FakeGpu::fill(CUdeviceptr to, int value, std::size_t bytes) {
+FakeGpu::Action FakeGpu::fill(CUdeviceptr to, unsigned value, std::size_t count, std::size_t width) {
   return [=, this] {
-    check_live(to, bytes);
-    std::memset(reinterpret_cast<void*>(to), value, bytes);
+    check_live(to, count * width);
+    for (std::size_t each = 0; each < count; ++each)
+      std::memcpy(reinterpret_cast<void*>(to + each * width), &value, width);
   };
 }
 

@@ -114,7 +114,7 @@ class FakeGpu {
   Action replay(const Nodes& nodes);
   Action launch(const CUDA_KERNEL_NODE_PARAMS& parameters);
   Action copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes);
-  Action fill(CUdeviceptr to, int value, std::size_t bytes);
+  Action fill(CUdeviceptr to, unsigned value, std::size_t count, std::size_t width = 1);
 
   std::optional<detail::BatchLayout> twin_layout(const void* image) const;
   const detail::cpu::HostKernel& host_kernel(const std::string& symbol) const;

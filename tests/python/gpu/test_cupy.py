@@ -159,9 +159,11 @@ def test_an_array_that_is_still_in_use_is_read_anew_when_it_or_the_stream_has_ch
     add[1, 64](data)
     with ab.concurrent():
         add[1, 64](data)
-        # Only the reader in Python looks this up.
+        # Only the reader in Python asks without naming a device.
         current = cp.cuda.get_current_stream
-        monkeypatch.setattr(cp.cuda, "get_current_stream", lambda *device: reads.append(1) or current(*device))
+        monkeypatch.setattr(
+            cp.cuda, "get_current_stream", lambda *device: reads.extend([1] * (not device)) or current(*device)
+        )
         add[1, 64](data)
         assert not reads
         data.shape = (8, 8)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "calls/kinds.hpp"
+#include "calls/launched_kernels.hpp"
+#include "calls/stream_order.hpp"
+#include "device/device.hpp"
+
+namespace abreast::detail::calls {
+
+/// The work that some calls to the driver queued.
+struct Decoded {
+  Program program;
+  std::unique_ptr<LaunchedKernels> kernels = std::make_unique<LaunchedKernels>();
+  std::vector<Stream> streams;  // that it was on, but for those that the calls made
+  std::vector<Range> blocks;    // of memory that the calls allocated
+  std::string why_not;          // it cannot be run again. Completes "it ...", and gives the fix
+};
+
+/// Turns successful calls, in the order that they were made, into a Program.
+class Decoder {
+ public:
+  Decoder(const Driver& driver, Device& device, CUcontext context)
+      : driver_(driver), device_(device), context_(context) {}
+
+  /// `parameters` is the call's struct, as generated_cuda_meta.h has it. `context` was current, and still is.
+  void add(std::string_view name, const void* parameters, CUcontext context);
+
+  /// Only the first reason is kept, and nothing is decoded after it.
+  void refuse(std::string why);
+  bool is_refused() const { return !decoded_.why_not.empty(); }
+  std::uint32_t operations() const { return decoded_.program.size(); }
+
+  Decoded finish() &&;
+
+ private:
+  void decode(std::string_view name, const void* parameters);
+  void add_launch(const CUlaunchConfig& shape, CUfunction handle, void** parameters, void** extra,
+                  bool cooperative);
+  void add_copy(const Copy& copy, CUstream stream);
+  template <class Parameters, class Value>
+  void add_fill(const Parameters* call, Value Parameters::* value);
+  void add_operation(const Operation& operation, CUstream stream);
+  CUstream stream_meant(CUstream given) const;
+
+  const Driver& driver_;
+  Device& device_;
+  CUcontext context_;
+  Decoded decoded_;
+  StreamOrder order_;
+  std::set<CUstream> created_;
+  Function function_;  // at hand
+  bool is_in_our_context_ = true;
+};
+
+}  // namespace abreast::detail::calls

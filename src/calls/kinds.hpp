@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace abreast::detail::calls {
+
+/// What a call to the driver means for work that is to be run again.
+enum class Kind : std::uint8_t {
+  unknown,
+  harmless,
+  launch,
+  launch_ex,
+  launch_cooperative,
+  copy,
+  fill_8,
+  fill_16,
+  fill_32,
+  allocate,
+  free,
+  create_stream,
+  record_event,
+  wait_for_event,
+  query_event,
+  query_stream,
+  host_waits,
+  download,
+  upload,
+  load_code,
+};
+
+struct Function {
+  Kind kind = Kind::unknown;
+  bool is_async = false;           // it takes a stream
+  bool has_thread_stream = false;  // stream 0 is the thread's own, not the legacy one
+};
+
+/// The name may have its version and its suffix, as cuMemcpyDtoDAsync_v2_ptsz has.
+Function function_named(std::string_view name);
+
+}  // namespace abreast::detail::calls

@@ -1,0 +1,186 @@
+#include "watch/comparison.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "watch/words.hpp"
+
+namespace abreast::detail::watch {
+namespace {
+
+constexpr std::string_view pass_it_in =
+    "Pass what changes as an argument, or keep it in an array on the GPU and change that in place";
+
+bool has_same_shape(const Operation& one, const Operation& other) {
+  const auto sizes = [](const Launch& each) {
+    return std::tie(each.grid, each.block, each.shared_bytes, each.cooperative);
+  };
+  return std::visit(Overloaded{[&](const Launch& a, const Launch& b) {
+                                 return calls::is_same_kernel(*a.kernel, *b.kernel) && sizes(a) == sizes(b);
+                               },
+                               [](const Copy& a, const Copy& b) { return a.bytes == b.bytes; },
+                               [](const Fill& a, const Fill& b) {
+                                 return a.bytes == b.bytes && a.value == b.value && a.width == b.width;
+                               },
+                               [](const auto&, const auto&) { return false; }},
+                    one, other);
+}
+
+bool has_same_shape(const calls::Decoded& one, const calls::Decoded& other) {
+  const auto same = [&](const Node& a, const Node& b) {
+    return has_same_shape(a.operation, b.operation) &&
+           std::ranges::equal(one.program.follows(a), other.program.follows(b));
+  };
+  return one.streams == other.streams && std::ranges::equal(one.program.nodes(), other.program.nodes(), same);
+}
+
+// An iterator may point just past the end.
+bool reaches(Range range, std::uint64_t word) { return range.begin <= word && word <= range.end; }
+
+class Comparer {
+ public:
+  Comparer(const Sighting& earlier, const Sighting& later) : earlier_(earlier), later_(later) {
+    for (std::uint32_t input = 0; input < later.inputs.size(); ++input) {
+      result_.movement.may_move.push_back(shift(input) != 0);
+      if (shift(input) != 0 && !later.inputs[input].seed) moved_arrays_.push_back(input);
+    }
+  }
+
+  Comparison run() && {
+    for (node_ = 0; node_ < later_.work.program.size() && result_.why_not.empty(); ++node_) {
+      before_.read(earlier_.work.program[node_].operation);
+      now_.read(later_.work.program[node_].operation);
+      unexplained_.clear();
+      for (std::uint32_t offset = 0; offset < now_.bytes(); offset += Words::size_of_one) {
+        if (before_.at(offset) != now_.at(offset) && !explains(offset)) unexplained_.push_back(offset);
+      }
+      if (!unexplained_.empty()) judge_the_rest();
+    }
+    for (const std::uint32_t input : moved_arrays_) result_.movement.may_move[input] = !hides_an_address_;
+    return std::move(result_);
+  }
+
+ private:
+  std::uint64_t shift(std::uint32_t input) const {
+    return later_.inputs[input].range.begin - earlier_.inputs[input].range.begin;
+  }
+
+  bool add_slot(std::uint32_t offset, bool may_be_near) {
+    const std::uint64_t word = now_.at(offset);
+    std::optional<std::uint32_t> found;
+    for (std::uint32_t input = 0; input < later_.inputs.size(); ++input) {
+      const auto& [range, seed] = later_.inputs[input];
+      const std::uint64_t margin = may_be_near && !seed ? range.size() + costs::allocation_alignment : 0;
+      if (word - before_.at(offset) != shift(input) ||
+          !reaches({range.begin - margin, range.end + margin}, word))
+        continue;
+      if (seed && (offset == 0 || now_.at(offset - Words::size_of_one) != *seed)) continue;
+      if (!found) found = input;
+      if (*found != input && std::ranges::count(result_.movement.ties, std::pair(*found, input)) == 0)
+        result_.movement.ties.emplace_back(*found, input);
+    }
+    if (found) result_.movement.slots.push_back({node_, offset, *found});
+    return found.has_value();
+  }
+
+  bool explains(std::uint32_t offset) {
+    if (offset + Words::size_of_one > now_.bytes()) return false;
+    const std::uint64_t word = now_.at(offset);
+    // One that is only near an array is left over from an earlier call, or is for a loop that begins outside
+    // the array. Moving it is harmless or right.
+    const bool found = add_slot(offset, false) || add_slot(offset, true);
+    const auto is_temporary = [](const Sighting& sighting, std::uint64_t address) {
+      return std::ranges::any_of(sighting.work.blocks, [&](Range block) { return reaches(block, address); });
+    };
+    return found || (is_temporary(earlier_, before_.at(offset)) && is_temporary(later_, word));
+  }
+
+  // A structure's padding may hold anything, so a change there counts only if it looks like an address.
+  void judge_the_rest() {
+    const auto* launch = std::get_if<Launch>(&later_.work.program[node_].operation);
+    if (launch == nullptr) {
+      result_.why_not = fmt::format("copies or fills other memory at each call. {}", pass_it_in);
+      return;
+    }
+    const std::vector<Parameter>& parameters = launch->kernel->description.signature.parameters;
+    for (std::size_t index = 0; index < parameters.size(); ++index) {
+      const Parameter& each = parameters[index];
+      if (each.kind == Parameter::Kind::structure ||
+          before_.at(each.offset, each.size) == now_.at(each.offset, each.size) ||
+          std::ranges::count(unexplained_, each.offset - each.offset % Words::size_of_one) == 0)
+        continue;
+      result_.why_not = fmt::format("gives the kernel {} another argument {} at each call. {}",
+                                    launch->kernel->name(), index + 1, pass_it_in);
+      return;
+    }
+    hides_an_address_ =
+        hides_an_address_ || std::ranges::any_of(unexplained_, [&](auto at) { return follows_an_array(at); });
+  }
+
+  // Whether it holds an address in or near an array, or the distance between two, in any unit up to 256
+  // bytes.
+  bool follows_an_array(std::uint32_t offset) const {
+    const auto follows = [&](std::uint64_t origin, std::uint64_t change, std::uint64_t least,
+                             std::uint64_t most) {
+      for (int unit = 0; unit <= 8 && change != 0; ++unit) {
+        const auto scaled = [&](std::uint64_t bytes) { return static_cast<std::uint32_t>(bytes >> unit); };
+        for (std::uint32_t half = offset; half < std::min(offset + 8, now_.bytes()); half += 4) {
+          const auto value = static_cast<std::uint32_t>(now_.at(half, 4));
+          if (static_cast<std::uint32_t>(value - before_.at(half, 4)) == scaled(change) &&
+              value - scaled(origin - least) <= (least + most) >> unit)
+            return true;
+        }
+      }
+      return false;
+    };
+    return std::ranges::any_of(moved_arrays_, [&](std::uint32_t one) {
+      const Range own = later_.inputs[one].range;
+      if (follows(own.begin, shift(one), own.size() / 2, own.size() + own.size() / 2)) return true;
+      for (std::uint32_t other = 0; other < later_.inputs.size(); ++other) {
+        const Range theirs = later_.inputs[other].range;
+        const std::uint64_t change = shift(one) - shift(other);
+        if (follows(own.begin - theirs.begin, change, theirs.size(), own.size()) ||
+            follows(theirs.begin - own.begin, -change, own.size(), theirs.size()))
+          return true;
+      }
+      return false;
+    });
+  }
+
+  const Sighting& earlier_;
+  const Sighting& later_;
+  std::vector<std::uint32_t> moved_arrays_;
+  Comparison result_;
+  bool hides_an_address_ = false;
+
+  std::uint32_t node_ = 0;
+  Words before_;
+  Words now_;
+  std::vector<std::uint32_t> unexplained_;
+};
+
+}  // namespace
+
+Comparison compare(const Sighting& earlier, const Sighting& later, const Movement* known) {
+  if (earlier.inputs.size() != later.inputs.size() || !has_same_shape(earlier.work, later.work))
+    return {fmt::format("queues other work, or uses other streams, from call to call. {}", pass_it_in), {}};
+  Comparison result = Comparer(earlier, later).run();
+  Movement& movement = result.movement;
+  for (std::uint32_t input = 0; input < later.inputs.size(); ++input) {
+    const bool stayed = earlier.inputs[input].range.begin == later.inputs[input].range.begin;
+    if (later.inputs[input].seed && std::ranges::count(movement.slots, input, &Slot::input) == 0 &&
+        result.why_not.empty())
+      result.why_not =
+          "draws random numbers in a way that cannot be replayed. Draw them outside the function";
+    if (!stayed || known == nullptr || !known->ties.empty() || !known->may_move[input]) continue;
+    movement.may_move[input] = true;
+    std::ranges::copy_if(known->slots, std::back_inserter(movement.slots),
+                         [&](Slot slot) { return slot.input == input; });
+  }
+  std::ranges::sort(movement.slots);
+  return result;
+}
+
+}  // namespace abreast::detail::watch

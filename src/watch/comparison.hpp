@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "calls/decoder.hpp"
+
+namespace abreast::detail::watch {
+
+/// Something that may lie elsewhere at each call: an argument's memory, or the offsets that a call draws from
+/// a Philox generator, which kernels take after its seed.
+struct Input {
+  Range range;
+  std::optional<std::uint64_t> seed{};
+};
+
+/// One call of a function, as it was watched.
+struct Sighting {
+  calls::Decoded work;
+  std::vector<Input> inputs;
+};
+
+/// A word in an operation that moves with an input.
+struct Slot {
+  std::uint32_t node = 0;
+  std::uint32_t offset = 0;
+  std::uint32_t input = 0;
+  friend auto operator<=>(const Slot&, const Slot&) = default;
+};
+
+/// What is known of how a function's work depends on where its inputs are.
+struct Movement {
+  std::vector<Slot> slots;                                    // in order
+  std::vector<bool> may_move;                                 // by input
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> ties;  // inputs that a word could belong to either of
+};
+
+struct Comparison {
+  std::string why_not;  // the two did other work. Completes "it ...", and gives the fix
+  Movement movement;
+};
+
+/// An input may move only once it has been seen at two places, with every word that changed by as much
+/// explained. `known` is from comparing `earlier` with one before it.
+Comparison compare(const Sighting& earlier, const Sighting& later, const Movement* known = nullptr);
+
+}  // namespace abreast::detail::watch

@@ -1,0 +1,103 @@
+#include "watch/watch.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+namespace abreast::detail::watch {
+namespace {
+
+// CUPTI may call back after its watch has gone, and at exit, so this is never destroyed.
+std::mutex& active_mutex = *new std::mutex;
+Watch* active = nullptr;
+
+thread_local bool is_decoding = false;  // which makes calls of its own
+
+CUcontext context_of(const Driver& driver, Device& device) {
+  CUcontext context = nullptr;
+  device.call([&](Stream) { driver.cuCtxGetCurrent(&context); }, nullptr);
+  return context;
+}
+
+// It works only while the thread that called backward() waits.
+bool is_pytorchs_backward_thread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return std::string_view(name.data()).starts_with("pt_autograd");
+}
+
+bool queues_nothing(calls::Kind kind) {
+  using enum calls::Kind;
+  return kind == harmless || kind == query_event || kind == query_stream || kind == host_waits;
+}
+
+}  // namespace
+
+Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device)
+    : cupti_(cupti), decoder_(driver, device, context_of(driver, device)) {
+  CUptiResult status = cupti.subscribe(&subscriber_, on_call, this);
+  if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw StateError(
+        "cannot be watched while a profiler has CUPTI, as torch.profiler, Nsight and abreast profile do. "
+        "Start the "
+        "profiler after the function's first calls");
+  }
+  if (status != CUPTI_SUCCESS) subscriber_ = nullptr;
+  if (status == CUPTI_SUCCESS) status = cupti.enable_domain(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API);
+  if (status != CUPTI_SUCCESS) {
+    stop();
+    throw DeviceError(fmt::format("CUPTI failed with error {}. `abreast doctor` says what it needs.",
+                                  static_cast<int>(status)),
+                      status);
+  }
+  const std::lock_guard lock(active_mutex);
+  active = this;
+}
+
+void Watch::stop() {
+  {
+    const std::lock_guard lock(active_mutex);
+    if (active == this) active = nullptr;
+  }
+  if (subscriber_ != nullptr) cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
+}
+
+calls::Decoded Watch::finish() {
+  stop();
+  return std::move(decoder_).finish();
+}
+
+// At its end a call's parameters are still there, and it is known to have worked.
+void Watch::on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId /*id*/, const void* data) {
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || is_decoding) return;
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (call.callbackSite != CUPTI_API_EXIT ||
+      *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS)
+    return;
+  const std::lock_guard lock(active_mutex);
+  if (active != watch) return;
+  is_decoding = true;
+  try {
+    active->take(call);
+  } catch (const std::exception& error) {
+    active->decoder_.refuse(fmt::format("could not be watched: {}", error.what()));
+  }
+  is_decoding = false;
+  active->is_refused_ = active->decoder_.is_refused();
+  active->operations_ = active->decoder_.operations();
+}
+
+void Watch::take(const CUpti_CallbackData& call) {
+  if (std::this_thread::get_id() == thread_ || is_pytorchs_backward_thread())
+    return decoder_.add(call.functionName, call.functionParams, call.context);
+  if (queues_nothing(calls::function_named(call.functionName).kind)) return;
+  decoder_.refuse(
+      "ran while another thread used the GPU, and that work may or may not be part of it. Keep other threads "
+      "off the "
+      "GPU during its first calls");
+}
+
+}  // namespace abreast::detail::watch

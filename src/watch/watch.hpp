@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <thread>
+
+#include "calls/decoder.hpp"
+#include "loader/cupti.hpp"
+
+namespace abreast::detail::watch {
+
+/// Decodes the calls to the driver that this thread makes, and PyTorch's backward passes, until `finish`. The
+/// calls go ahead as usual.
+class Watch {
+ public:
+  /// Throws StateError where a profiler or another Watch has CUPTI, and DeviceError where that fails.
+  Watch(const Cupti& cupti, const Driver& driver, Device& device);
+  ~Watch() { stop(); }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  /// Whether it has seen something that cannot be run again.
+  bool is_refused() const { return is_refused_; }
+  std::uint32_t operations() const { return operations_; }
+
+  calls::Decoded finish();
+
+ private:
+  static void on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  void take(const CUpti_CallbackData& call);
+  void stop();
+
+  const Cupti& cupti_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::thread::id thread_ = std::this_thread::get_id();
+  calls::Decoder decoder_;
+  std::atomic<bool> is_refused_ = false;
+  std::atomic<std::uint32_t> operations_ = 0;
+};
+
+}  // namespace abreast::detail::watch
