@@ -245,6 +245,11 @@ abreast_status abreast_end(abreast_caller caller, abreast_plan* plan);
 /** Each launch that has a seed gets a random one. */
 abreast_status abreast_run(abreast_caller caller, abreast_plan plan, abreast_task* task);
 
+/** Submits `times` runs. If `until` is not null, it stops after the first run that leaves that operand's one
+ * element true, and blocks until then. `runs` gets their number and `task` the last, unless they are null. */
+abreast_status abreast_repeat(abreast_caller caller, abreast_plan plan, size_t times,
+                              const abreast_operand* until, size_t* runs, abreast_task* task);
+
 /** How many of its launches have a seed, with those of the plans that were run into it. */
 abreast_status abreast_count_seeds(abreast_caller caller, abreast_plan plan, size_t* count);
 

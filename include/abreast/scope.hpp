@@ -41,6 +41,17 @@ class Plan {
   /// Submits all the work, with each Param's present value. Throws ArgumentError if one does not fit.
   Task run() const;
 
+  /// Submits that many runs. The result is their number.
+  Future<std::size_t> repeat(std::size_t times) const { return repeat_until(times, nullptr); }
+
+  /// The same, but it stops after the first run that leaves the one element of `until` true, and blocks until
+  /// then.
+  template <class T>
+  Future<std::size_t> repeat(std::size_t times, const Array<T>& until) const {
+    const detail::Operand flag = detail::operand_of(until);
+    return repeat_until(times, &flag);
+  }
+
   /// Shows lanes, batches, and the argument behind each wait, and what tuning tried.
   friend std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
@@ -48,6 +59,8 @@ class Plan {
   friend struct detail::Handles;
 
   Plan() = default;
+  Future<std::size_t> repeat_until(std::size_t times, const detail::Operand* until) const;
+
   std::shared_ptr<detail::PlanState> state_;
 };
 

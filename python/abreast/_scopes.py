@@ -27,6 +27,30 @@ def urgent() -> Block[None]:
     return block(_core.open_urgent)
 
 
+class _Runs(_core.Task):
+    def __init__(self, last: _core.Task, count: int) -> None:
+        super().__init__(last)
+        self._count = count
+
+    def result(self) -> int:
+        super().result()
+        return self._count
+
+
+def _count(times: int | None) -> int:
+    if times is not None and not (hasattr(times, "__index__") and 0 <= times < 2**63):
+        raise ArgumentError(f"times is {times!r}. Give an integer, 0 or more.")
+    return 1 if times is None else int(times)
+
+
+def _flag(until: object) -> _core.Array | None:
+    if until is None or isinstance(until, _core.Array):
+        return until
+    if not _readers.is_on_device(until):
+        raise ArgumentError(f"until is a {type(until).__name__}. Give an array of one element on the device.")
+    return _core.borrow(None, until, "until", 0)
+
+
 class Plan:
     """Work that was scheduled once, by `record`, to be run many times as CUDA graphs.
 
@@ -40,13 +64,20 @@ class Plan:
         self._functions: list[Function] = []
         self._why_unusable: str | None = "This plan is still being recorded. Run it after its with block."
 
-    def run(self) -> _core.Task:
-        """Submits all the work, with each Param's present value."""
+    def run(self, times: int | None = None, until: object = None) -> _core.Task:
+        """Submits all the work, with each Param's present value: once, or `times` times.
+
+        With `until`, an array of one element, it stops after the first run that leaves that true, and blocks until
+        then. With either, the task's result is the number of runs.
+        """
         if self._why_unusable is not None:
             raise StateError(self._why_unusable)
-        if self._recorded is None:
+        if times is not None or until is not None:
+            task: _core.Task = _Runs(*_core.repeat_plan(self._recorded, self._functions, _count(times), _flag(until)))
+        elif self._recorded is not None:
+            task = self._recorded.run(self._functions)
+        else:
             return _core.Task()
-        task = self._recorded.run(self._functions)
         if self._functions and (outer := _core.recording_plan()) is not None:
             outer._functions += self._functions
         else:

@@ -1,13 +1,16 @@
 #include "bindings/scopes.hpp"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
 #include <sstream>
 
+#include "bindings/array.hpp"
 #include "bindings/blocks.hpp"
 #include "bindings/call.hpp"
 #include "bindings/module.hpp"
+#include "front/repeating.hpp"
 #include "front/scopes.hpp"
 #include "front/waits.hpp"
 
@@ -123,6 +126,22 @@ Task run(const Recorded& recorded, nb::handle functions) {
   return task;
 }
 
+std::pair<Task, std::size_t> repeat_plan(const Recorded* recorded, nb::handle functions, std::size_t times,
+                                         const Array* until) {
+  Call call;
+  const Plan plan = recorded != nullptr ? *recorded->plan : Handles::plan(nullptr);
+  const Kept kept = nb::len(functions) != 0 ? keep(functions) : nullptr;
+  const auto run_once = [&] {
+    Task task = plan.run();
+    if (kept) keep_until(task, kept);
+    return task;
+  };
+  Repetition how{run_once, times, std::nullopt, !kept};
+  if (until != nullptr) how.until = view_of(until->operand());
+  const Repeated done = call.run([&] { return repeat(plan, how); });
+  return {done.last, done.runs};
+}
+
 }  // namespace
 
 void apply_open_scopes(Scope& scope) {
@@ -141,6 +160,7 @@ void bind_scopes(nb::module_& module) {
         return Call().run_slow([&] { return (std::ostringstream() << *recorded.plan).str(); });
       });
   const nb::class_<Frame> frame(module, "Frame");
+  module.def("repeat_plan", repeat_plan, "recorded"_a.none(), "functions"_a, "times"_a, "until"_a.none());
   module.def("open_hold", [] { return open_frame(OpenScope::Kind::concurrent); });
   module.def("open_urgent", [] { return open_frame(OpenScope::Kind::urgent); });
   module.def("open_recording", [](const nb::object& plan, bool tunes) {

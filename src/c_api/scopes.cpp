@@ -3,7 +3,9 @@
 #include <random>
 
 #include "c_api/caller.hpp"
+#include "c_api/operands.hpp"
 #include "c_api/waits.hpp"
+#include "front/repeating.hpp"
 
 using namespace abreast::detail;
 using namespace abreast::detail::c;
@@ -55,6 +57,18 @@ abreast_status abreast_end(abreast_caller caller, abreast_plan* plan) {
 
 abreast_status abreast_run(abreast_caller caller, abreast_plan plan, abreast_task* task) {
   return enter(caller, [&](const Caller&) { write_task(task, run(*Plans::get(plan), nullptr)); });
+}
+
+abreast_status abreast_repeat(abreast_caller caller, abreast_plan plan, size_t times,
+                              const abreast_operand* until, size_t* runs, abreast_task* task) {
+  return enter(caller, [&](const Caller& self) {
+    const auto seeded = Plans::get(plan);
+    Repetition how{[&] { return run(*seeded, nullptr); }, times, std::nullopt, seeded->seeds.empty()};
+    if (until != nullptr) how.until = device_elements_of(self, nullptr, *until, "until", {});
+    const Repeated done = repeat(seeded->plan, how);
+    if (runs != nullptr) *runs = done.runs;
+    write_task(task, done.last);
+  });
 }
 
 abreast_status abreast_count_seeds(abreast_caller caller, abreast_plan plan, size_t* count) {

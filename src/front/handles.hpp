@@ -42,6 +42,8 @@ struct Handles {
     return plan;
   }
 
+  static PlanState* state(const Plan& plan) { return plan.state_.get(); }
+
   template <class Operands, class Options>
   static void append_declared(Operands& operands, const Options& options) {
     for (const Regions* regions : {&options.reads, &options.writes}) {

@@ -66,8 +66,9 @@ void find_footprint(Segment& segment, const Recording& recording, const SharedBi
     }
     for (const Access& access : request.accesses) {
       if (task.param_of(access) >= 0) continue;
-      accesses.try_emplace(access.range, Access{.range = access.range, .hint = access.hint})
-          .first->second.writes |= access.writes;
+      Access& merged = accesses.try_emplace(access.range, access).first->second;
+      merged.writes = merged.writes || access.writes;
+      merged.via = {};
     }
   }
   for (const auto& [range, access] : accesses) segment.accesses.push_back(access);

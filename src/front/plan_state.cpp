@@ -70,6 +70,32 @@ TaskId PlanState::run() {
   }
 }
 
+std::optional<LoopState> PlanState::loop(std::uint32_t turns, const View& array, Flag until) {
+  const Scope& scope = this_thread_scope();
+  const bool is_elsewhere = &array.storage->core != &core();
+  if (!core().info().is_gpu || is_elsewhere || tunes_ || core().engine().settings.serial ||
+      failures().any_pending)
+    return std::nullopt;
+  use_timings(false);
+  const auto bindings = std::make_shared<const Bindings>(recording_.params);
+  const LayoutChoice usual = usual_choice(scope.urgent);
+  scope.will_block();
+  Lock lock(mutex_);
+  const Layout layout = layout_for(bindings, usual);
+  const Segment& whole = layout->segments.front();
+  if (layout->segments.size() != 1 || !whole.graph || (timing_ != Timing::used && needs_timing(*layout)))
+    return std::nullopt;
+
+  Request request = whole.request(recording_, bindings, shared_from_this(), nullptr);
+  request.priority = whole.priority;
+  if (!loop_ || !loop_->suits(request, until))
+    loop_ = std::make_shared<PlanLoop>(core(), request,
+                                       std::make_shared<PlanLayout>(recording_, bindings, usual), until);
+  const std::shared_ptr<PlanLoop> current = loop_;
+  lock.unlock();
+  return PlanLoop::run(current, std::move(request), turns, array);
+}
+
 TaskId PlanState::run_to_time(const SharedBindings& bindings, Lock& lock) {
   timing_ = Timing::running;
   timing_run_ = 0;

@@ -9,6 +9,7 @@
 
 #include "engine/spin.hpp"
 #include "front/aliasing.hpp"
+#include "front/plan_loop.hpp"
 #include "front/plan_tuning.hpp"
 
 namespace abreast::detail {
@@ -22,6 +23,11 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   Core& core() const { return *recording_.core; }
 
   TaskId run();
+
+  /// Runs it up to `turns` times with no round trip, and waits. Nothing, with nothing run, where it cannot
+  /// yet.
+  std::optional<LoopState> loop(std::uint32_t turns, const View& array, Flag until);
+
   std::string describe();
 
  private:
@@ -51,6 +57,7 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   TaskId timing_run_ = 0;
   std::uint64_t failures_before_timing_ = 0;  // that run, or the latest trial
   std::list<PlanTuning> tunings_;
+  std::shared_ptr<PlanLoop> loop_;
 };
 
 }  // namespace abreast::detail

@@ -60,6 +60,9 @@ inline constexpr float slowed_step_us = 2 * short_us;
 inline constexpr std::size_t remembered_addresses = 4;
 /// A function with more work than this is not replayed: the driver keeps 8 KB for each node of a graph.
 inline constexpr std::size_t most_watched_operations = 20'000;
+/// A loop on the device comes back to the host about this often, so that other work and Ctrl-C get a turn.
+inline constexpr auto loop_away_from_host = 50ms;
+inline constexpr std::size_t first_turns_of_a_loop = 4;
 
 // Splitting the SMs.
 

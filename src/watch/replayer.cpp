@@ -212,7 +212,8 @@ std::optional<LoopState> Replayer::loop(std::span<const std::uint64_t> starts, s
                                         Flag until) {
   if (until != loop_.until || !std::ranges::equal(starts, loop_.starts)) loop_ = make_loop(starts, until);
   if (!loop_.graph) return std::nullopt;
-  LoopState state;
+  if (!loop_.state_on_host) loop_.state_on_host = device_.allocate(sizeof(LoopState), Memory::pinned);
+  auto& state = *static_cast<LoopState*>(loop_.state_on_host.get());
   const auto run_and_wait = [&](Stream) {
     const CUdeviceptr on_device = cuda::address_of(loop_.state.get());
     check(driver_.cuMemsetD32Async(on_device, times, 1, streams_.front()));

@@ -54,6 +54,7 @@ class Replayer {
     Flag until;
     Buffer state;
     std::unique_ptr<Graph> graph;
+    Buffer state_on_host{};
   };
 
   Loop make_loop(std::span<const std::uint64_t> starts, Flag until);

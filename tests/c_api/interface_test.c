@@ -135,6 +135,13 @@ static void plans_keep_their_arrays(void) {
   for (int run = 0; run < 3; ++run) OK(abreast_run(me, plan, &task));
   OK(abreast_wait(me, task, ABREAST_FOREVER));
   CHECK(ran().replays == 3 && first_of(total) == 9);
+  size_t runs = 0;
+  const abreast_operand flag = ints_in(total.array, 0, 1);
+  OK(abreast_repeat(me, plan, 4, NULL, &runs, NULL));
+  CHECK(runs == 4 && first_of(total) == 21);
+  OK(abreast_repeat(me, plan, 4, &flag, &runs, &task));
+  CHECK(runs == 1 && first_of(total) == 24);
+  FAILS(abreast_repeat(me, plan, 4, &total, NULL, NULL), ABREAST_ARGUMENT_ERROR, "until has 4 elements");
   OK(abreast_describe(me, plan, ABREAST_TEXT, &text));
   CHECK(strstr(text, "add") != NULL);
   OK(abreast_release(plan));

@@ -171,6 +171,15 @@ TEST_P(FakeDriver, AWindowThatRepeatsExactlyChangesNoNodeAndOneThatDiffersAtItsE
   EXPECT_EQ(run_window(1, 0), 1);
 }
 
+TEST_P(FakeDriver, TheHostRunsALoopThatTheDriverCannot) {
+  const auto count = runtime().zeros<int>(1);
+  const auto done = runtime().zeros<int>(1);
+  const Plan plan = record([&] { kernel("count_to")[{1, 1}](count, done, 30); });
+  fake().fail_next("cuGraphConditionalHandleCreate", CUDA_ERROR_NOT_SUPPORTED);
+  EXPECT_EQ(plan.repeat(100, done).result(), 30);
+  EXPECT_EQ(ran().replays, 30);
+}
+
 TEST_P(FakeDriver, AGraphDropsItsBatchesWhenTheirKernelsGrowLong) {
   fake().kernel_milliseconds = 0.002F;
   const Kernel add = kernel("add");

@@ -48,3 +48,5 @@ __global__ void first_of_four(float* out, const float4* in) { out[threadIdx.x] =
 __global__ void __launch_bounds__(64) bounded(int* data) { data[threadIdx.x] = 1; }
 
 __global__ void trap() { __trap(); }
+
+__global__ void count_to(int* count, int* done, int limit) { *done = ++*count >= limit; }

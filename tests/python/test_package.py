@@ -83,3 +83,9 @@ def test_a_snippet_for_another_library_runs(request, run_script, number, library
     request.getfixturevalue(library)
     result = run_script('vars(np).setdefault("row_stack", np.vstack)\n' + snippets("docs/libraries.md")[number])
     assert result.returncode == 0, result.stderr
+
+
+def test_the_example_of_replay_runs(cp, run_script):
+    result = run_script(snippets("docs/replay.md")[0])
+    calls, replayed = map(int, result.stdout.split())
+    assert (replayed, result.stderr) == (997 + calls, "")

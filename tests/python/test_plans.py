@@ -115,3 +115,38 @@ def test_an_empty_plan_runs():
     with ab.record() as plan:
         pass
     assert plan.run().done
+
+
+def test_a_plan_runs_a_number_of_times_or_until_its_flag_is_true(foreign):
+    count_to = ab.kernel("__global__ void count_to(int* n, float* done) { *done = ++*n % 50 ? -0.0f : 0.5f; }")
+    count, done = ab.zeros(1, np.int32), ab.zeros(1, np.float32)
+    with ab.record() as plan:
+        count_to[1, 1](count, done)
+    assert [plan.run(times).result() for times in (0, 1, 3)] == [0, 1, 3]
+    assert plan.run(times=1000, until=done).result() == 46
+    assert plan.run(times=20, until=foreign(done)).result() == 20
+    assert (plan.run().result(), count.numpy()[0]) == (None, 71)
+    for wrong, fix in (
+        ({"times": -1}, "0 or more"),
+        ({"times": 2.5}, "an integer"),
+        ({"until": np.zeros(1)}, "on the device"),
+    ):
+        with pytest.raises(ab.ArgumentError, match=fix):
+            plan.run(**wrong)
+
+
+def test_ctrl_c_ends_a_plans_loop(run_script):
+    result = run_script("""
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        never, done = ab.kernel("__global__ void never(int* done) {}"), ab.zeros(1, np.int32)
+        with ab.record() as plan:
+            never[1, 1](done)
+        for until in (done, None):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.2)
+                plan.run(times=10**15, until=until)
+            except KeyboardInterrupt:
+                print("interrupted")
+    """)
+    assert result.stdout == "interrupted\n" * 2, result.stderr

@@ -80,6 +80,46 @@ TEST_P(RuntimeTest, ALaunchKeepsTheArrayThatItsParamHeldWhileAnotherThreadSetsIt
   EXPECT_THAT(sum.to_vector(), Each(launches));
 }
 
+TEST_P(RuntimeTest, ARepeatedPlanStopsAfterTheRunThatSetsItsFlag) {
+  const auto count = runtime().zeros<int>(1);
+  const auto done = runtime().zeros<int>(1);
+  auto limit = param(0);
+  const Plan plan = record([&] { kernel("count_to")[{1, 1}](count, done, limit); });
+  for (const auto& [set_at, most] : {std::pair(70, 1000), {1, 1000}, {40, 40}, {90, 25}, {5, 0}}) {
+    zero(count);
+    limit.set(set_at);
+    ran();
+    const int expected = std::min(set_at, most);
+    EXPECT_EQ(plan.repeat(static_cast<std::size_t>(most), done).result(), expected);
+    EXPECT_THAT(count.to_vector(), ElementsAre(expected));
+    EXPECT_EQ(ran().replays, runtime().device_info().is_gpu ? std::min(expected, 1) : expected);
+  }
+  EXPECT_EQ(plan.repeat(3).result(), 3);
+  EXPECT_THAT(count.to_vector(), ElementsAre(3));
+  EXPECT_THAT(message_of<ArgumentError>([&] { plan.repeat(1, zeroed(1).front()); }),
+              HasSubstr("until has 4 elements"));
+  EXPECT_THAT(message_of<StateError>([&] { record([&] { plan.repeat(1, done); }); }),
+              HasSubstr("in a recording"));
+}
+
+TEST_P(RuntimeTest, APlanWithAHostTaskIsRepeatedByTheHostAndItsErrorEndsTheLoop) {
+  const auto count = runtime().zeros<int>(1);
+  const auto done = runtime().zeros<int>(1);
+  int calls = 0;
+  const Plan plan = record([&] {
+    runtime().host_task(
+        [&] {
+          if (++calls == 12) throw std::runtime_error("twelve");
+        },
+        {.writes = {count}});
+    kernel("count_to")[{1, 1}](count, done, 9);
+  });
+  EXPECT_EQ(plan.repeat(100, done).result(), 9);
+  zero(count);
+  EXPECT_THAT(message_of<TaskError>([&] { plan.repeat(100, done); }), HasSubstr("twelve"));
+  EXPECT_EQ(calls, 12);
+}
+
 TEST_P(RuntimeTest, ParametersThatComeToOverlapAreOrdered) {
   restart({.batching = detail::Batching::always});
   const auto data = zeroed(2);

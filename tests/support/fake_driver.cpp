@@ -209,7 +209,14 @@ void define_kernels(Driver& table) {
   FAKE(cuModuleGetFunction, [](CUfunction* function, CUmodule module, const char* symbol) {
     auto& image = gpu().get<FakeGpu::Image>(module);
     *function = reinterpret_cast<CUfunction>(&image.functions.emplace_back(FakeGpu::Function{
-        symbol == std::string_view("abreast_copy") ? nullptr : &gpu().host_kernel(symbol), image.twin}));
+        std::string_view(symbol).starts_with("abreast_") && !image.twin ? nullptr
+                                                                        : &gpu().host_kernel(symbol),
+        image.twin}));
+    image.functions.back().loaded = image.functions.back().ends_a_turn =
+        symbol == std::string_view("abreast_end_turn");
+  });
+  FAKE(cuMemsetD32Async, [](CUdeviceptr to, unsigned value, std::size_t count, CUstream stream) {
+    gpu().enqueue(stream, {gpu().fill(to, value, count, sizeof value)});
   });
   FAKE(cuFuncLoad, [](CUfunction function) { function_at(function).loaded = true; });
   FAKE(cuFuncGetAttribute, [](int* value, CUfunction_attribute which, CUfunction function) {
@@ -279,7 +286,17 @@ void define_graphs(Driver& table) {
          gpu().get<Nodes>(executable).at(number_of(node)).action =
              gpu().fill(fill->dst, fill->value, fill->width, fill->elementSize);
        });
-  FAKE(cuGraphConditionalHandleCreate, [](auto...) { return CUDA_ERROR_NOT_SUPPORTED; });
+  FAKE(cuGraphConditionalHandleCreate, [](CUgraphConditionalHandle* handle, auto...) { *handle = 1; });
+  // Only a WHILE node. Its body goes with the last copy of it.
+  FAKE(cuGraphAddNode, [](auto node, auto graph, auto after, auto, auto count, CUgraphNodeParams* loop) {
+    const std::shared_ptr<CUgraph> body(new CUgraph,
+                                        [](CUgraph* each) { gpu().destroy(*each), delete each; });
+    create<Nodes>(body.get(), "loop's body");
+    loop->conditional.phGraph_out = body.get();
+    add_node(node, graph, after, count, [body] {
+      for (gpu().loops_again = true; gpu().loops_again;) gpu().replay(gpu().get<Nodes>(*body))();
+    });
+  });
   FAKE(cuGraphLaunch, [](CUgraphExec executable, CUstream stream) {
     ++gpu().queue(stream).launches;
     gpu().enqueue(stream, {gpu().replay(gpu().get<Nodes>(executable))});

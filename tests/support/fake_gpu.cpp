@@ -1,6 +1,7 @@
 #include "support/fake_gpu.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -182,7 +183,13 @@ FakeGpu::Action FakeGpu::launch(const CUDA_KERNEL_NODE_PARAMS& parameters) {
   if (!function.loaded) misuses.emplace_back("a launch that would load its kernel");
   if (function.host == nullptr) {
     const auto word = [&](int index) { return *static_cast<CUdeviceptr*>(parameters.kernelParams[index]); };
-    return copy(word(0), word(1), word(2));
+    if (!function.ends_a_turn) return copy(word(0), word(1), word(2));
+    return [this, state = reinterpret_cast<detail::LoopState*>(word(1)), flag = word(2), mask = word(3)] {
+      std::uint64_t bits = 0;
+      std::memcpy(&bits, reinterpret_cast<void*>(flag), std::bit_width(mask) / 8 + std::bit_width(mask) % 2);
+      state->is_stopped = (bits & mask) != 0 ? 1 : 0;
+      loops_again = --state->turns_left != 0 && state->is_stopped == 0;
+    };
   }
   const Signature& signature = function.host->description.signature;
   std::vector<std::pair<Dim3, std::vector<std::byte>>> members;

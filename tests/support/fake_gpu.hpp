@@ -79,9 +79,10 @@ class FakeGpu {
     std::shared_ptr<bool> happened;  // of its last record
   };
   struct Function {
-    const detail::cpu::HostKernel* host = nullptr;  // null for the runtime's copying kernel
+    const detail::cpu::HostKernel* host = nullptr;  // null for the runtime's own kernels
     std::optional<detail::BatchLayout> twin;
     bool loaded = false;
+    bool ends_a_turn = false;
   };
   struct Image {
     std::optional<detail::BatchLayout> twin;
@@ -129,6 +130,7 @@ class FakeGpu {
   std::recursive_mutex mutex;
   std::map<CUdeviceptr, Block> blocks;
   std::set<Queue*> queues;
+  bool loops_again = false;
   int context_references = 0;
   std::uint64_t captures_begun = 0;
   float kernel_milliseconds = 0.005F;  // what every timing reads

@@ -101,6 +101,37 @@ function Base.run(plan::Plan)
     end::Submission
 end
 
+"""
+    run(plan, times; until=nothing)
+
+Run a plan that many times, and return the number of runs. With `until`, a `DeviceArray` of one element, stop after
+the first run that leaves it true, and wait until then.
+"""
+function Base.run(plan::Plan, times::Integer; until::Union{Nothing,DeviceArray}=nothing)
+    times >= 0 || throw(ArgumentError("times is $times. Give 0 or more."))
+    until === nothing || length(until) == 1 ||
+        throw(ArgumentError("until has $(length(until)) elements. Give an array of one, which the plan sets."))
+    is_set() = until !== nothing && !iszero(only(Array(until)))
+    caller, done, turns, runs = current_caller(), 0, 4, Ref{Csize_t}(0)
+    while done < times
+        # Seeds come from this task's generator, and a worker cannot be interrupted, so it is given little at a time.
+        if done == 0 || until === nothing || plan.seed_count != 0
+            run(plan)
+            done += 1
+        else
+            asked = min(turns, times - done)
+            seconds = @elapsed on_worker() do
+                GC.@preserve until @call caller abreast_repeat(plan.handle::UInt64, asked::Csize_t,
+                    operand(until)::Ref{Operand}, runs::Ptr{Csize_t}, C_NULL::Ptr{Submission})
+            end
+            done += Int(runs[])
+            turns = max(1, floor(Int, asked * min(16, WAIT_ON_WORKER_μs / 1e6 / seconds)))
+        end
+        is_set() && break
+    end
+    return done
+end
+
 # The plan is ordered with the stream that it was recorded on, so the library must know its arrays to be there.
 function take_arrays(plan::Plan)
     plan.recorder === current_task() || throw(StateError(

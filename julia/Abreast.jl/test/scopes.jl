@@ -34,6 +34,15 @@ end
     @test occursin("0 SMs", message(() -> reserve(Returns(0), 0)))
 end
 
+@testset "a plan runs a number of times, or until a flag is true" begin
+    count_to = Kernel("__global__ void count_to(int* n, int* done) { *done = ++*n % 50 == 0; }")
+    count, done = Abreast.zeros(Int32, 1), Abreast.zeros(Int32, 1)
+    plan = record(() -> count_to(count, done; threads=1))
+    @test (run(plan, 3), run(plan, 1000; until=done), run(plan, 20; until=done)) == (3, 47, 20)
+    @test Array(count) == [70]
+    @test occursin("0 or more", message(() -> run(plan, -1)))
+end
+
 @testset "a plan replays, and keeps its arrays" for tune in (false, true)
     total = Abreast.zeros(Int32, 1)
     plan = record(; tune) do

@@ -413,7 +413,7 @@ def test_repeat_stops_at_the_call_that_sets_the_flag(cp, vector):
         flags, done, replayed = vector(*[-0.0] * 39, 1, 0), vector(0), ab.replay(step, strict=True)
         assert replayed.repeat(most, flags, done, until=done) == calls == replayed.replayed + 3
         assert list(flags.get().nonzero()[0]) == ([14] if most == 25 else [])
-        assert (replayed._looped > calls // 2) == hasattr(cp, "RawKernel")  # the fake driver has no loops
+        assert replayed._looped > calls // 2
     with pytest.raises(ab.ArgumentError, match="an array of one element"):
         replayed.repeat(1, flags, done, until=flags)
 

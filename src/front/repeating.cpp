@@ -1,0 +1,76 @@
+#include "front/repeating.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "front/numbers.hpp"
+#include "front/plan_state.hpp"
+#include "front/wording.hpp"
+
+namespace abreast {
+namespace detail {
+namespace {
+
+Flag flag_in(const View& array) {
+  const auto [scalar, size] = array.element;
+  if (array.size != 1 || scalar == Scalar::other || scalar > Scalar::float64 || size != size_of(scalar)) {
+    throw ArgumentError(fmt::format(
+        "until has {} elements of type {}. Give an array of one bool or real number, which the plan sets.",
+        array.size, element_name(array.element)));
+  }
+  const unsigned bits = 8 * size - (scalar >= Scalar::float16 ? 1 : 0);  // -0.0 is false
+  return {array.data, ~std::uint64_t{0} >> (64 - bits)};
+}
+
+bool is_true(const View& array) {
+  std::uint64_t bits = 0;
+  download(&bits, 1, array);
+  return (bits & flag_in(array).mask) != 0;
+}
+
+}  // namespace
+
+Repeated repeat(const Plan& plan, const Repetition& how) {
+  Repeated done;
+  const Flag flag = how.until ? flag_in(*how.until) : Flag{};
+  if (how.until && !this_thread_scope().can_get_results()) {
+    throw StateError(
+        "A run with until waits for its flag, which cannot be done in a recording or inside a task. Run it "
+        "outside them.");
+  }
+  PlanState* const state = how.may_loop_on_device ? Handles::state(plan) : nullptr;
+  for (std::size_t turns = costs::first_turns_of_a_loop; done.runs < how.times;) {
+    const Scope& scope = this_thread_scope();
+    scope.will_block();
+    if (Clock::now() >= scope.ask_at() && scope.language->interrupted()) throw Interrupted();
+    const auto asked =
+        static_cast<std::uint32_t>(std::min({turns, how.times - done.runs, std::size_t{UINT32_MAX}}));
+    const auto began = Clock::now();
+    const auto looped =
+        how.until && state != nullptr && done.runs != 0 ? state->loop(asked, *how.until, flag) : std::nullopt;
+    if (!looped) {
+      done = {how.run(), done.runs + 1};
+      if (how.until && is_true(*how.until)) break;
+      continue;
+    }
+    done.runs += asked - looped->turns_left;
+    if (looped->is_stopped != 0) break;
+    const double room = std::chrono::duration<double>(costs::loop_away_from_host) / (Clock::now() - began);
+    turns = std::max<std::size_t>(1, static_cast<std::size_t>(asked * std::min(room, 16.0)));
+  }
+  if (how.until) done.last.wait();
+  return done;
+}
+
+}  // namespace detail
+
+Future<std::size_t> Plan::repeat_until(std::size_t times, const detail::Operand* until) const {
+  detail::Repetition how{[this] { return run(); }, times};
+  if (until != nullptr) how.until = detail::view_of(*until);
+  const auto [last, runs] = detail::repeat(*this, how);
+  return {last, std::make_shared<std::optional<std::size_t>>(runs)};
+}
+
+}  // namespace abreast
