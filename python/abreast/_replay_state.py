@@ -23,7 +23,6 @@ from ._replay_arrays import Bounds, Refusal
 from ._replay_code import DRAWS_ON_THE_HOST, READS_OUTSIDE, is_gpu_library, is_library, is_random
 
 MOST_GUARDS = 20_000
-USES_OUR_TASKS = "uses abreast's own arrays or tasks. Record those with ab.record"
 
 # Their objects keep a program's arrays and settings.
 _OPEN_LIBRARIES = ("torch.nn", "torch.optim", "torch.amp", "torch.cuda.amp", "torch.distributions", "cupyx.scipy")
@@ -195,6 +194,10 @@ class Snapshot:
             self._visit_module(label, value)
         elif isinstance(value, type):
             self._visit_class(label, value)
+        elif kind is _core.Param:
+            self._attribute(label, value, "value")
+        elif kind is _core.Array and value.is_pinned:
+            raise Refusal("uses pinned memory, which the host may read or write. Use an array on the device")
         elif kind is weakref.ref:
             self._follow(label, self._reading(label, kind.__call__, value))
         elif kind is types.MappingProxyType:
@@ -384,5 +387,3 @@ def _check_object(value: object) -> None:
         raise Refusal("uses an event from outside, which a replay would not record. Use it around the call")
     if kind.__name__.endswith("MemoryPool"):
         raise Refusal("uses a memory pool, which could give its temporaries to others. Allocate them once, outside")
-    if isinstance(value, (_core.Array, _core.Kernel, _core.Param)):
-        raise Refusal(USES_OUR_TASKS)

@@ -131,7 +131,6 @@ class Watched:
     def run(self, call: Callable[[], object], snapshot: _replay_state.Snapshot | None) -> object:
         started, torch, trace = self._started, started_torch(), _Trace(self._watch, snapshot)
         try:
-            tasks = started.counters().tasks
             generator = torch.cuda.default_generators[started.ordinal] if torch else None
             first, host_states = generator.get_offset() if generator else 0, _host_generators_states()
             with self.pools.in_use(started.ordinal):
@@ -147,9 +146,7 @@ class Watched:
         # Later ones may have their addresses too, left over in the unused parts of structures.
         self.operations_with_old_gradients = self.sighting.operations if gone_at is None else gone_at
         why_not = trace.why_not or self.sighting.why_not
-        if started.counters().tasks != tasks:
-            why_not = _replay_state.USES_OUR_TASKS
-        elif not why_not and host_states != _host_generators_states():
+        if not why_not and host_states != _host_generators_states():
             why_not = _replay_code.DRAWS_ON_THE_HOST
         elif not why_not and self.sighting.operations == 0:
             why_not = "queues no work on the GPU. Remove the decorator"

@@ -40,9 +40,10 @@ std::unique_ptr<Watch> start_watch(const Started& started) {
 }
 
 Sighting finish_watch(Watch& watch, const Inputs& inputs) {
-  Sighting sighting{watch.finish(), {}};
-  for (const auto& [begin, end, seed] : inputs) sighting.inputs.push_back({{begin, end}, seed});
-  return sighting;
+  std::vector<watch::Input> taken;
+  taken.reserve(inputs.size());
+  for (const auto& [begin, end, seed] : inputs) taken.push_back({{begin, end}, seed});
+  return watch.finish(std::move(taken));
 }
 
 std::unique_ptr<Replayer> make_replayer(const Started& started, const Sighting& sighting,

@@ -7,6 +7,7 @@
 #include "cuda/legacy_bridge.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/modules.hpp"
+#include "cuda/queue_work.hpp"
 #include "cuda/streams.hpp"
 
 namespace abreast::detail::cuda {
@@ -69,6 +70,8 @@ class CudaDevice final : public Device {
     const Context::Current current(context_);
     legacy_bridge_.call(queue, stream);
   }
+  void queue(const Work& work, Stream stream) override { queue_alone(context_, work, stream); }
+  void order(Stream earlier, Stream later) override { order_streams(context_, earlier, later); }
   void pass_on(Stream lent, Stream other) override {
     const Context::Current current(context_);
     foreign_.hold_back(other, lent);

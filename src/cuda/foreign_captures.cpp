@@ -25,18 +25,8 @@ class WatchedGraph final : public ForeignGraph {
     context.check(status, joining);
   }
 
-  void add(const Work& work, Stream stream) override {
-    const Context::Current current(context_);
-    queue_work(context_, work, stream, *std::make_unique<KernelLaunch>());
-  }
-
-  void order(Stream earlier, Stream later) override {
-    const Context::Current current(context_);
-    const OwnedEvent edge = make_event(context_);
-    context_.check(context_.driver.cuEventRecord(edge.get(), earlier), joining);
-    context_.check(context_.driver.cuStreamWaitEvent(later, edge.get(), 0), joining);
-  }
-
+  void add(const Work& work, Stream stream) override { queue_alone(context_, work, stream); }
+  void order(Stream earlier, Stream later) override { order_streams(context_, earlier, later); }
   bool is_gone() const override { return *gone_; }
 
  private:

@@ -39,4 +39,17 @@ void queue_work(const Context& context, const Work& work, CUstream stream, Kerne
       work);
 }
 
+void queue_alone(const Context& context, const Work& work, CUstream stream) {
+  const Context::Current current(context);
+  queue_work(context, work, stream, *std::make_unique<KernelLaunch>());
+}
+
+void order_streams(const Context& context, CUstream earlier, CUstream later) {
+  constexpr std::string_view ordering = "ordering another library's streams";
+  const Context::Current current(context);
+  const OwnedEvent edge = make_event(context);
+  context.check(context.driver.cuEventRecord(edge.get(), earlier), ordering);
+  context.check(context.driver.cuStreamWaitEvent(later, edge.get(), 0), ordering);
+}
+
 }  // namespace abreast::detail::cuda

@@ -117,6 +117,10 @@ class Device {
   virtual void call_with_default_stream(const std::function<void(Stream)>& queue, Stream stream) {
     call(queue, stream);
   }
+  /// Puts a Launch, a Copy or a Fill on another library's stream, and on no lane.
+  virtual void queue(const Work& /*work*/, Stream /*stream*/) {}
+  /// Makes the next work on one such stream run after what is on another now.
+  virtual void order(Stream /*earlier*/, Stream /*later*/) {}
   /// Makes the next work on another library's stream run after what is on a lent stream now.
   virtual void pass_on(Stream /*lent*/, Stream /*other*/) {}
   virtual void finish_lent(Stream /*lent*/) {}

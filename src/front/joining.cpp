@@ -86,6 +86,30 @@ void join(Core& core, const Capture& capture, std::span<Request> requests) {
   }
 }
 
+void show_to_watch(Core& core, Request& request) {
+  WatchedCall& watched = *this_thread_scope().watched;
+  const bool uses_the_host = is<Copy>(request.operation) && std::ranges::any_of(request.owned, &Owned::ours);
+  if (!is<Launch, Copy, Fill>(request.operation) || uses_the_host || !request.owes_streams ||
+      request.why_not_capturable != nullptr || watched.device != &core.device()) {
+    watched.has_other_tasks = true;
+    return;
+  }
+  {
+    const PausedWatch paused;
+    finish_earlier_tasks(core, request);
+  }
+  request.current_streams = CurrentStreams::shared;
+  add_current_streams(core, request);
+  core.foreign_graphs.note(watched.graph, request);
+  Stream last = request.streams.back();
+  const auto others = std::span(request.streams.data(), request.streams.size() - 1);
+  for (Stream other : others) watched.graph->order(other, last);
+  watched.graph->add(work_of(request.with_arguments()), last);
+  for (Stream other : others) watched.graph->order(last, other);
+  request.operation = Join{};
+  request.owes_streams = false;
+}
+
 void refuse_in_capture(Core& core, std::string_view what) {
   if (const auto capture = find_capture(core))
     capture->refuse(what, "Part of it runs on the host, and a replay would leave that out. Call it outside.");

@@ -49,6 +49,11 @@ Task submit(Core& core, const TaskCall& call, std::string_view name, Operands op
 
 TaskId submit(Core& core, Request& request, const Scope& scope) {
   if ((scope.language != nullptr || !request.streams.empty()) && joins_capture(core, request)) return 0;
+  std::optional<PausedWatch> paused;
+  if (scope.watched != nullptr) {
+    show_to_watch(core, request);
+    paused.emplace();
+  }
   if (request.current_streams != CurrentStreams::ignored || core.foreign_graphs.any())
     add_current_streams(core, request);
   warn_if_in_turn(core, scope, request);
@@ -58,6 +63,7 @@ TaskId submit(Core& core, Request& request, const Scope& scope) {
 
 TaskId submit_together(Core& core, std::span<Request> requests, bool as_one_window) {
   const Scope& scope = this_thread_scope();
+  if (scope.watched != nullptr) scope.watched->has_other_tasks = true;
   for (Request& request : requests) {
     add_current_streams(core, request);
     if (!as_one_window) warn_if_in_turn(core, scope, request);

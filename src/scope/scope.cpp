@@ -50,6 +50,7 @@ void Scope::warn(const std::string& message) const {
 }
 
 void Scope::check_may_wait(std::string_view what) const {
+  if (watched != nullptr && !watched->is_paused) watched->has_waited = true;
   if (running == nullptr) return;
   throw StateError(fmt::format(
       "{} would wait inside the task \"{}\", which could deadlock. There, only data in the task's "

@@ -81,6 +81,16 @@ class Language {
   ~Language() = default;
 };
 
+/// A call that is watched in order to be replayed. Its launches, copies and fills go straight to other
+/// libraries' streams, where the watch sees them in their order.
+struct WatchedCall {
+  const Device* device = nullptr;
+  std::shared_ptr<ForeignGraph> graph;  // its replays
+  bool is_paused = false;               // the runtime's own calls to the driver are no part of it
+  bool has_waited = false;
+  bool has_other_tasks = false;
+};
+
 /// What a wait does with the error of a task that it waited for.
 enum class Errors : std::uint8_t { raised, left };
 
@@ -94,6 +104,7 @@ struct Scope {
   Recording* recording = nullptr;
   const RunningTask* running = nullptr;
   Language* language = nullptr;
+  WatchedCall* watched = nullptr;
   bool urgent = false;
 
   /// False in a recording, and inside a task's function.

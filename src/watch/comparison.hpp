@@ -21,6 +21,7 @@ struct Input {
 struct Sighting {
   calls::Decoded work;
   std::vector<Input> inputs;
+  std::shared_ptr<const void> claim{};  // on our own arrays that the work uses
 };
 
 /// A word in an operation that moves with an input.

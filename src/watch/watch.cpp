@@ -7,6 +7,8 @@
 #include <mutex>
 #include <utility>
 
+#include "watch/replays.hpp"
+
 namespace abreast::detail::watch {
 namespace {
 
@@ -38,6 +40,9 @@ bool queues_nothing(calls::Kind kind) {
 
 Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device)
     : cupti_(cupti), decoder_(driver, device, context_of(driver, device)) {
+  const auto replays = std::make_shared<Replays>(driver, device);
+  ends_replays_ = std::shared_ptr<const void>(nullptr, [replays](const void*) { replays->end(); });
+  call_ = {&device, replays};
   CUptiResult status = cupti.subscribe(&subscriber_, on_call, this);
   if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw StateError(
@@ -55,9 +60,11 @@ Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device)
   }
   const std::lock_guard lock(active_mutex);
   active = this;
+  this_thread_scope().watched = &call_;
 }
 
 void Watch::stop() {
+  if (this_thread_scope().watched == &call_) this_thread_scope().watched = nullptr;
   {
     const std::lock_guard lock(active_mutex);
     if (active == this) active = nullptr;
@@ -65,9 +72,16 @@ void Watch::stop() {
   if (subscriber_ != nullptr) cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
 }
 
-calls::Decoded Watch::finish() {
+Sighting Watch::finish(std::vector<Input> inputs) {
   stop();
-  return std::move(decoder_).finish();
+  if (call_.has_other_tasks) {
+    decoder_.refuse(
+        "submits a host task, a callback, a plan, a copy with the host, or work on an array from asarray. Do "
+        "that "
+        "outside it, or record it all with ab.record");
+  }
+  if (call_.has_waited) decoder_.refuse("waits for abreast's tasks. Wait outside the function");
+  return {std::move(decoder_).finish(), std::move(inputs), std::move(ends_replays_)};
 }
 
 // At its end a call's parameters are still there, and it is known to have worked.
@@ -91,7 +105,9 @@ void Watch::on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId /
 }
 
 void Watch::take(const CUpti_CallbackData& call) {
-  if (std::this_thread::get_id() == thread_ || is_pytorchs_backward_thread())
+  const bool is_ours = std::this_thread::get_id() == thread_;
+  if (is_ours && call_.is_paused) return;
+  if (is_ours || is_pytorchs_backward_thread())
     return decoder_.add(call.functionName, call.functionParams, call.context);
   if (queues_nothing(calls::function_named(call.functionName).kind)) return;
   decoder_.refuse(

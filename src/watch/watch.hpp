@@ -1,11 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
+#include <memory>
 #include <thread>
 
-#include "calls/decoder.hpp"
 #include "loader/cupti.hpp"
+#include "scope/scope.hpp"
+#include "watch/comparison.hpp"
 
 namespace abreast::detail::watch {
 
@@ -23,7 +24,8 @@ class Watch {
   bool is_refused() const { return is_refused_; }
   std::uint32_t operations() const { return operations_; }
 
-  calls::Decoded finish();
+  /// On the thread that began it.
+  Sighting finish(std::vector<Input> inputs);
 
  private:
   static void on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
@@ -34,6 +36,8 @@ class Watch {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::thread::id thread_ = std::this_thread::get_id();
   calls::Decoder decoder_;
+  std::shared_ptr<const void> ends_replays_;
+  WatchedCall call_;
   std::atomic<bool> is_refused_ = false;
   std::atomic<std::uint32_t> operations_ = 0;
 };

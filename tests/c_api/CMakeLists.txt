@@ -16,7 +16,7 @@ file(CONFIGURE OUTPUT generated/library_ptx.h CONTENT "static const char library
 
 # The fake driver as a libcuda.so.1, so that the same programs, and Julia's tests, can capture with no GPU.
 add_library(fake_cuda SHARED fake_cuda.cpp)
-target_link_libraries(fake_cuda PRIVATE test_support abreast_warnings)
+target_link_libraries(fake_cuda PRIVATE test_support abreast_warnings ${CMAKE_DL_LIBS})
 target_compile_options(fake_cuda PRIVATE -O0)
 target_link_options(fake_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,nodelete)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake)

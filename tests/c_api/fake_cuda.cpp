@@ -1,6 +1,9 @@
 // FakeGpu as a library that stands in for libcuda.so.1, with what it takes to read a captured launch.
 
+#include <dlfcn.h>
+
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -34,6 +37,7 @@ struct Philox { unsigned long long seed, offset; };
 extern "C" __global__ void combine(Padded out, const float* x, float a, const float* y, float b, float c) {
   if (threadIdx.x < out.size) out.data[threadIdx.x] = a * x[threadIdx.x] + b * y[threadIdx.x] + c;
 }
+extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }
 extern "C" __global__ void philox(float* out, Philox state) { *out = state.seed + state.offset; }
 extern "C" __global__ void at_distance(Padded from) { from.data[from.size] = *from.data; })";
 
@@ -190,7 +194,34 @@ Driver library_table() {
   table.cuMemAlloc = [](CUdeviceptr* address, std::size_t bytes) {
     return inner().cuMemAllocFromPoolAsync(address, bytes, nullptr, nullptr);
   };
+  table.cuMemFree = [](CUdeviceptr address) {
+    const std::lock_guard lock(gpu().mutex);
+    const auto is_idle = [](const FakeGpu::Queue* queue) { return queue->operations.empty(); };
+    gpu().run_until(
+        [&] { return std::ranges::all_of(gpu().queues, is_idle) && is_idle(&gpu().queue(nullptr)); });
+    return gpu().blocks.erase(address) == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  };
   return table;
+}
+
+// Tells the fake CUPTI, if that is loaded, with the parameters laid out as in a struct.
+template <auto Field, class... Parameters>
+void* reported(CUresult (*function)(Parameters...), const char* name) {
+  static const auto inner_function = function;
+  static const char* const own_name = name;
+  if (function == nullptr) return nullptr;
+  return reinterpret_cast<void*>(+[](Parameters... given) {
+    const CUresult status = inner_function(given...);
+    alignas(8) std::array<std::byte, 8 * sizeof...(Parameters) + 1> packed{};
+    [[maybe_unused]] std::size_t end = 0;
+    ((end = (end + sizeof given - 1) / sizeof given * sizeof given,
+      std::memcpy(&packed[end], static_cast<void*>(&given), sizeof given), end += sizeof given),
+     ...);
+    static void* const report = dlsym(RTLD_DEFAULT, "report_call");
+    if (report != nullptr)
+      reinterpret_cast<void (*)(const char*, void*, CUresult)>(report)(own_name, &packed, status);
+    return status;
+  });
 }
 
 CUresult not_supported() { return CUDA_ERROR_NOT_SUPPORTED; }
@@ -198,7 +229,7 @@ CUresult not_supported() { return CUDA_ERROR_NOT_SUPPORTED; }
 void* function_named(std::string_view name) {
   static const Driver table = library_table();
   std::map<std::string_view, void*> functions;
-#define ABREAST_LIST(function) functions[#function] = reinterpret_cast<void*>(table.function);
+#define ABREAST_LIST(function) functions[#function] = reported<&Driver::function>(table.function, #function);
   ABREAST_DRIVER_FUNCTIONS(ABREAST_LIST)
   ABREAST_SPLITTING_FUNCTIONS(ABREAST_LIST)
 #undef ABREAST_LIST

@@ -1,4 +1,4 @@
-// CUPTI's driver callbacks alone. A test calls the fake driver, and then reports that call here.
+// CUPTI's driver callbacks alone. The fake driver reports each of its calls here.
 
 #include <cupti_callbacks.h>
 

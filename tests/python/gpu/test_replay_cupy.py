@@ -359,6 +359,46 @@ def test_work_on_two_streams_keeps_its_order_with_what_is_around_it(cp, vector):
         assert (first(y), step.replayed) == (210 + 2000, 17)
 
 
+ADD = 'extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }'
+
+
+def test_our_own_launches_and_params_replay_in_order_with_tasks_outside(cp, vector, ran):
+    add, amount, theirs, ours = ab.kernel(ADD), ab.param(1), vector(0), ab.zeros(1, np.float32)
+
+    @ab.replay(strict=True)
+    def step(ours):
+        add[1, 1](theirs, amount)
+        theirs.__iadd__(theirs)
+        ab.copy(ours, theirs)
+        add[1, 1](ours, 0.5)
+
+    expected = 0
+    with cp.cuda.Stream():
+        for number in range(16):
+            amount.value = 1 + number // 8
+            step(ours)
+            add[1, 1](ours, 100)
+            expected = 2 * (expected + amount.value)
+            if number % 3 == 0:
+                assert ours.numpy()[0] == expected + 100.5
+        ran()
+        step(ours)
+    assert (step.replayed, ran().tasks) == (12, 0)
+
+
+@pytest.mark.parametrize("way", ["wait", "host task", "download"])
+def test_our_own_work_on_the_host_is_refused(gpu, way):
+    add, ours = ab.kernel(ADD), ab.zeros(1, np.float32)
+    end, reason = {
+        "wait": (lambda task: task.wait(), "waits for"),
+        "host task": (lambda task: ab.host_task(int), "submits a host task"),
+        "download": (lambda task: ours.numpy(), "waits for|a copy with the host"),
+    }[way]
+    with pytest.warns(RuntimeWarning, match=reason):
+        ab.replay(lambda: end(add[1, 1](ours, 1))).repeat(9)
+    assert ours.numpy()[0] == 9
+
+
 def test_each_object_has_its_own_recordings_which_go_with_it(vector):
     class Solver:
         def __init__(self, amount):

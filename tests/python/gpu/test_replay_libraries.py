@@ -156,6 +156,30 @@ def test_random_pytorch_steps_give_equal_bytes(torch, choices):
     compare(program)
 
 
+def test_triton(torch):
+    import triton
+    from triton import language
+
+    @triton.jit
+    def halve(to, source, size: language.constexpr):
+        at = language.arange(0, size)
+        language.store(to + at, language.load(source + at) * 0.5)
+
+    def program(decorate):
+        @decorate
+        def step(x):
+            halved = torch.empty_like(x)
+            halve[(1,)](halved, x, 64)
+            return halved + 1
+
+        xs = [torch.arange(64.0, device="cuda")]
+        for _ in range(14):
+            xs.append(step(xs[-1]))
+        return step, [each.cpu().numpy() for each in xs]
+
+    compare(program)
+
+
 def test_pycuda(pycuda):
     source = "__global__ void twice(float* d) { d[threadIdx.x] *= 2; }"
     twice = pycuda.compiler.SourceModule(source).get_function("twice")

@@ -4,7 +4,7 @@ import threading
 import weakref
 from types import SimpleNamespace
 
-from .driver import call, new_handle, report, unreported, word
+from .driver import call, new_handle, word
 
 _local = threading.local()
 
@@ -50,16 +50,10 @@ class Event:
         call("cuEventRecord", word(self.ptr), word((stream or get_current_stream()).ptr))
 
 
-def _free(address):
-    unreported("cuCtxSynchronize")
-    unreported("cuMemFree", word(address))
-    report("cuMemFree_v2", word(address))
-
-
 class Memory:
     def __init__(self, size):
         self.ptr = new_handle("cuMemAlloc", word(size + 256))
-        weakref.finalize(self, _free, self.ptr).atexit = False
+        weakref.finalize(self, call, "cuMemFree", word(self.ptr)).atexit = False
 
 
 class MemoryPointer:

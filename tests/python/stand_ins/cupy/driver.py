@@ -1,37 +1,29 @@
-"""Calls the fake driver as a library would, and reports each call to the fake CUPTI."""
+"""Calls the fake driver as a library would."""
 
 import ctypes as c
 import os
 import threading
 
-cupti = c.CDLL(os.environ["FAKE_CUPTI"])
+cupti = c.CDLL(os.environ["FAKE_CUPTI"], c.RTLD_GLOBAL)
 _cuda = c.CDLL("libcuda.so.1")
 
 
 _threads = threading.local()
 
 
-def unreported(name, *arguments):
-    if not vars(_threads).setdefault("has_context", False):
+def call(name, *arguments):
+    if not hasattr(_threads, "has_context"):
         _threads.has_context = True
-        unreported("cuCtxPushCurrent", word(1))
+        call("cuCtxPushCurrent", word(1))
     address = c.c_void_p()
     _cuda.cuGetProcAddress_v2(name.encode(), c.byref(address), 0, c.c_uint64(0), None)
-    return c.CFUNCTYPE(c.c_int, *map(type, arguments))(address.value)(*arguments)
+    status = c.CFUNCTYPE(c.c_int, *map(type, arguments))(address.value)(*arguments)
+    assert status == 0, f"{name} failed with {status}"
 
 
-def report(name, *arguments, status=0):
-    fields = [(f"field{number}", type(each)) for number, each in enumerate(arguments)]
-    cupti.report_call(
-        name.encode(), c.byref(type("Parameters", (c.Structure,), {"_fields_": fields})(*arguments)), status
-    )
-
-
-def call(name, *arguments, reported_as=None):
-    status = unreported(name, *arguments)
-    report(reported_as or name, *arguments, status=status)
-    assert status in (0, 600), f"{name} failed with {status}"
-    return status
+def report(name):
+    """For a call that the fake driver lacks."""
+    cupti.report_call(name.encode(), None, 0)
 
 
 def word(value):
