@@ -299,6 +299,7 @@ class Replayed(Generic[_Given, _Result]):
             snapshot.seal()
             entry.watched, entry.snapshot = watched, snapshot
         except (Refusal, ArgumentError) as error:
+            error.__traceback__ = None  # or a cycle would keep the call's memory until the next collection
             self._set_back(entry, error if isinstance(error, Refusal) else Refusal(str(error)))
         except DeviceFault:
             raise

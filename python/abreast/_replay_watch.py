@@ -17,6 +17,9 @@ from ._replay_arrays import Bounds, Refusal
 from ._replay_settings import check_torch, started_cupy, started_torch
 from ._replay_values import Arguments
 
+# Of the GPU's memory, for one recording's temporaries. Kernels on more gain nothing from a replay.
+_MOST_MEMORY = 1 / 16
+
 
 class _Trace:
     def __init__(self, watch: _core.Watch, before: _replay_state.Snapshot | None) -> None:
@@ -95,6 +98,18 @@ class _Pools:
             self._owners += [node.plan for _, node in config.get_plan_cache()]
 
 
+def _make_room() -> None:
+    """A pool of ours cannot use what the libraries' own hold idle, which may be just what the call needs."""
+    if (cupy := started_cupy()) is not None:
+        pool = cupy.get_default_memory_pool()
+        if pool.free_bytes() > cupy.cuda.runtime.memGetInfo()[0] // 2:
+            pool.free_all_blocks()
+    if (torch := started_torch()) is not None:
+        cuda = torch.cuda
+        if cuda.memory_reserved() - cuda.memory_allocated() > cuda.mem_get_info()[0] // 2:
+            cuda.empty_cache()
+
+
 def _cupy_block(kept: list[Bounds], owners: list[object], size: int) -> object:
     cuda = sys.modules["cupy"].cuda
     memory = cuda.Memory(size)
@@ -116,6 +131,7 @@ class Watched:
     def __init__(self, started: _core.Started, arguments: Arguments) -> None:
         """Raises abreast.Error, and nothing has run, where the driver cannot be watched."""
         check_torch()
+        _make_room()
         self.pools = _Pools()
         self.generator: Any = None  # if it drew from it
         self.draws = 0
@@ -145,9 +161,12 @@ class Watched:
         gone_at = trace.gradients_gone_at
         # Later ones may have their addresses too, left over in the unused parts of structures.
         self.operations_with_old_gradients = self.sighting.operations if gone_at is None else gone_at
+        most_bytes = _MOST_MEMORY * started.info.memory_bytes
         why_not = trace.why_not or self.sighting.why_not
         if not why_not and host_states != _host_generators_states():
             why_not = _replay_code.DRAWS_ON_THE_HOST
+        elif not why_not and sum(end - begin for begin, end in set(self.sighting.blocks)) > most_bytes:
+            why_not = f"needs over {most_bytes / 2**20:.0f} MiB for its temporaries. Work in place, with out= and +="
         elif not why_not and self.sighting.operations == 0:
             why_not = "queues no work on the GPU. Remove the decorator"
         elif not why_not and torch is not started_torch():

@@ -35,6 +35,13 @@ def test_a_counter_that_a_library_hides_shows_in_its_kernels_arguments(monkeypat
     assert x.get()[0] == sum(range(12))
 
 
+def test_large_temporaries_get_the_idle_memory_and_are_not_kept():
+    x = cp.zeros(4, np.float32)
+    assert "needs over 16 MiB" in why_not(lambda: x.__iadd__(cp.ndarray((35 << 20,)).size * 0 + 1))
+    assert x.get()[0] == 12
+    cp.get_default_memory_pool().free_all_blocks()
+
+
 def test_another_subscriber_is_named():
     x, subscriber = cp.zeros(4, np.float32), c.c_void_p()
     driver.cupti.cuptiSubscribe(c.byref(subscriber), c.c_void_p(1), None)

@@ -72,6 +72,10 @@ class ndarray:
         return host
 
 
+def get_default_memory_pool():
+    return cuda.default_pool
+
+
 def empty_like(array):
     return ndarray(array.shape)
 

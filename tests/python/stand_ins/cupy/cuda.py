@@ -79,6 +79,12 @@ class MemoryPool:
     def __init__(self, allocator=unpooled):
         self._allocator, self._free = allocator, {}
 
+    def free_bytes(self):
+        return sum(size * len(blocks) for (size, _), blocks in self._free.items())
+
+    def free_all_blocks(self):
+        self._free.clear()
+
     def malloc(self, size):
         free = self._free.setdefault((size, get_current_stream().ptr), [])
         chunk = _Chunk(free.pop() if free else self._allocator(size))
@@ -86,16 +92,17 @@ class MemoryPool:
         return MemoryPointer(chunk, 0)
 
 
-_default = SimpleNamespace(allocator=MemoryPool().malloc)
+default_pool = MemoryPool()
+runtime = SimpleNamespace(memGetInfo=lambda: (256 << 20, 256 << 20))
 
 
 def alloc(size):
-    return getattr(_local, "allocator", _default.allocator)(size)
+    return getattr(_local, "allocator", default_pool.malloc)(size)
 
 
 @contextlib.contextmanager
 def using_allocator(allocator):
-    outer, _local.allocator = getattr(_local, "allocator", _default.allocator), allocator
+    outer, _local.allocator = getattr(_local, "allocator", default_pool.malloc), allocator
     try:
         yield
     finally:
