@@ -8,6 +8,7 @@
 #include "abreast/kernel.hpp"
 #include "abreast/param.hpp"
 #include "abreast/profile.hpp"
+#include "abreast/replay.hpp"
 #include "abreast/runtime.hpp"
 #include "abreast/scope.hpp"
 

@@ -115,9 +115,11 @@ void Decoder::decode(std::string_view name, const void* parameters) {
       return add_fill(static_cast<const cuMemsetD32Async_params*>(parameters), &cuMemsetD32Async_params::ui);
     case Kind::allocate: {
       const auto* call = static_cast<const cuMemAlloc_v2_params*>(parameters);
+      live_.insert(*call->dptr);
       return decoded_.blocks.push_back(range_at(pointer_at(*call->dptr), call->bytesize));
     }
     case Kind::free:
+      decoded_.blocks_freed += live_.erase(static_cast<const cuMemFree_v2_params*>(parameters)->dptr);
       return order_.note_all_finished();  // its memory may come back, on any stream
     case Kind::create_stream:
       created_.insert(*static_cast<const cuStreamCreate_params*>(parameters)->phStream);

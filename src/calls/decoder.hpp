@@ -18,7 +18,8 @@ struct Decoded {
   std::unique_ptr<LaunchedKernels> kernels = std::make_unique<LaunchedKernels>();
   std::vector<Stream> streams;  // that it was on, but for those that the calls made
   std::vector<Range> blocks;    // of memory that the calls allocated
-  std::string why_not;          // it cannot be run again. Completes "it ...", and gives the fix
+  std::size_t blocks_freed = 0;
+  std::string why_not;  // it cannot be run again. Completes "it ...", and gives the fix
 };
 
 /// Turns successful calls, in the order that they were made, into a Program.
@@ -53,7 +54,8 @@ class Decoder {
   Decoded decoded_;
   StreamOrder order_;
   std::set<CUstream> created_;
-  Function function_;  // at hand
+  std::set<CUdeviceptr> live_;  // of the blocks
+  Function function_;           // at hand
   bool is_in_our_context_ = true;
 };
 

@@ -20,8 +20,7 @@ Flag flag_in(const View& array) {
         "until has {} elements of type {}. Give an array of one bool or real number, which the plan sets.",
         array.size, element_name(array.element)));
   }
-  const unsigned bits = 8 * size - (scalar >= Scalar::float16 ? 1 : 0);  // -0.0 is false
-  return {array.data, ~std::uint64_t{0} >> (64 - bits)};
+  return flag_at(array.data, array.element);
 }
 
 bool is_true(const View& array) {
@@ -31,6 +30,12 @@ bool is_true(const View& array) {
 }
 
 }  // namespace
+
+Flag flag_at(const void* address, Element element) {
+  const unsigned bits =
+      8 * std::min(element.size, 8U) - (element.scalar >= Scalar::float16 ? 1 : 0);  // -0.0 is false
+  return {address, ~std::uint64_t{0} >> (64 - bits)};
+}
 
 Repeated repeat(const Plan& plan, const Repetition& how) {
   Repeated done;

@@ -20,6 +20,9 @@ struct Repeated {
   std::size_t runs = 0;
 };
 
+/// For a bool or a real number.
+Flag flag_at(const void* address, Element element);
+
 /// With a flag it blocks until the loop has ended. Throws ArgumentError for a flag that is not one real
 /// number.
 Repeated repeat(const Plan& plan, const Repetition& how);

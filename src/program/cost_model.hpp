@@ -58,6 +58,10 @@ inline constexpr float most_unevenness = 4;
 inline constexpr float slowed_step_us = 2 * short_us;
 /// A replayed function gets a graph of its own for arrays that it met within this many other sets of them.
 inline constexpr std::size_t remembered_addresses = 4;
+/// A library's first calls load kernels and try algorithms, so a function is watched until this many have
+/// failed.
+inline constexpr int most_setbacks = 3;
+inline constexpr std::size_t most_new_arguments_in_a_row = 64;
 /// A function with more work than this is not replayed: the driver keeps 8 KB for each node of a graph.
 inline constexpr std::size_t most_watched_operations = 20'000;
 /// A loop on the device comes back to the host about this often, so that other work and Ctrl-C get a turn.
