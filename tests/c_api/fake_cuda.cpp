@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -213,10 +214,14 @@ void* reported(CUresult (*function)(Parameters...), const char* name) {
   return reinterpret_cast<void*>(+[](Parameters... given) {
     const CUresult status = inner_function(given...);
     alignas(8) std::array<std::byte, 8 * sizeof...(Parameters) + 1> packed{};
-    [[maybe_unused]] std::size_t end = 0;
-    ((end = (end + sizeof given - 1) / sizeof given * sizeof given,
-      std::memcpy(&packed[end], static_cast<void*>(&given), sizeof given), end += sizeof given),
-     ...);
+    std::size_t end = 0;
+    [[maybe_unused]] const auto pack = [&]<class Value>(Value value) {
+      const auto bytes = std::bit_cast<std::array<std::byte, alignof(Value)>>(value);
+      end = (end + bytes.size() - 1) / bytes.size() * bytes.size();
+      std::ranges::copy(bytes, &packed[end]);
+      end += bytes.size();
+    };
+    (pack(given), ...);
     static void* const report = dlsym(RTLD_DEFAULT, "report_call");
     if (report != nullptr)
       reinterpret_cast<void (*)(const char*, void*, CUresult)>(report)(own_name, &packed, status);
