@@ -13,7 +13,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE .)
 target_compile_definitions(_core PRIVATE "ABREAST_VERSION=\"${PROJECT_VERSION}\"")
 target_link_libraries(_core PRIVATE abreast_cli abreast_cov abreast_cuda abreast_front abreast_halo abreast_watch abreast_warnings)
-abreast_may_include(bindings "${CMAKE_CURRENT_SOURCE_DIR}/bindings" cli cov cuda front loader program watch)
+abreast_may_include(bindings "${CMAKE_CURRENT_SOURCE_DIR}/bindings" cli cov cuda front loader watch)
 # The runtime is linked in and hidden, so the wheel needs no library of ours, and clashes with none.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(_core abreast_injected)

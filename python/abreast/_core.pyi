@@ -516,8 +516,6 @@ class Sighting:
     def touches(self, bounds: Sequence[tuple[int, int]], operations: int) -> bool:
         """Whether that many of its first operations name an address there."""
 
-    def __str__(self) -> str: ...
-
 class Watch:
     @property
     def is_refused(self) -> bool: ...
@@ -531,9 +529,6 @@ class Comparison:
     @property
     def why_not(self) -> str: ...
 
-    @property
-    def may_move(self) -> list[bool]: ...
-
 class Replayer:
     def run(self, starts: list[int]) -> int:
         """
@@ -544,9 +539,6 @@ class Replayer:
         """
         The turns that ran, and whether the flag ended them. None where the device cannot.
         """
-
-    @property
-    def graphs_built(self) -> int: ...
 
 def start_watch(started: Started) -> Watch: ...
 

@@ -6,11 +6,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <boost/container/small_vector.hpp>
-#include <sstream>
 
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
-#include "program/printing.hpp"
 #include "watch/replayer.hpp"
 #include "watch/watch.hpp"
 
@@ -90,21 +88,17 @@ void bind_replay(nb::module_& module) {
             return watch::touches(program.nodes().first(std::min(operations, program.size())),
                                   ranges_of(bounds));
           },
-          "bounds"_a, "operations"_a, "Whether that many of its first operations name an address there.")
-      .def("__str__", [](const Sighting& self) { return (std::ostringstream() << self.work.program).str(); });
+          "bounds"_a, "operations"_a, "Whether that many of its first operations name an address there.");
   nb::class_<Watch>(module, "Watch")
       .def_prop_ro("is_refused", &Watch::is_refused)
       .def_prop_ro("operations", &Watch::operations)
       .def("finish", finish_watch, "inputs"_a);
-  nb::class_<Comparison>(module, "Comparison")
-      .def_ro("why_not", &Comparison::why_not)
-      .def_prop_ro("may_move", [](const Comparison& self) { return self.movement.may_move; });
+  nb::class_<Comparison>(module, "Comparison").def_ro("why_not", &Comparison::why_not);
   nb::class_<Replayer>(module, "Replayer")
       .def("run", run_replayer, "starts"_a,
            "0 if it was queued, 1 for addresses that it cannot take, and 2 in a capture.")
       .def("loop", loop, "starts"_a, "times"_a, "flag"_a, "mask"_a, nb::call_guard<nb::gil_scoped_release>(),
-           "The turns that ran, and whether the flag ended them. None where the device cannot.")
-      .def_prop_ro("graphs_built", [](const Replayer& self) { return self.counters().graphs_built; });
+           "The turns that ran, and whether the flag ended them. None where the device cannot.");
 
   module.def("start_watch", start_watch, "started"_a);
   module.def(

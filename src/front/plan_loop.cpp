@@ -19,10 +19,8 @@ PlanLoop::PlanLoop(Core& core, const Request& run, std::shared_ptr<PlanLayout> b
       state_(allocate_array(core, 1, element_of<LoopState>, Memory::device)) {
   StoredGraph& graph = *body_->segments.front().graph;
   core.naming_faults([&] {
-    Counters uncounted;
-    graph.build(core.device());
-    graph_ = core.device().prepare_loop(*graph.replay(uncounted).graph, until,
-                                        static_cast<LoopState*>(state_.data));
+    graph_ =
+        core.device().prepare_loop(graph.build(core.device()), until, static_cast<LoopState*>(state_.data));
   });
 }
 

@@ -23,10 +23,10 @@ Flag flag_in(const View& array) {
   return flag_at(array.data, array.element);
 }
 
-bool is_true(const View& array) {
+bool is_true(const View& array, Flag flag) {
   std::uint64_t bits = 0;
   download(&bits, 1, array);
-  return (bits & flag_in(array).mask) != 0;
+  return (bits & flag.mask) != 0;
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Repeated repeat(const Plan& plan, const Repetition& how) {
         how.until && state != nullptr && done.runs != 0 ? state->loop(asked, *how.until, flag) : std::nullopt;
     if (!looped) {
       done = {how.run(), done.runs + 1};
-      if (how.until && is_true(*how.until)) break;
+      if (how.until && is_true(*how.until, flag)) break;
       continue;
     }
     done.runs += asked - looped->turns_left;

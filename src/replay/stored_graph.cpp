@@ -13,8 +13,9 @@ StoredGraph::StoredGraph(Program program, const CostModel& model)
     count_launches(program_.step(step, room_).work, per_replay_);
 }
 
-void StoredGraph::build(Device& device) {
+Graph& StoredGraph::build(Device& device) {
   if (!graph_) graph_ = device.prepare(program_);
+  return *graph_;
 }
 
 void StoredGraph::replace(std::uint32_t node, const Operation& operation) {

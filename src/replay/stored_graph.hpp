@@ -13,8 +13,8 @@ class StoredGraph {
  public:
   StoredGraph(Program program, const CostModel& model);
 
-  /// Does nothing the second time.
-  void build(Device& device);
+  /// Builds only the first time.
+  Graph& build(Device& device);
 
   void replace(std::uint32_t node, const Operation& operation);
 

@@ -162,7 +162,7 @@ Replayer::Instance& Replayer::instance_for(std::span<const std::uint64_t> starts
   }
   if (const auto found = settled_.find(key_)) return *found;
   const bool is_back = std::ranges::find(met_lately_, key_) != met_lately_.end();
-  if (is_back && roaming_.graph && instances_built_ < costs::cached_graphs)
+  if (is_back && roaming_.graph && counters_.graphs_built < costs::cached_graphs)
     return *settled_.add(key_, std::make_shared<Instance>(std::exchange(roaming_, {})));
   if (met_lately_.size() == costs::remembered_addresses) met_lately_.pop_front();
   met_lately_.push_back(key_);
@@ -184,7 +184,6 @@ Replayer::Outcome Replayer::run(std::span<const std::uint64_t> starts) {
     auto graph = std::make_unique<StoredGraph>(std::move(moved), CostModel{.sms = device_.info().sms});
     graph->build(device_);
     instance.graph = std::move(graph);
-    ++instances_built_;
   }
   instance.starts.assign(starts.begin(), starts.end());
   Graph& graph = *instance.graph->replay(counters_).graph;
@@ -199,12 +198,10 @@ Replayer::Loop Replayer::make_loop(std::span<const std::uint64_t> starts, Flag u
   move_slots(moved, moved, starts_, all);
   for (Node& result : moved.nodes().subspan(sighting_.work.program.size())) result.operation = Join{};
   StoredGraph body(std::move(moved), {.sms = device_.info().sms});
-  body.build(device_);
+  Graph& built = body.build(device_);
   Loop made{
       {starts.begin(), starts.end()}, until, device_.allocate(sizeof(LoopState), Memory::device), nullptr};
-  Counters uncounted;
-  made.graph =
-      device_.prepare_loop(*body.replay(uncounted).graph, until, static_cast<LoopState*>(made.state.get()));
+  made.graph = device_.prepare_loop(built, until, static_cast<LoopState*>(made.state.get()));
   return made;
 }
 

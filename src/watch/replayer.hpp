@@ -41,8 +41,6 @@ class Replayer {
   /// cannot.
   std::optional<LoopState> loop(std::span<const std::uint64_t> starts, std::uint32_t times, Flag until);
 
-  const Counters& counters() const { return counters_; }
-
  private:
   struct Instance {
     std::unique_ptr<StoredGraph> graph;
@@ -80,7 +78,6 @@ class Replayer {
   CUevent event_ = nullptr;
 
   GraphCache<Instance> settled_;  // for arrays that come back
-  std::size_t instances_built_ = 0;
   Instance roaming_;
   std::deque<GraphKey> met_lately_;
   GraphKey key_;
