@@ -5,6 +5,7 @@
 
 #include "front/requests.hpp"
 #include "front/storage.hpp"
+#include "program/ranges.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -36,14 +37,7 @@ Aliasing::Aliasing(const Recording& recording) : core_(*recording.core), copied_
       }
     }
   }
-  std::ranges::sort(ranges);
-  for (const Range range : ranges) {
-    if (!fixed_.empty() && range.begin <= fixed_.back().end) {
-      fixed_.back().end = std::max(fixed_.back().end, range.end);
-    } else {
-      fixed_.push_back(range);
-    }
-  }
+  fixed_ = merged(std::move(ranges));
 }
 
 GraphKey Aliasing::key(const Bindings& bindings) const {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cuda/graphs.hpp"
+#include "program/ranges.hpp"
 
 namespace abreast::detail::watch {
 namespace {
@@ -13,16 +14,6 @@ namespace {
 bool any_holds(std::span<const Range> ranges, std::uint64_t address) {
   return std::ranges::any_of(ranges,
                              [&](Range range) { return range.begin <= address && address < range.end; });
-}
-
-std::vector<Range> merged(std::vector<Range> ranges) {
-  std::ranges::sort(ranges);
-  std::vector<Range> apart;
-  for (const Range range : ranges) {
-    if (apart.empty() || apart.back().end < range.begin) apart.push_back(range);
-    apart.back().end = std::max(apart.back().end, range.end);
-  }
-  return apart;
 }
 
 }  // namespace
