@@ -157,9 +157,14 @@ void WorkerLanes::finish(Job& job, std::vector<SharedJob>& unblocked) {
   lane.jobs.pop_front();
   ++lane.reached;
   if (job.timed)
-    lane.samples.push_back(
-        {lane.reached, std::chrono::duration<float, std::micro>(Clock::now() - job.start).count()});
+    lane.samples.push_back({lane.reached, std::chrono::duration<float, std::micro>(time_of(job)).count()});
   progressed_.notify_all();
+}
+
+// Waking a worker and waiting for the lock take far longer than a small kernel, and are not its time.
+WorkerLanes::Clock::duration WorkerLanes::time_of(const Job& job) const {
+  if (job.units == 0) return Clock::now() - job.start;
+  return std::max(job.longest_share, job.worked / static_cast<int>(std::min<std::uint64_t>(job.units, threads_)));
 }
 
 std::deque<WorkerLanes::SharedJob>* WorkerLanes::most_urgent(Priority least) {
@@ -188,12 +193,16 @@ void WorkerLanes::work(Priority least) {
       std::string error;
       ++busy_;
       lock.unlock();
+      const Clock::time_point began = Clock::now();
       try {
         run_units(*job->step, first, last);
       } catch (const std::exception& trap) {
         error = trap.what();
       }
+      const Clock::duration share = Clock::now() - began;
       lock.lock();
+      job->worked += share;
+      job->longest_share = std::max(job->longest_share, share);
       --busy_;
       if (fault_.empty()) fault_ = error;
       if (!fault_.empty()) progressed_.notify_all();

@@ -69,6 +69,8 @@ class WorkerLanes {
     bool timed = false;
     bool finished = false;
     Clock::time_point start;
+    Clock::duration worked{};  // by all workers, each on its share of the units
+    Clock::duration longest_share{};
   };
   struct LaneState {
     Priority priority = Priority::ordinary;
@@ -82,6 +84,7 @@ class WorkerLanes {
   void expand(const CpuGraph& graph, const SharedJob& start, const SharedJob& end);
   void unblock(SharedJob job);
   void finish(Job& job, std::vector<SharedJob>& unblocked);
+  Clock::duration time_of(const Job& job) const;
   std::deque<SharedJob>* most_urgent(Priority least);
   void work(Priority least);
   void throw_if_faulted(std::unique_lock<std::mutex>& lock);

@@ -25,6 +25,9 @@ __global__ void after_gate(int* data, const volatile int* gate) {
   data[0] += 1;
 }"""
 
+# A busy machine's timings would decide what is batched, so the runtime starts without that rule.
+withenv(Abreast.device, "ABREAST_BATCH" => "always")
+
 const add, mix, numbers, shape, assign, after_gate =
     (Kernel(SOURCE; name) for name in ("add", "mix", "numbers", "shape", "assign", "after_gate"))
 

@@ -83,8 +83,10 @@ function run_random_program(seed::Int)
 end
 
 @testset "random programs on all threads, with temporaries being collected" begin
-    ran = counted(() -> @test all(fetch, [Threads.@spawn run_random_program(seed) for seed in 1:8]))
-    @test ran.launches > 0 && ran.batches > 0 && ran.replays > 0
+    ran = counted(() -> @test fetch.([Threads.@spawn run_random_program(seed) for seed in 1:8]) == trues(8))
+    @test ran.launches > 0
+    @test ran.batches > 0
+    @test ran.replays > 0
 end
 
 @testset "tasks that share an array lose no update" begin
