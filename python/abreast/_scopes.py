@@ -14,6 +14,7 @@ def concurrent() -> Block[None]:
 
     They start when the outermost scope ends, when the window is full, and when anything needs them. A scope belongs
     to its thread or coroutine. Inside it, other libraries may touch an array that it has used only through `ab.task`.
+    Its first runs are watched for a breach of that rule.
     """
     return block(_core.open_hold)
 
@@ -94,6 +95,8 @@ class Plan:
 
 def record(tune: bool = False) -> Block[Plan]:
     """Makes a plan of what the block submits. None of it runs, so waiting for it raises StateError.
+
+    Other libraries' own calls run at once, and are no part of the plan: a warning says so.
 
     Arguments are fixed when recorded, except a `param`. With `tune`, the plan's first runs, at most 12, each try a
     schedule and wait for the one before. It keeps the fastest.

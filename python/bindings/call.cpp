@@ -17,7 +17,34 @@ unsigned long main_thread = 0;
 Import issue_warning{"abreast._errors", "warn"};
 Import pycuda_context{"abreast._pycuda", "program_context"};
 
+// It runs no Python, and so heeds no signal.
+class InsideLibrary final : public Language {
+ public:
+  InsideLibrary() = default;
+  ~InsideLibrary() {
+    if (released_ != nullptr) restore_thread(released_);
+  }
+  InsideLibrary(const InsideLibrary&) = delete;
+  InsideLibrary& operator=(const InsideLibrary&) = delete;
+
+  void will_block() noexcept override {
+    if (released_ == nullptr && PyGILState_Check() != 0) released_ = PyEval_SaveThread();
+  }
+  bool interrupted() noexcept override { return false; }
+
+ private:
+  PyThreadState* released_ = nullptr;
+};
+
 }  // namespace
+
+void run_inside_library(const std::function<void()>& work) {
+  InsideLibrary language;
+  Scope scope = this_thread_scope();
+  scope.language = &language;
+  const ScopeChange inside(scope);
+  work();
+}
 
 Call::Call() : scope_(this_thread_scope()), outer_(scope_) {
   scope_.language = this;

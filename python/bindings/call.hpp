@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "bindings/interpreter.hpp"
 #include "front/core.hpp"
@@ -59,6 +60,10 @@ class Call final : Language {
   PyThreadState* released_ = nullptr;
   LibraryStreams streams_just_read_;
 };
+
+/// Runs the runtime's work from inside another library's call to the driver, which may or may not hold the
+/// GIL.
+void run_inside_library(const std::function<void()>& work);
 
 /// The GPU's number, or -1 for the CPU device.
 int ordinal_of(const DeviceInfo& device);

@@ -12,6 +12,7 @@
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
 #include "front/handles.hpp"
+#include "watch/subscription.hpp"
 
 namespace abreast::python {
 namespace {
@@ -30,8 +31,10 @@ class OpenProfile final : public Opened {
 };
 
 std::unique_ptr<Opened> open_profile(const Started& started, nb::object result) {
-  auto opened = std::make_unique<OpenProfile>(
-      Call().run_slow([&] { return Profile(Handles::runtime(*started.core)); }));
+  auto opened = std::make_unique<OpenProfile>(Call().run_slow([&] {
+    watch::give_cupti_up();
+    return Profile(Handles::runtime(*started.core));
+  }));
   opened->value = std::move(result);
   return opened;
 }

@@ -13,6 +13,7 @@
 #include "front/repeating.hpp"
 #include "front/scopes.hpp"
 #include "front/waits.hpp"
+#include "watch/lookout.hpp"
 
 namespace abreast::python {
 namespace {
@@ -68,6 +69,13 @@ class OpenFrame final : public Opened {
     frame.outer = nb::borrow(outer);
     frame_ = nb::cast(std::move(frame));
     value = plan;
+    OpenScope& opened = this->frame().opened;
+    if (opened.recording) lookout_ = Call().run_slow([&] { return watch::Lookout::over_recording(opened); });
+    if (kind == OpenScope::Kind::concurrent) {
+      opened.before_sharing([this](Core& core) {
+        lookout_ = watch::Lookout::over_scope(this->frame().opened, core, run_inside_library);
+      });
+    }
     set_innermost(frame_);
   }
 
@@ -79,10 +87,19 @@ class OpenFrame final : public Opened {
   }
 
   void close(bool failed) override {
-    pop();
-    if (!frame().opened.recording) return;
-    value.attr("_why_unusable") = "An exception ended this plan's recording. Record it again.";
+    const std::optional<watch::Notice> notice = pop();
+    if (frame().opened.recording)
+      value.attr("_why_unusable") = "An exception ended this plan's recording. Record it again.";
     if (failed) return;
+    if (notice && notice->is_error) throw StateError(notice->text);
+    if (frame().opened.recording) make_plan();
+    if (notice) Call().scope().warn(notice->text);
+  }
+
+ private:
+  Frame& frame() const { return *nb::inst_ptr<Frame>(frame_); }
+
+  void make_plan() {
     if (!frame().opened.recording->tasks.empty()) {
       auto recorded = std::make_unique<Recorded>();
       recorded->plan = Call().run_slow([&opened = frame().opened] { return opened.plan(); });
@@ -91,18 +108,20 @@ class OpenFrame final : public Opened {
     value.attr("_why_unusable") = nb::none();
   }
 
- private:
-  Frame& frame() const { return *nb::inst_ptr<Frame>(frame_); }
-
-  void pop() noexcept {
+  std::optional<watch::Notice> pop() noexcept {
     Frame& popped = frame();
     popped.open = false;
     popped.plan.reset();
     if (innermost_frame().is(frame_)) set_innermost(popped.outer);
-    Call().run([&] { popped.opened.end(); });
+    std::optional<watch::Notice> notice;
+    Call call;
+    call.run([&] { popped.opened.end(); });
+    if (lookout_) notice = call.run_slow([&] { return std::exchange(lookout_, nullptr)->end(); });
+    return notice;
   }
 
   nb::object frame_;
+  std::shared_ptr<watch::Lookout> lookout_;
 };
 
 std::unique_ptr<Opened> open_frame(OpenScope::Kind kind, const nb::object& plan = nb::none()) {

@@ -3,9 +3,6 @@
 #include <cupti.h>
 #include <fmt/core.h>
 
-#include <cstring>
-#include <optional>
-
 namespace abreast::detail::calls {
 namespace {
 
@@ -18,65 +15,6 @@ constexpr std::string_view uploads =
     "and pass "
     "the array in";
 
-void* pointer_at(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
-
-template <class Parameters>
-CUlaunchConfig shape_in(const Parameters& call) {
-  return {call.gridDimX,  call.gridDimY,       call.gridDimZ, call.blockDimX, call.blockDimY,
-          call.blockDimZ, call.sharedMemBytes, call.hStream,  nullptr,        0};
-}
-
-// Nothing if one cannot be kept or left out. The rest of a value may hold anything, so it is cleared.
-std::optional<std::vector<CUlaunchAttribute>> attributes_for_a_graph(const CUlaunchConfig& shape,
-                                                                     bool& cooperative) {
-  std::vector<CUlaunchAttribute> kept;
-  const auto keep = [&](const CUlaunchAttribute& given, std::size_t bytes) {
-    CUlaunchAttribute& added = kept.emplace_back();
-    added.id = given.id;
-    std::memcpy(&added.value, &given.value, bytes);
-  };
-  for (const CUlaunchAttribute& each : std::span(shape.attrs, shape.numAttrs)) {
-    switch (each.id) {
-      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-        cooperative = each.value.cooperative != 0;
-        break;
-      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-        keep(each, sizeof each.value.clusterDim);
-        break;
-      case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
-        keep(each, sizeof each.value.clusterSchedulingPolicyPreference);
-        break;
-      // These change only how soon it runs.
-      case CU_LAUNCH_ATTRIBUTE_IGNORE:
-      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-      case CU_LAUNCH_ATTRIBUTE_PRIORITY:
-      case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
-      case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
-        break;
-      default:
-        return std::nullopt;
-    }
-  }
-  return kept;
-}
-
-bool pack(const Signature& signature, void** parameters, void** extra, std::vector<std::byte>& packed) {
-  packed.resize(signature.size);
-  if (parameters != nullptr || packed.empty()) {
-    for (const Parameter& parameter : signature.parameters)
-      std::memcpy(&packed[parameter.offset], *parameters++, parameter.size);
-    return true;
-  }
-  const void* buffer = nullptr;
-  std::size_t size = 0;
-  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<std::size_t*>(extra[1]);
-  }
-  if (buffer != nullptr) std::memcpy(packed.data(), buffer, std::min(size, packed.size()));
-  return buffer != nullptr;
-}
-
 }  // namespace
 
 void Decoder::add(std::string_view name, const void* parameters, CUcontext context) {
@@ -85,38 +23,22 @@ void Decoder::add(std::string_view name, const void* parameters, CUcontext conte
   if (!is_refused()) decode(name, parameters);
 }
 
-// A call that takes no stream has the same struct as its Async twin, but for that last field.
 void Decoder::decode(std::string_view name, const void* parameters) {
   switch (function_.kind) {
     case Kind::harmless:
       return;
-    case Kind::launch: {
-      const auto& call = *static_cast<const cuLaunchKernel_params*>(parameters);
-      return add_launch(shape_in(call), call.f, call.kernelParams, call.extra, false);
-    }
-    case Kind::launch_ex: {
-      const auto& call = *static_cast<const cuLaunchKernelEx_params*>(parameters);
-      return add_launch(*call.config, call.f, call.kernelParams, call.extra, false);
-    }
-    case Kind::launch_cooperative: {
-      const auto& call = *static_cast<const cuLaunchCooperativeKernel_params*>(parameters);
-      return add_launch(shape_in(call), call.f, call.kernelParams, nullptr, true);
-    }
-    case Kind::copy: {
-      const auto* call = static_cast<const cuMemcpyAsync_params*>(parameters);
-      return add_copy({pointer_at(call->dst), pointer_at(call->src), call->ByteCount},
-                      function_.is_async ? call->hStream : nullptr);
-    }
+    case Kind::launch:
+    case Kind::launch_ex:
+    case Kind::launch_cooperative:
+    case Kind::copy:
     case Kind::fill_8:
-      return add_fill(static_cast<const cuMemsetD8Async_params*>(parameters), &cuMemsetD8Async_params::uc);
     case Kind::fill_16:
-      return add_fill(static_cast<const cuMemsetD16Async_params*>(parameters), &cuMemsetD16Async_params::us);
     case Kind::fill_32:
-      return add_fill(static_cast<const cuMemsetD32Async_params*>(parameters), &cuMemsetD32Async_params::ui);
+      return add_queued(reader_.read(function_, parameters));
     case Kind::allocate: {
       const auto* call = static_cast<const cuMemAlloc_v2_params*>(parameters);
       live_.insert(*call->dptr);
-      return decoded_.blocks.push_back(range_at(pointer_at(*call->dptr), call->bytesize));
+      return decoded_.blocks.push_back({*call->dptr, *call->dptr + call->bytesize});
     }
     case Kind::free:
       decoded_.blocks_freed += live_.erase(static_cast<const cuMemFree_v2_params*>(parameters)->dptr);
@@ -126,17 +48,17 @@ void Decoder::decode(std::string_view name, const void* parameters) {
       return;
     case Kind::record_event: {
       const auto* call = static_cast<const cuEventRecord_params*>(parameters);
-      return order_.record(call->hEvent, stream_meant(call->hStream));
+      return order_.record(call->hEvent, stream_meant(function_, call->hStream));
     }
     case Kind::wait_for_event: {
       const auto* call = static_cast<const cuStreamWaitEvent_params*>(parameters);
-      return order_.wait(stream_meant(call->hStream), call->hEvent);
+      return order_.wait(stream_meant(function_, call->hStream), call->hEvent);
     }
     case Kind::query_event:
       return order_.note_finished(static_cast<const cuEventQuery_params*>(parameters)->hEvent);
     case Kind::query_stream:
       return order_.note_finished(
-          stream_meant(static_cast<const cuStreamQuery_params*>(parameters)->hStream));
+          stream_meant(function_, static_cast<const cuStreamQuery_params*>(parameters)->hStream));
     case Kind::host_waits:
       return refuse("waits for the GPU, so the host may then read what it wrote. Wait outside the function");
     case Kind::download:
@@ -151,38 +73,21 @@ void Decoder::decode(std::string_view name, const void* parameters) {
   }
 }
 
-void Decoder::add_launch(const CUlaunchConfig& shape, CUfunction handle, void** parameters, void** extra,
-                         bool cooperative) {
-  const auto attributes = attributes_for_a_graph(shape, cooperative);
-  const DeviceKernel* kernel = attributes ? decoded_.kernels->find(driver_, handle, *attributes) : nullptr;
-  std::vector<std::byte> arguments;
-  if (kernel == nullptr || !pack(kernel->description.signature, parameters, extra, arguments))
+void Decoder::add_queued(const std::optional<Queued>& queued) {
+  if (!queued || !queued->fits_a_graph)
     return refuse(
         "launches a kernel in a way that a graph cannot repeat. Move that launch out of the function");
-  add_operation(Launch{kernel,
-                       {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
-                       {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
-                       shape.sharedMemBytes,
-                       cooperative,
-                       arguments},
-                shape.hStream);
-}
-
-void Decoder::add_copy(const Copy& copy, CUstream stream) {
   const auto is_on_device = [&](const void* address) {
     const auto allocation = device_.allocation_at(address);
     return allocation && allocation->memory == Memory::device;
   };
-  if (copy.bytes == 0) return;
-  if (!is_on_device(copy.to)) return refuse(std::string(reads_on_the_host));
-  is_on_device(copy.from) ? add_operation(copy, stream) : refuse(std::string(uploads));
-}
-
-template <class Parameters, class Value>
-void Decoder::add_fill(const Parameters* call, Value Parameters::* value) {
-  if (call->N == 0) return;
-  add_operation(Fill{pointer_at(call->dstDevice), call->N * sizeof(Value), call->*value, sizeof(Value)},
-                function_.is_async ? call->hStream : nullptr);
+  if (const auto* fill = std::get_if<Fill>(&queued->operation); fill != nullptr && fill->bytes == 0) return;
+  if (const auto* copy = std::get_if<Copy>(&queued->operation)) {
+    if (copy->bytes == 0) return;
+    if (!is_on_device(copy->to)) return refuse(std::string(reads_on_the_host));
+    if (!is_on_device(copy->from)) return refuse(std::string(uploads));
+  }
+  add_operation(queued->operation, queued->stream);
 }
 
 void Decoder::add_operation(const Operation& operation, CUstream stream) {
@@ -196,14 +101,9 @@ void Decoder::add_operation(const Operation& operation, CUstream stream) {
   if (program.size() == costs::most_watched_operations)
     return refuse(
         fmt::format("queues over {} operations. Replay one turn of its loop instead", program.size()));
-  const StreamOrder::Nodes ahead = order_.add(program.size(), stream_meant(stream));
+  const StreamOrder::Nodes ahead = order_.add(program.size(), stream);
   program.add({.operation = operation});
   for (const std::uint32_t node : ahead) program.follow({node});
-}
-
-CUstream Decoder::stream_meant(CUstream given) const {
-  if (given == nullptr && function_.has_thread_stream) return CU_STREAM_PER_THREAD;
-  return given == CU_STREAM_LEGACY ? nullptr : given;
 }
 
 void Decoder::refuse(std::string why) {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "calls/kinds.hpp"
-#include "calls/launched_kernels.hpp"
+#include "calls/operation_reader.hpp"
 #include "calls/stream_order.hpp"
 #include "device/device.hpp"
 
@@ -26,7 +25,7 @@ struct Decoded {
 class Decoder {
  public:
   Decoder(const Driver& driver, Device& device, CUcontext context)
-      : driver_(driver), device_(device), context_(context) {}
+      : device_(device), context_(context), reader_(driver, *decoded_.kernels) {}
 
   /// `parameters` is the call's struct, as generated_cuda_meta.h has it. `context` was current, and still is.
   void add(std::string_view name, const void* parameters, CUcontext context);
@@ -40,18 +39,13 @@ class Decoder {
 
  private:
   void decode(std::string_view name, const void* parameters);
-  void add_launch(const CUlaunchConfig& shape, CUfunction handle, void** parameters, void** extra,
-                  bool cooperative);
-  void add_copy(const Copy& copy, CUstream stream);
-  template <class Parameters, class Value>
-  void add_fill(const Parameters* call, Value Parameters::* value);
+  void add_queued(const std::optional<Queued>& queued);
   void add_operation(const Operation& operation, CUstream stream);
-  CUstream stream_meant(CUstream given) const;
 
-  const Driver& driver_;
   Device& device_;
   CUcontext context_;
   Decoded decoded_;
+  OperationReader reader_;
   StreamOrder order_;
   std::set<CUstream> created_;
   std::set<CUdeviceptr> live_;  // of the blocks

@@ -164,7 +164,8 @@ void WorkerLanes::finish(Job& job, std::vector<SharedJob>& unblocked) {
 // Waking a worker and waiting for the lock take far longer than a small kernel, and are not its time.
 WorkerLanes::Clock::duration WorkerLanes::time_of(const Job& job) const {
   if (job.units == 0) return Clock::now() - job.start;
-  return std::max(job.longest_share, job.worked / static_cast<int>(std::min<std::uint64_t>(job.units, threads_)));
+  return std::max(job.longest_share,
+                  job.worked / static_cast<int>(std::min<std::uint64_t>(job.units, threads_)));
 }
 
 std::deque<WorkerLanes::SharedJob>* WorkerLanes::most_urgent(Priority least) {

@@ -19,6 +19,24 @@ void Hold::owe(Engine& engine, Stream stream, TaskId task) {
   engine.graph.tasks.append(debt.tasks, task);
 }
 
+void Hold::owed_before(Engine& engine, const Access& access, std::vector<TaskId>& found) const {
+  std::vector<Dependency> earlier;
+  engine.graph.hazards.conflicts(access, earlier);
+  while (!earlier.empty()) {
+    const TaskRecord* task = engine.graph.tasks.find(earlier.back().task);
+    earlier.pop_back();
+    if (task == nullptr) continue;
+    const bool is_owed = std::ranges::any_of(debts_, [&](const Debt& debt) {
+      return debt.engine == &engine && std::ranges::find(debt.tasks, task->id) != debt.tasks.end();
+    });
+    if (is_owed) {
+      found.push_back(task->id);
+    } else if (is<Join>(task->operation)) {  // it stands for many readers
+      earlier.insert(earlier.end(), task->dependencies.begin(), task->dependencies.end());
+    }
+  }
+}
+
 void Hold::end() noexcept {
   ended_ = true;
   for (Engine* engine : engines_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "abreast/stream.hpp"
@@ -7,6 +8,7 @@
 
 namespace abreast::detail {
 
+class Core;
 class Engine;
 
 /// A `concurrent` scope: what must happen at its end.
@@ -23,8 +25,14 @@ class Hold {
   /// Another library's stream must follow the task after the scope. Called under that engine's lock.
   void owe(Engine& engine, Stream stream, TaskId task);
 
+  /// Appends the unfinished tasks that a stream is owed, and that this access would have to follow. Called
+  /// under that engine's lock.
+  void owed_before(Engine& engine, const Access& access, std::vector<TaskId>& found) const;
+
   /// An inner scope leaves the window to the outer one, but settles with its own streams.
   void end() noexcept;
+
+  std::function<void(Core&)> before_first_debt;  // the front calls it, outside the lock
 
  private:
   struct Debt {

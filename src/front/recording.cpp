@@ -70,11 +70,14 @@ void Recording::append(const Recording& other, bool urgent) {
   }
 }
 
-void Recording::check_host_access(const Access& access) const {
-  const auto conflicts = [&](const Access& recorded) {
+bool Recording::conflicts_with(const Access& access) const {
+  return std::ranges::any_of(accesses_, [&](const Access& recorded) {
     return (recorded.writes || access.writes) && recorded.range.overlaps(access.range);
-  };
-  if (std::ranges::any_of(accesses_, conflicts)) throw_only_recorded();
+  });
+}
+
+void Recording::check_host_access(const Access& access) const {
+  if (conflicts_with(access)) throw_only_recorded();
 }
 
 std::vector<std::shared_ptr<ParamState>> Recording::separate_params() {

@@ -38,6 +38,9 @@ class Recording {
   /// Gives each use of a Param one of its own, and returns those.
   std::vector<std::shared_ptr<ParamState>> separate_params();
 
+  /// Whether this access would have to follow a recorded task.
+  bool conflicts_with(const Access& access) const;
+
   /// Throws StateError if the host could make this access only after a recorded task has run.
   void check_host_access(const Access& access) const;
 

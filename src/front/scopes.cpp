@@ -3,6 +3,7 @@
 #include <ostream>
 #include <utility>
 
+#include "engine/engine.hpp"
 #include "engine/hold.hpp"
 #include "front/plan_state.hpp"
 
@@ -23,6 +24,20 @@ OpenScope::OpenScope(Kind kind) : kind_(kind) {
 
 OpenScope::OpenScope(OpenScope&&) noexcept = default;
 OpenScope::~OpenScope() = default;
+
+void OpenScope::before_sharing(std::function<void(Core&)> act) { hold_->before_first_debt = std::move(act); }
+
+std::optional<std::string> OpenScope::put_ahead_of(Core& core, Stream stream,
+                                                   std::span<const Access> accesses) const {
+  Engine& engine = core.engine();
+  Lock lock = engine.enter();
+  std::vector<TaskId> owed;
+  for (const Access& access : accesses) hold_->owed_before(engine, access, owed);
+  if (owed.empty()) return std::nullopt;
+  std::string name(engine.graph.tasks.find(owed.front())->name());
+  engine.waits.hand_over(stream, owed, lock);
+  return name;
+}
 
 void OpenScope::end() noexcept {
   if (hold_) hold_->end();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 
 #include "front/recording.hpp"
 
@@ -22,6 +24,13 @@ class OpenScope {
     if (scope.recording == nullptr) scope.recording = recording.get();
     scope.urgent = scope.urgent || kind_ == Kind::urgent;
   }
+
+  /// In a concurrent scope, `act` is called before the first task on another library's memory.
+  void before_sharing(std::function<void(Core&)> act);
+
+  /// Makes that library's stream follow the scope's tasks that these accesses conflict with, as the scope's
+  /// end would. Gives the name of one, or nothing if there are none.
+  std::optional<std::string> put_ahead_of(Core& core, Stream stream, std::span<const Access> accesses) const;
 
   /// Starts what it holds. It must no longer apply.
   void end() noexcept;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/hold.hpp"
 #include "front/joining.hpp"
 #include "front/recording.hpp"
 #include "front/storage.hpp"
@@ -17,6 +18,12 @@ void warn_if_in_turn(Core& core, const Scope& scope, const Request& request) {
       "An urgent task uses another library's memory outside a concurrent scope, so it waits for all that "
       "is on that library's stream. Put it in one scope with the work that it is to pass, or use "
       "abreast::asarray.");
+}
+
+void announce_sharing(Core& core, const Scope& scope, const Request& request) {
+  if (scope.hold != nullptr && scope.hold->before_first_debt && !request.streams.empty() &&
+      request.owes_streams)
+    std::exchange(scope.hold->before_first_debt, {})(core);
 }
 
 Task submit_built(Core& core, const TaskCall& call, Request& request, const Scope& scope) {
@@ -58,6 +65,7 @@ TaskId submit(Core& core, Request& request, const Scope& scope) {
     add_current_streams(core, request);
   warn_if_in_turn(core, scope, request);
   if (core.engine().settings.serial) return run_each_alone(core, {&request, 1});
+  announce_sharing(core, scope, request);
   return core.engine().submissions.submit(scope, request);
 }
 
@@ -67,6 +75,7 @@ TaskId submit_together(Core& core, std::span<Request> requests, bool as_one_wind
   for (Request& request : requests) {
     add_current_streams(core, request);
     if (!as_one_window) warn_if_in_turn(core, scope, request);
+    announce_sharing(core, scope, request);
   }
   if (!core.engine().settings.serial)
     return core.engine().submissions.submit_together(scope, requests, as_one_window);

@@ -80,6 +80,15 @@ inline constexpr std::size_t split_trials = 7;
 /// A schedule must beat the usual one by more than a run's noise.
 inline constexpr float least_gain = 1.03F;
 
+// Watching a scope for other libraries' work.
+
+/// Watching slows every call to the driver. A loop's first turn often takes a branch of its own.
+inline constexpr std::uint64_t watched_runs_of_a_scope = 2;
+/// Enough to reach the user's own code from inside a library's.
+inline constexpr std::size_t frames_of_a_site = 16;
+/// Past this many, all are forgotten, and so watched again.
+inline constexpr std::size_t most_sites = 4096;
+
 // How far the host may run ahead, in tasks.
 
 /// A full window starts, so that the GPU has work during a long scope.

@@ -7,6 +7,7 @@
 
 #include "recorder/native_stack.hpp"
 #include "recorder/spool_writer.hpp"
+#include "recorder/users_line.hpp"
 
 namespace abreast::detail::recorder {
 
@@ -19,14 +20,12 @@ class CallSites {
   spool::TextId here();
 
  private:
-  enum class Author : std::uint8_t { user, package, gpu_library };
   struct File {
     Author author = Author::user;
     std::string name;
     std::unordered_map<int, spool::TextId> lines{};
   };
 
-  static Author author_of(std::string_view path);
   spool::TextId in_python();
   spool::TextId in_native_code(const void* base);
 

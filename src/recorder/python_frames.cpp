@@ -127,6 +127,13 @@ std::string_view PythonFrame::function(std::string& room) const {
   return utf8_of(field(code_, python().layout->name), room);
 }
 
+std::uintptr_t PythonFrame::place() const {
+  const Layout& layout = *python().layout;
+  if (layout.bytecode != absent) return field<std::uintptr_t>(frame_, layout.instruction);
+  return reinterpret_cast<std::uintptr_t>(code_) ^ std::uintptr_t{field<unsigned>(frame_, layout.instruction)}
+                                                       << 48;
+}
+
 int PythonFrame::line() const {
   const Layout& layout = *python().layout;
   return python().line_at(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,9 @@ class PythonFrame {
   std::string_view file(std::string& room) const;
   std::string_view function(std::string& room) const;
   int line() const;
+
+  /// Tells its instruction from all others, far faster than `line`.
+  std::uintptr_t place() const;
 
  private:
   static std::optional<PythonFrame> first_from(const char* frame);

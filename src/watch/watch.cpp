@@ -39,26 +39,13 @@ bool queues_nothing(calls::Kind kind) {
 }  // namespace
 
 Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device)
-    : cupti_(cupti), decoder_(driver, device, context_of(driver, device)) {
+    : decoder_(driver, device, context_of(driver, device)) {
   const auto replays = std::make_shared<Replays>(driver, device);
   ends_replays_ = std::shared_ptr<const void>(nullptr, [replays](const void*) { replays->end(); });
   call_ = {&device, replays};
-  CUptiResult status = cupti.subscribe(&subscriber_, on_call, this);
-  if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    throw StateError(
-        "cannot be watched while a profiler has CUPTI, as torch.profiler, Nsight and abreast profile do. "
-        "Start the "
-        "profiler after the function's first calls");
-  }
-  if (status != CUPTI_SUCCESS) subscriber_ = nullptr;
-  if (status == CUPTI_SUCCESS) status = cupti.enable_domain(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API);
-  if (status != CUPTI_SUCCESS) {
-    stop();
-    throw DeviceError(fmt::format("CUPTI failed with error {}. `abreast doctor` says what it needs.",
-                                  static_cast<int>(status)),
-                      status);
-  }
+  subscription_.emplace(cupti, Subscription::User::watch, after_call);
   const std::lock_guard lock(active_mutex);
+  if (active != nullptr) throw StateError("cannot be watched while another call is. Call it again later");
   active = this;
   this_thread_scope().watched = &call_;
 }
@@ -69,7 +56,7 @@ void Watch::stop() {
     const std::lock_guard lock(active_mutex);
     if (active == this) active = nullptr;
   }
-  if (subscriber_ != nullptr) cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
+  subscription_.reset();
 }
 
 Sighting Watch::finish(std::vector<Input> inputs) {
@@ -85,14 +72,10 @@ Sighting Watch::finish(std::vector<Input> inputs) {
 }
 
 // At its end a call's parameters are still there, and it is known to have worked.
-void Watch::on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId /*id*/, const void* data) {
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || is_decoding) return;
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (call.callbackSite != CUPTI_API_EXIT ||
-      *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS)
-    return;
+void Watch::after_call(const CUpti_CallbackData& call) {
+  if (is_decoding || *static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
   const std::lock_guard lock(active_mutex);
-  if (active != watch) return;
+  if (active == nullptr) return;
   is_decoding = true;
   try {
     active->take(call);

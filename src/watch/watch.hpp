@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <thread>
 
-#include "loader/cupti.hpp"
 #include "scope/scope.hpp"
 #include "watch/comparison.hpp"
+#include "watch/subscription.hpp"
 
 namespace abreast::detail::watch {
 
@@ -28,12 +29,11 @@ class Watch {
   Sighting finish(std::vector<Input> inputs);
 
  private:
-  static void on_call(void* watch, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  static void after_call(const CUpti_CallbackData& call);
   void take(const CUpti_CallbackData& call);
   void stop();
 
-  const Cupti& cupti_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::optional<Subscription> subscription_;
   std::thread::id thread_ = std::this_thread::get_id();
   calls::Decoder decoder_;
   std::shared_ptr<const void> ends_replays_;

@@ -39,6 +39,7 @@ extern "C" __global__ void combine(Padded out, const float* x, float a, const fl
   if (threadIdx.x < out.size) out.data[threadIdx.x] = a * x[threadIdx.x] + b * y[threadIdx.x] + c;
 }
 extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }
+extern "C" __global__ void add_from(float* to, const float* from) { to[threadIdx.x] += from[threadIdx.x]; }
 extern "C" __global__ void philox(float* out, Philox state) { *out = state.seed + state.offset; }
 extern "C" __global__ void at_distance(Padded from) { from.data[from.size] = *from.data; })";
 
@@ -212,7 +213,6 @@ void* reported(CUresult (*function)(Parameters...), const char* name) {
   static const char* const own_name = name;
   if (function == nullptr) return nullptr;
   return reinterpret_cast<void*>(+[](Parameters... given) {
-    const CUresult status = inner_function(given...);
     alignas(8) std::array<std::byte, 8 * sizeof...(Parameters) + 1> packed{};
     std::size_t end = 0;
     [[maybe_unused]] const auto pack = [&]<class Value>(Value value) {
@@ -222,9 +222,11 @@ void* reported(CUresult (*function)(Parameters...), const char* name) {
       end += bytes.size();
     };
     (pack(given), ...);
-    static void* const report = dlsym(RTLD_DEFAULT, "report_call");
-    if (report != nullptr)
-      reinterpret_cast<void (*)(const char*, void*, CUresult)>(report)(own_name, &packed, status);
+    static const auto report =
+        reinterpret_cast<void (*)(const char*, void*, CUresult*)>(dlsym(RTLD_DEFAULT, "report_call"));
+    if (report != nullptr) report(own_name, &packed, nullptr);
+    CUresult status = inner_function(given...);
+    if (report != nullptr) report(own_name, &packed, &status);
     return status;
   });
 }

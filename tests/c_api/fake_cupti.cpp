@@ -32,16 +32,17 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle, CUpti_Cal
   return CUPTI_SUCCESS;
 }
 
-void report_call(const char* name, const void* parameters, CUresult status) {
+// With no status, the call is about to be made.
+void report_call(const char* name, const void* parameters, CUresult* status) {
   CUpti_CallbackData data{};
   data.functionName = name;
   data.functionParams = parameters;
-  data.functionReturnValue = &status;
-  for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    data.callbackSite = site;
-    if (is_enabled) callback(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, 1, &data);
-  }
+  data.functionReturnValue = status;
+  data.callbackSite = status == nullptr ? CUPTI_API_ENTER : CUPTI_API_EXIT;
+  if (is_enabled) callback(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, 1, &data);
 }
+
+bool has_subscriber() { return callback != nullptr; }
 
 // The rest of the table, which nothing here calls.
 #define UNUSED(name)                      \

@@ -22,7 +22,9 @@ def test_on_the_fake_driver():
         "ABREAST_REQUIRE_GPU": "1",
         "ABREAST_DEVICE": "cuda",
     }
-    files = [HERE / "gpu" / "test_replay_cupy.py", HERE / "stand_ins" / "driver_cases.py"]
+    files = [
+        HERE / name for name in ("gpu/test_replay_cupy.py", "gpu/test_library_work.py", "stand_ins/driver_cases.py")
+    ]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *files], env=environment, capture_output=True, text=True
     )

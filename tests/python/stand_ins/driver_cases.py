@@ -2,6 +2,7 @@
 
 import ctypes as c
 import itertools
+import time
 
 import cupy as cp
 import numpy as np
@@ -85,3 +86,55 @@ def test_a_generators_offset_moves_only_after_its_seed():
     earlier, later = sighting(100, 0), sighting(100, 4)
     replayer = _core.make_replayer(started, later, _core.compare_sightings(earlier, later, None), [], [], [], [])
     assert [(replayer.run([offset]), out.get()[0]) for offset in (8, 40)] == [(0, 108), (0, 140)]
+
+
+def is_watched():
+    return c.CFUNCTYPE(c.c_bool)(("has_subscriber", driver.cupti))()
+
+
+ADD = 'extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }'
+
+
+@pytest.mark.parametrize(("library", "runs"), [(cp, 2), (ab, 0)])
+def test_only_a_scopes_first_runs_on_another_librarys_memory_are_watched(library, runs):
+    add, x, watched = ab.kernel(ADD), library.zeros(1, np.float32), []
+    for _ in range(5):
+        with ab.concurrent():
+            add[1, 1](x, 1)
+            watched.append(is_watched())
+        assert not is_watched()
+    assert watched == [True] * runs + [False] * (5 - runs)
+
+
+def test_a_profile_takes_cupti_from_a_scope():
+    with ab.concurrent():
+        ab.kernel(ADD)[1, 1](cp.zeros(1, np.float32), 1)
+        assert is_watched()
+        # This CUPTI takes a subscriber, and then fails at the next step.
+        with pytest.raises(ab.DeviceError, match="taking buffers"), ab.profile():
+            pass
+        assert not is_watched()
+
+
+def test_blocks_work_while_a_profiler_has_cupti():
+    x, subscriber = cp.zeros(1, np.float32), c.c_void_p()
+    driver.cupti.cuptiSubscribe(c.byref(subscriber), c.c_void_p(1), None)
+    try:
+        with ab.record() as plan:
+            ab.kernel(ADD)[1, 1](x, 1)
+        with ab.concurrent():
+            plan.run()
+    finally:
+        driver.cupti.cuptiUnsubscribe(subscriber)
+    assert x.get()[0] == 1
+
+
+def test_a_library_that_keeps_the_gil_lets_a_host_task_run(monkeypatch):
+    monkeypatch.setattr(driver, "prototype", c.PYFUNCTYPE)
+    x, gate = cp.zeros(1, np.float32), ab.zeros(1, np.float32)
+    add_from = ab.kernel('extern "C" __global__ void add_from(float* to, const float* from) { *to += *from; }')
+    with pytest.warns(RuntimeWarning, match="another library"), ab.concurrent():
+        ab.host_task(lambda: time.sleep(0.05), writes=[gate])
+        add_from[1, 1](x, gate)
+        x += 1
+    assert x.get()[0] == 1

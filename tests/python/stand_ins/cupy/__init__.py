@@ -1,4 +1,4 @@
-"""As much of CuPy as gpu/test_replay.py uses, over the fake driver: vectors of float32, and sums of them."""
+"""As much of CuPy as the tests that test_replay.py runs use, over the fake driver: vectors of float32, and sums of them."""
 
 import ctypes as c
 import random
@@ -66,7 +66,7 @@ class ndarray:
 
     def get(self):
         host = np.empty(self.shape, np.float32)
-        driver.report("cuMemcpyDtoHAsync_v2")
+        driver.report("cuMemcpyDtoHAsync_v2", host.ctypes.data, self.data.ptr, host.nbytes, _stream())
         cuda.get_current_stream().synchronize()
         c.memmove(host.ctypes.data, self.data.ptr, host.nbytes)
         return host
@@ -88,7 +88,7 @@ def zeros(size, dtype):
 
 def asarray(host):
     array = ndarray(host.shape)
-    driver.report("cuMemcpyHtoDAsync_v2")
+    driver.report("cuMemcpyHtoDAsync_v2", array.data.ptr, host.ctypes.data, host.nbytes, _stream())
     cuda.get_current_stream().synchronize()
     c.memmove(array.data.ptr, host.ctypes.data, host.nbytes)
     return array

@@ -13,6 +13,12 @@ class Stream:
     def __init__(self, null=False, non_blocking=False):
         self.ptr = 0 if null else new_handle("cuStreamCreate", c.c_uint(non_blocking))
 
+    @classmethod
+    def from_external(cls, stream):
+        adopted = cls(null=True)
+        adopted.ptr = stream.__cuda_stream__()[1]
+        return adopted
+
     def __enter__(self):
         self._outer, _local.stream = get_current_stream(), self
         return self

@@ -8,6 +8,7 @@ cupti = c.CDLL(os.environ["FAKE_CUPTI"], c.RTLD_GLOBAL)
 _cuda = c.CDLL("libcuda.so.1")
 
 
+prototype = c.CFUNCTYPE  # which lets go of the GIL
 _threads = threading.local()
 
 
@@ -17,13 +18,14 @@ def call(name, *arguments):
         call("cuCtxPushCurrent", word(1))
     address = c.c_void_p()
     _cuda.cuGetProcAddress_v2(name.encode(), c.byref(address), 0, c.c_uint64(0), None)
-    status = c.CFUNCTYPE(c.c_int, *map(type, arguments))(address.value)(*arguments)
+    status = prototype(c.c_int, *map(type, arguments))(address.value)(*arguments)
     assert status == 0, f"{name} failed with {status}"
 
 
-def report(name):
+def report(name, *parameters):
     """For a call that the fake driver lacks."""
-    cupti.report_call(name.encode(), None, 0)
+    for status in (None, c.pointer(c.c_int(0))):
+        cupti.report_call(name.encode(), words(*parameters), status)
 
 
 def word(value):
