@@ -49,6 +49,51 @@ def cupy_capture(function: Any) -> Any:
     return step
 
 
+def torch_capture(function: Any) -> Any:
+    """PyTorch's own recipe: warm up on a side stream, capture, and copy each batch into the graph's inputs."""
+    import torch
+
+    side, graph, inputs, results, warm_ups = torch.cuda.Stream(), torch.cuda.CUDAGraph(), [], [], iter(range(3))
+
+    def step(*batch: Any) -> Any:
+        if not inputs and next(warm_ups, None) is not None:
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                result = function(*batch).detach()
+            torch.cuda.current_stream().wait_stream(side)
+            return result
+        if not inputs:
+            inputs.extend(each.clone() for each in batch)
+            with torch.cuda.graph(graph):
+                results.append(function(*inputs))
+        for static, fresh in zip(inputs, batch, strict=True):
+            static.copy_(fresh)
+        graph.replay()
+        return results[0]
+
+    return step
+
+
+def numba_capture(function: Any) -> Any:
+    """Numba has no capture of its own, so its launches are given a stream of CuPy's."""
+    import cupy as cp
+    from numba import cuda
+
+    stream, made = cp.cuda.Stream(), []
+
+    def step(*arguments: object) -> None:
+        if made:
+            made[0].launch()
+            return
+        theirs = cuda.external_stream(stream.ptr)
+        function(*arguments, theirs)
+        stream.begin_capture()
+        function(*arguments, theirs)
+        made.append(stream.end_capture())
+
+    return step
+
+
 def slices(decorate: Decorate, size: int = 150, calls: int = 100) -> Program:
     import cupy as cp
 
@@ -140,10 +185,10 @@ def numba(decorate: Decorate) -> Program:
             to[i] = 0.5 * (source[i - 1] + source[i + 1])
 
     @decorate
-    def step(u: Any, v: Any) -> None:
+    def step(u: Any, v: Any, stream: Any = 0) -> None:
         for _ in range(10):
-            smooth[4, 256](v, u)
-            smooth[4, 256](u, v)
+            smooth[4, 256, stream](v, u)
+            smooth[4, 256, stream](u, v)
 
     u, v = (cuda.to_device(np.arange(1024.0) ** 2) for _ in range(2))
     return looping(step, u.copy_to_host, u, v)
@@ -177,15 +222,16 @@ def solver(decorate: Decorate) -> Program:
 
 
 # The program, its least speed against the undecorated one, and how to capture it by hand if that can be done.
+# CuPy refuses cuBLAS in a capture, which the solver needs too, and gpuarray arithmetic takes no stream.
 ROWS: dict[str, tuple[Callable[[Decorate], Program], float, Decorate | None]] = {
     "slices": (slices, 9, cupy_capture),
     "libraries": (libraries, 9, None),
-    "training": (training, 20, None),
-    "dropout": (lambda decorate: training(decorate, 0.2), 20, None),
+    "training": (training, 20, torch_capture),
+    "dropout": (lambda decorate: training(decorate, 0.2), 20, torch_capture),
     "pycuda": (pycuda, 8, None),
-    "numba": (numba, 20, None),
+    "numba": (numba, 20, numba_capture),
     "solver": (solver, 6, None),
-    "large": (lambda decorate: slices(decorate, 4096, 3), 0.98, None),
+    "large": (lambda decorate: slices(decorate, 4096, 3), 0.98, cupy_capture),
     "refused": (refused, 0.98, None),
 }
 
@@ -211,11 +257,12 @@ def report(name: str) -> bool:
     program = make(ab.replay(strict=name != "refused"))
     programs = [make(lambda step: step), program, *([make(capture)] if capture else [])]
     (plain, _, expected), (replayed, host, found), *others = measure(programs)
-    by_hand, _, captured = others[0] if others else (0, 0, expected)
+    by_hand, by_hands_host, captured = others[0] if others else (0, 0, expected)
     if not found == captured == expected or (program.step.why_not == "") == (name == "refused"):
         raise RuntimeError(f"The benchmark is void: {name} gave a wrong answer or took another path")
     is_met = plain / replayed >= target and (not by_hand or replayed <= 1.1 * by_hand)
-    times = f"{plain:.0f} | {replayed:.1f} | {host:.1f} | {f'{by_hand:.1f}' if by_hand else ''}"
+    beside = f"{by_hand:.1f} | {by_hands_host:.1f}" if by_hand else " | "
+    times = f"{plain:.0f} | {replayed:.1f} | {host:.1f} | {beside}"
     print(f"| {name} | {times} | {target}x | {plain / replayed:.2f}x | {'met' if is_met else 'MISSED'} |", flush=True)
     return is_met
 
@@ -224,8 +271,10 @@ def main(names: list[str]) -> int:
     if not set(names) <= set(ROWS):
         sys.exit(__doc__)
     warnings.filterwarnings("ignore", "Grid size|.*is not replayed")
-    print("| a step of | undecorated, us | replayed | of which the host | by hand | target | measured | |")
-    print("|---|--:|--:|--:|--:|--:|--:|---|")
+    print(
+        "| a step of | undecorated, us | replayed | of which the host | by hand | of which the host | target | measured | |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|---|")
     results = [report(name) for name in names or ROWS]
     return 0 if all(results) else 1
 
