@@ -9,7 +9,6 @@ import os
 import reprlib
 import sys
 import threading
-import time
 import types
 from collections.abc import Callable, Hashable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
@@ -33,11 +32,6 @@ _MOST_SETBACKS = 3
 # A recording that was replayed this often has paid for being watched.
 _REPLAYS_THAT_PAY = 20
 _MOST_STRANGERS_IN_A_ROW = 64
-# After giving up it tries again, since a warm-up may have ended. Each pause is four times as long as the last.
-_FIRST_PAUSE_CALLS = 256
-# A loop on the GPU comes back to the host about this often, so that Ctrl-C works.
-_SECONDS_AWAY = 0.05
-_FIRST_TURNS = 4
 
 _WARMING_UP = "it has not been watched twice with such arguments yet"
 _watching = threading.Lock()
@@ -47,25 +41,13 @@ def _key_of(arguments: Arguments) -> tuple[Hashable, ...]:
     return *arguments.key, *[read() for read in _replay_settings.readers(len(sys.modules))]
 
 
-class _Pause:
-    """Calls that run the function, since watching it has failed."""
-
-    def __init__(self) -> None:
-        self.why = ""
-        self.calls_left = self._length = 0
-
-    def begin(self, why: str) -> None:
-        self.why = why
-        self.calls_left = self._length = 4 * self._length or _FIRST_PAUSE_CALLS
-
-
 class _Entry:
     """All that is known of the calls with one key."""
 
     def __init__(self, objects: list[object]) -> None:
         self.objects = objects  # whose ids are in the key
         self.setbacks = 0
-        self.pause = _Pause()
+        self.pause = _core.Pause()
         self.last_used = 0
         self.forget()
 
@@ -93,7 +75,7 @@ class Replayed(Generic[_Given, _Result]):
         self._strangers = 0
         self._said: set[str] = set()
         self._always_runs = "ABREAST_REPLAY is off" if _is_switched_off() else ""
-        self._pause = _Pause()
+        self._pause = _core.Pause()
         self._calls = 0
         self._bound: dict[int, Replayed[..., _Result]] = {}  # for objects that cannot keep their own
         self._looped = 0  # of the replays, with no round trip
@@ -154,7 +136,7 @@ class Replayed(Generic[_Given, _Result]):
             raise ArgumentError(
                 f"until is {reprlib.repr(until)}. Give an array of one element, which the function sets."
             )
-        done, turns = 0, _FIRST_TURNS
+        done = 0
         while done < times:
             self(*args, **kwargs)
             done += 1
@@ -166,16 +148,13 @@ class Replayed(Generic[_Given, _Result]):
             entry = self._entries.get(_key_of(arguments)) if done < times and not self.why_not else None
             if entry is None or entry.recording is None:
                 continue
-            began = time.perf_counter()
-            ran, is_stopped = entry.recording.loop(arguments, min(turns, times - done), until) or (0, False)
+            ran, is_stopped = entry.recording.loop(arguments, min(times - done, sys.maxsize), until) or (0, False)
             done += ran
             self.replayed += ran
             self._looped += ran
             entry.recording.replays += ran
             if is_stopped:
                 break
-            if ran:
-                turns = max(1, min(16 * turns, int(ran * _SECONDS_AWAY / (time.perf_counter() - began))))
         return done
 
     @overload
@@ -212,7 +191,7 @@ class Replayed(Generic[_Given, _Result]):
         self.why_not = why
         return self._function(*args, **kwargs)
 
-    def _run_paused(self, pause: _Pause, args: Any, kwargs: Any) -> _Result:
+    def _run_paused(self, pause: _core.Pause, args: Any, kwargs: Any) -> _Result:
         if self._strict or pause.why not in self._said:
             self._said.add(pause.why)
             self.why_not = pause.why

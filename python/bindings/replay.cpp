@@ -9,6 +9,7 @@
 
 #include "bindings/device.hpp"
 #include "bindings/module.hpp"
+#include "watch/pause.hpp"
 #include "watch/replayer.hpp"
 #include "watch/watch.hpp"
 
@@ -16,6 +17,7 @@ namespace abreast::python {
 namespace {
 
 using watch::Comparison;
+using watch::Pause;
 using watch::Replayer;
 using watch::Sighting;
 using watch::Watch;
@@ -60,13 +62,11 @@ int run_replayer(Replayer& replayer, const nb::typed<nb::list, int>& given) {
   return static_cast<int>(replayer.run({starts.data(), starts.size()}));
 }
 
-std::optional<std::pair<std::uint32_t, bool>> loop(Replayer& replayer,
-                                                   const std::vector<std::uint64_t>& starts,
-                                                   std::uint32_t times, std::uintptr_t flag,
-                                                   std::uint64_t mask) {
-  const auto state = replayer.loop(starts, times, {reinterpret_cast<const void*>(flag), mask});
-  if (!state) return std::nullopt;
-  return std::pair(times - state->turns_left, state->is_stopped != 0);
+std::optional<std::pair<std::size_t, bool>> loop(Replayer& replayer, const std::vector<std::uint64_t>& starts,
+                                                 std::size_t times, std::uintptr_t flag, std::uint64_t mask) {
+  const auto looped = replayer.loop(starts, times, {reinterpret_cast<const void*>(flag), mask});
+  if (!looped) return std::nullopt;
+  return std::pair(looped->turns, looped->is_stopped);
 }
 
 }  // namespace
@@ -93,6 +93,11 @@ void bind_replay(nb::module_& module) {
       .def_prop_ro("is_refused", &Watch::is_refused)
       .def_prop_ro("operations", &Watch::operations)
       .def("finish", finish_watch, "inputs"_a);
+  nb::class_<Pause>(module, "Pause", "Calls that run the function, since watching it has failed.")
+      .def(nb::init<>())
+      .def("begin", &Pause::begin, "why"_a)
+      .def_ro("why", &Pause::why)
+      .def_rw("calls_left", &Pause::calls_left);
   nb::class_<Comparison>(module, "Comparison").def_ro("why_not", &Comparison::why_not);
   nb::class_<Replayer>(module, "Replayer")
       .def("run", run_replayer, "starts"_a,

@@ -80,6 +80,7 @@ void HostQueue::add_thread() noexcept {
 }
 
 void HostQueue::work() {
+  this_thread_scope().is_the_engines = true;
   Lock lock(engine.mutex);
   while (!stopping_) {
     if (!ready_.empty() && running_ < thread_limit()) {

@@ -17,6 +17,7 @@ void Watcher::stop() noexcept {
 }
 
 void Watcher::watch() {
+  this_thread_scope().is_the_engines = true;
   Lock lock(engine_.mutex);
   auto last_news = Clock::now();
   while (!stopping_) {

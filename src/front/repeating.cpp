@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "front/loop_pace.hpp"
 #include "front/numbers.hpp"
 #include "front/plan_state.hpp"
 #include "front/wording.hpp"
@@ -46,24 +46,21 @@ Repeated repeat(const Plan& plan, const Repetition& how) {
         "outside them.");
   }
   PlanState* const state = how.may_loop_on_device ? Handles::state(plan) : nullptr;
-  for (std::size_t turns = costs::first_turns_of_a_loop; done.runs < how.times;) {
+  const auto loop = [&](std::uint32_t turns) { return state->loop(turns, *how.until, flag); };
+  for (LoopPace pace; done.runs < how.times;) {
     const Scope& scope = this_thread_scope();
     scope.will_block();
     if (Clock::now() >= scope.ask_at() && scope.language->interrupted()) throw Interrupted();
-    const auto asked =
-        static_cast<std::uint32_t>(std::min({turns, how.times - done.runs, std::size_t{UINT32_MAX}}));
-    const auto began = Clock::now();
-    const auto looped =
-        how.until && state != nullptr && done.runs != 0 ? state->loop(asked, *how.until, flag) : std::nullopt;
+    const auto looped = how.until && state != nullptr && done.runs != 0
+                            ? pace.run(how.times - done.runs, loop)
+                            : std::nullopt;
     if (!looped) {
       done = {how.run(), done.runs + 1};
       if (how.until && is_true(*how.until, flag)) break;
       continue;
     }
-    done.runs += asked - looped->turns_left;
-    if (looped->is_stopped != 0) break;
-    const double room = std::chrono::duration<double>(costs::loop_away_from_host) / (Clock::now() - began);
-    turns = std::max<std::size_t>(1, static_cast<std::size_t>(asked * std::min(room, 16.0)));
+    done.runs += looped->turns;
+    if (looped->is_stopped) break;
   }
   if (how.until) done.last.wait();
   return done;

@@ -61,12 +61,16 @@ inline constexpr std::size_t remembered_addresses = 4;
 /// A library's first calls load kernels and try algorithms, so a function is watched until this many have
 /// failed.
 inline constexpr int most_setbacks = 3;
+/// It then runs for this many calls, and is tried again, since a warm-up may have ended. Later pauses grow.
+inline constexpr std::size_t first_pause_calls = 256;
+inline constexpr std::size_t growth_of_a_pause = 4;
 inline constexpr std::size_t most_new_arguments_in_a_row = 64;
 /// A function with more work than this is not replayed: the driver keeps 8 KB for each node of a graph.
 inline constexpr std::size_t most_watched_operations = 20'000;
 /// A loop on the device comes back to the host about this often, so that other work and Ctrl-C get a turn.
 inline constexpr auto loop_away_from_host = 50ms;
 inline constexpr std::size_t first_turns_of_a_loop = 4;
+inline constexpr double most_growth_of_a_loop = 16;
 
 // Splitting the SMs.
 

@@ -106,6 +106,7 @@ struct Scope {
   Language* language = nullptr;
   WatchedCall* watched = nullptr;
   bool urgent = false;
+  bool is_the_engines = false;  // own thread, outside any task's function
 
   /// False in a recording, and inside a task's function.
   bool can_get_results() const { return recording == nullptr && running == nullptr; }

@@ -9,6 +9,7 @@
 #include "front/params.hpp"
 #include "front/repeating.hpp"
 #include "front/storage.hpp"
+#include "watch/pause.hpp"
 #include "watch/replayer.hpp"
 #include "watch/watch.hpp"
 
@@ -58,7 +59,7 @@ class ReplayState {
   struct Entry {
     bool has_run = false;
     int setbacks = 0;
-    std::string why_not;
+    watch::Pause pause;
     std::unique_ptr<watch::Sighting> sighting;
     std::unique_ptr<watch::Replayer> replayer;
   };
@@ -75,8 +76,9 @@ class ReplayState {
         return entry->replayer.get();
       }
       why_not = "its stream is being captured";
-    } else if (entry && entry->setbacks == costs::most_setbacks) {
-      give_up(entry->why_not);
+    } else if (entry && entry->pause.calls_left != 0) {
+      give_up(entry->pause.why);
+      --entry->pause.calls_left;
     } else if (entry && std::exchange(entry->has_run, true)) {
       watch_call(*entry, function);
       return nullptr;
@@ -127,8 +129,8 @@ class ReplayState {
   void watch_call(Entry& entry, const std::function<void()>& function) {
     Core& core = default_core();
     const auto set_back = [&](std::string_view why) {
-      why_not = entry.why_not = fmt::format("it {}", why);
-      ++entry.setbacks;
+      why_not = fmt::format("it {}", why);
+      if (++entry.setbacks % costs::most_setbacks == 0) entry.pause.begin(why_not);
       entry.sighting.reset();
     };
     std::optional<watch::Watch> watching;
@@ -193,12 +195,12 @@ std::size_t ReplayedCalls::call(std::size_t times, const Operand* until, std::sp
     ++done;
     if (until == nullptr) continue;
     if (is_set()) break;
-    const auto asked = static_cast<std::uint32_t>(std::min<std::size_t>(times - done, UINT32_MAX));
-    const auto looped = replayer != nullptr && asked != 0 ? replayer->loop({}, asked, flag) : std::nullopt;
+    const auto looped =
+        replayer != nullptr && done < times ? replayer->loop({}, times - done, flag) : std::nullopt;
     if (!looped) continue;
-    done += asked - looped->turns_left;
-    state_->replayed += asked - looped->turns_left;
-    if (looped->is_stopped != 0) break;
+    done += looped->turns;
+    state_->replayed += looped->turns;
+    if (looped->is_stopped) break;
   }
   return done;
 }

@@ -196,15 +196,18 @@ Replayer::Loop Replayer::make_loop(std::span<const std::uint64_t> starts, Flag u
   return made;
 }
 
-std::optional<LoopState> Replayer::loop(std::span<const std::uint64_t> starts, std::uint32_t times,
-                                        Flag until) {
+std::optional<Looped> Replayer::loop(std::span<const std::uint64_t> starts, std::size_t times, Flag until) {
   if (until != loop_.until || !std::ranges::equal(starts, loop_.starts)) loop_ = make_loop(starts, until);
   if (!loop_.graph) return std::nullopt;
+  return pace_.run(times, [&](std::uint32_t turns) { return run_loop(turns); });
+}
+
+LoopState Replayer::run_loop(std::uint32_t turns) {
   if (!loop_.state_on_host) loop_.state_on_host = device_.allocate(sizeof(LoopState), Memory::pinned);
   auto& state = *static_cast<LoopState*>(loop_.state_on_host.get());
   const auto run_and_wait = [&](Stream) {
     const CUdeviceptr on_device = cuda::address_of(loop_.state.get());
-    check(driver_.cuMemsetD32Async(on_device, times, 1, streams_.front()));
+    check(driver_.cuMemsetD32Async(on_device, turns, 1, streams_.front()));
     launch(*loop_.graph);
     check(driver_.cuMemcpyAsync(cuda::address_of(&state), on_device, sizeof state, streams_.front()));
     check(driver_.cuStreamSynchronize(streams_.front()));

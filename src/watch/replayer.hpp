@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "front/loop_pace.hpp"
 #include "replay/graph_cache.hpp"
 #include "replay/stored_graph.hpp"
 #include "watch/comparison.hpp"
@@ -36,10 +37,10 @@ class Replayer {
   /// `starts` has each input's start, and then where each result is to go. After a throw nothing was queued.
   Outcome run(std::span<const std::uint64_t> starts);
 
-  /// Runs the work up to `times` times, until the flag is true after one, and waits for that. The starts have
-  /// been accepted by `run`, and the results are not copied out. Nothing, with nothing run, where the device
-  /// cannot.
-  std::optional<LoopState> loop(std::span<const std::uint64_t> starts, std::uint32_t times, Flag until);
+  /// Runs the work up to `times` times, until the flag is true after one, and waits for that. It comes back
+  /// sooner from a long loop. The starts have been accepted by `run`, and the results are not copied out.
+  /// Nothing, with nothing run, where the device cannot.
+  std::optional<Looped> loop(std::span<const std::uint64_t> starts, std::size_t times, Flag until);
 
  private:
   struct Instance {
@@ -56,6 +57,7 @@ class Replayer {
   };
 
   Loop make_loop(std::span<const std::uint64_t> starts, Flag until);
+  LoopState run_loop(std::uint32_t turns);
   void add_results(std::span<const Range> results);
   void move_temporaries(std::span<const Range> kept);
   bool accepts(std::span<const std::uint64_t> starts) const;
@@ -82,6 +84,7 @@ class Replayer {
   std::deque<GraphKey> met_lately_;
   GraphKey key_;
   Loop loop_;
+  LoopPace pace_;
   Words words_;
   Counters counters_;
 };

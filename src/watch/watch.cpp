@@ -89,7 +89,8 @@ void Watch::after_call(const CUpti_CallbackData& call) {
 
 void Watch::take(const CUpti_CallbackData& call) {
   const bool is_ours = std::this_thread::get_id() == thread_;
-  if (is_ours && call_.is_paused) return;
+  // The engine may still be issuing tasks from before the call.
+  if (is_ours ? call_.is_paused : this_thread_scope().is_the_engines) return;
   if (is_ours || is_pytorchs_backward_thread())
     return decoder_.add(call.functionName, call.functionParams, call.context);
   if (queues_nothing(calls::function_named(call.functionName).kind)) return;

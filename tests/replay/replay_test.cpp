@@ -57,6 +57,15 @@ TEST_F(Replay, ALoopStopsAtTheCallThatSetsItsFlag) {
   EXPECT_EQ(step.repeat_until(50, data.data(), add, data, done), 1);
 }
 
+TEST_F(Replay, ItIsTriedAgainAfterAWarmUp) {
+  auto step = ab::replay(
+      [](ab::Kernel kernel, const ab::Array<float>& to) { kernel[{1, 1}](to, std::min(++calls, 10)); });
+  calls = 0;
+  step.repeat(300, add, data);
+  EXPECT_THAT(data.to_vector(), ElementsAre(45 + 291 * 10));
+  EXPECT_EQ(step.replayed(), on_a_gpu(300 - 7 - 256 - 2));
+}
+
 TEST_F(Replay, WhatItWouldGetWrongIsRunOrRefused) {
   const auto counting = [](ab::Kernel kernel, const ab::Array<float>& to) { kernel[{1, 1}](to, ++calls); };
   auto step = ab::replay(counting);
