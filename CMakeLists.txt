@@ -32,7 +32,7 @@ if(ABREAST_BUILD_TESTS)
   enable_testing()
 endif()
 
-set(abreast_rooms system program passes device replay scope engine loader compile cuda cpu front calls watch trace explain recorder profile
+set(abreast_rooms system program passes device replay scope engine loader ptx compile cuda cpu front calls watch trace explain recorder profile
   halo cov c_api)
 foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
   add_subdirectory(src/${room})

@@ -67,6 +67,9 @@ fuzz: $(VENV)/dev.stamp
 	cmake --build --preset fuzz -j $(JOBS)
 	$(VENV)/bin/python tests/fuzz/write_seeds.py build/fuzz/corpus
 	build/fuzz/tests/fuzz/explain_fuzzer -timeout=20 -max_len=65536 -artifact_prefix=build/fuzz/ -verbosity=0 $(FUZZ) build/fuzz/corpus
+	mkdir -p build/fuzz/ptx
+	cp tests/fuzz/*.ptx tests/kernels/batching/*.ptx src/cuda/*.ptx build/fuzz/ptx
+	build/fuzz/tests/fuzz/ptx_fuzzer -timeout=20 -max_len=16384 -artifact_prefix=build/fuzz/ -verbosity=0 $(FUZZ) build/fuzz/ptx
 
 lint: configure
 	scripts/install_packages.sh lint

@@ -6,7 +6,7 @@ if(NOT nanobind_FOUND)
   message(FATAL_ERROR "${Python_EXECUTABLE} has no nanobind 3.1 or later. Install it with\n  ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
 
-set(sources argument array blocks call cov device dtype errors explain guards halo interpreter kernel launcher library_streams module
+set(sources argument array blocks call cov device dtype effects errors explain guards halo interpreter kernel launcher library_streams module
   mpi_transport numba param profile replay scopes tasks transfers)
 list(TRANSFORM sources REPLACE ".+" "bindings/\\0.cpp")
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})

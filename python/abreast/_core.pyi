@@ -191,6 +191,29 @@ class ReadOnly:
     @property
     def wrapped(self) -> object: ...
 
+class Effects:
+    """
+    What a kernel does with memory: "unused", "read", "maybe written" or "written".
+    """
+
+    @property
+    def arguments(self) -> list[str]:
+        """For each parameter. One that holds no address is a "value"."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For each of its module's variables that it can reach."""
+
+    @property
+    def elsewhere(self) -> str:
+        """For the memory behind pointers that it loads."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it uses textures, or code that could not be followed."""
+
+    def __repr__(self) -> str: ...
+
 class Launcher:
     """A kernel with its grid and block."""
 
@@ -229,6 +252,12 @@ class Kernel:
     def why_not_batched(self) -> str:
         """
         Empty where its launches can be batched; else the reason that they cannot.
+        """
+
+    @property
+    def effects(self) -> Effects | None:
+        """
+        What its PTX shows that it reads and writes. None where there is no PTX, and for a Numba kernel.
         """
 
     def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array:

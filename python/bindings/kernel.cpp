@@ -1,11 +1,13 @@
 #include "bindings/kernel.hpp"
 
 #include <fmt/format.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/effects.hpp"
 #include "bindings/errors.hpp"
 #include "bindings/module.hpp"
 #include "front/wording.hpp"
@@ -216,6 +218,12 @@ void bind_kernels(nb::module_& module) {
           "device", [](const Kernel& self) { return self.core->info().id; }, R"("cuda:0" or "cpu".)")
       .def_prop_ro("why_not_batched", why_not_batched,
                    "Empty where its launches can be batched; else the reason that they cannot.")
+      .def_prop_ro(
+          "effects",
+          [](const Kernel& self) {
+            return self.loaded ? shown_effects(Handles::loaded(*self.loaded)) : std::nullopt;
+          },
+          "What its PTX shows that it reads and writes. None where there is no PTX, and for a Numba kernel.")
       .def("symbol", symbol, "name"_a, "dtype"_a = nb::none(),
            nb::sig("def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array"),
            "A `__constant__` or `__device__` variable of its module, as a flat array.\n\n"

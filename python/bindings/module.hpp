@@ -9,6 +9,7 @@ using namespace nb::literals;
 void bind_arrays(nb::module_& module);
 void bind_cov(nb::module_& module);
 void bind_device(nb::module_& module);
+void bind_effects(nb::module_& module);
 void bind_explain(nb::module_& module);
 void bind_guards(nb::module_& module);
 void bind_halo(nb::module_& module);

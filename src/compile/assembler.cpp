@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "compile/fields.hpp"
-#include "compile/ptx_tokens.hpp"
 #include "compile/ptx_versions.hpp"
 #include "loader/jit_link.hpp"
+#include "ptx/tokens.hpp"
 
 namespace abreast::detail {
 namespace {

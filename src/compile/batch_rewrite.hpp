@@ -3,7 +3,7 @@
 #include <string>
 
 #include "compile/batch_table.hpp"
-#include "compile/ptx_reach.hpp"
+#include "ptx/reach.hpp"
 
 namespace abreast::detail::ptx {
 

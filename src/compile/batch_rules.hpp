@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "compile/ptx_reach.hpp"
+#include "ptx/reach.hpp"
 
 namespace abreast::detail::ptx {
 

@@ -9,11 +9,11 @@
 #include "compile/batch_rewrite.hpp"
 #include "compile/batch_rules.hpp"
 #include "compile/options.hpp"
-#include "compile/ptx_reach.hpp"
 #include "compile/ptx_versions.hpp"
 #include "compile/signatures.hpp"
 #include "compile/source_compiler.hpp"
 #include "compile/type_names.hpp"
+#include "ptx/effects.hpp"
 #include "system/text_decoder.hpp"
 
 namespace abreast::detail {
@@ -175,6 +175,24 @@ Element variable_type(const Source& source, const std::string& name, Target targ
   if (!symbols) return {};
   const auto types = split_function(ptx::source_name(symbols->front())).parameter_types;
   return types.size() == 1 ? describe_parameter(types.front(), sizeof(void*)).element : Element{};
+}
+
+void add_effects(const CompiledModule& module, KernelDescription& kernel) {
+  const ptx::Module parsed(module.ptx);
+  kernel.effects = ptx::effects_of(parsed, ptx::reach_of(parsed, *parsed.function(kernel.symbol)));
+  if (!kernel.effects) return;
+  for (const WordEffect& word : kernel.effects->words) {
+    Parameter& parameter = kernel.signature.parameters[word.parameter];
+    parameter.use = std::max(parameter.use, word.use);
+    parameter.is_address = parameter.is_address || word.is_address;
+  }
+  // A program may pass an array that the kernel also reaches in another way, in order to declare it.
+  const bool sees_all_writes = !kernel.effects->is_partial && kernel.effects->elsewhere <= Use::read;
+  for (Parameter& parameter : kernel.signature.parameters) {
+    if (parameter.use == Use::read && !sees_all_writes) parameter.use = Use::none;
+    if (parameter.kind == Parameter::Kind::structure && !parameter.is_address && !kernel.effects->is_partial)
+      parameter.hides_pointers = false;
+  }
 }
 
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,

@@ -50,6 +50,9 @@ CompiledModule compile_module(const Source& source, std::span<const std::string>
 /// The type of a module variable, as a pointer to it would give it. Unknown in PTX.
 Element variable_type(const Source& source, const std::string& name, Target target, const DiskCache& cache);
 
+/// Reads what the kernel touches from its PTX, and marks its parameters accordingly. Thread-safe.
+void add_effects(const CompiledModule& module, KernelDescription& kernel);
+
 /// Thread-safe. A twin may need more registers than its kernel, and so allow fewer threads in a block.
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
                                                          std::string_view symbol, Target target,

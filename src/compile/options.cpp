@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "abreast/error.hpp"
-#include "compile/ptx_tokens.hpp"
+#include "ptx/tokens.hpp"
 
 namespace abreast::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "compile/ptx_tokens.hpp"
+#include "ptx/tokens.hpp"
 
 namespace abreast::detail::ptx {
 

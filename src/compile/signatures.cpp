@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "compile/ptx_reach.hpp"
 #include "compile/type_names.hpp"
+#include "ptx/reach.hpp"
 
 namespace abreast::detail {
 namespace {

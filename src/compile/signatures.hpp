@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "compile/ptx_module.hpp"
 #include "compile/source_compiler.hpp"
 #include "program/signature.hpp"
+#include "ptx/module.hpp"
 
 namespace abreast::detail {
 

@@ -72,6 +72,7 @@ class CompiledKernels final : public Module {
     const Context::Current current(context_);
     auto kernel = std::make_unique<CudaKernel>();
     kernel->description = compiled_.kernels[index];
+    add_effects(compiled_, kernel->description);
     set_function(*kernel, context_, function_of(context_, module_, kernel->description.symbol));
     kernel->unbatchable = for_batching ? add_twin(*kernel) : std::string(batching_is_off);
     return *loaded_.emplace_back(std::move(kernel));

@@ -136,6 +136,20 @@ struct Slot {
     }
     std::memcpy(packed(), static_cast<const void*>(&address), sizeof address);
     add_access(request, *kernel.core, operand, position, writes && !operand.to_const, via);
+    if (parameter.use != Use::none) follow_effects(read_only || operand.only_read);
+  }
+
+  // The user's word counts for more than a doubt, but not for more than a write.
+  void follow_effects(bool is_said_to_be_read) const {
+    if (request.accesses.empty() || request.accesses.back().operand != static_cast<std::int32_t>(position))
+      return;
+    const bool writes =
+        parameter.use == Use::written || (parameter.use == Use::maybe_written && !is_said_to_be_read);
+    request.accesses.back().writes = writes;
+    if (!writes || !is_said_to_be_read || kernel.said_it_writes.exchange(true)) return;
+    this_thread_scope().warn(fmt::format(
+        "{} is marked as only read, but the kernel writes there. It counts as written. Remove the mark.",
+        operand_name(request.shown_name(), via)));
   }
 
   void check_pointee(const void* address) const {
@@ -239,6 +253,8 @@ void pack_arguments(Request& request, const Kernel& kernel, Operands arguments) 
   if (arguments.size() != signature.parameters.size()) refuse_count(loaded, arguments.size());
 
   const std::vector<std::uint16_t>& numbers = loaded.argument_of_parameter;
+  const std::optional<Effects>& effects = loaded.device->description.effects;
+  request.barrier = effects && effects->elsewhere != Use::none;
   request.arguments.resize(signature.size);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const Via via{Via::Kind::argument, numbers.empty() ? static_cast<std::uint16_t>(index) : numbers[index]};

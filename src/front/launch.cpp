@@ -60,6 +60,17 @@ Launch checked_launch(const LaunchCall& call, const DeviceInfo& device) {
   return launch;
 }
 
+// Arguments that the kernel turns from integers into addresses.
+void add_integer_addresses(Request& request, const LoadedKernel& kernel, Operands arguments) {
+  if (kernel.own_signature) return;  // its reversed arrays are passed as integers, and declared
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const Parameter& parameter = kernel.signature().parameters[index];
+    if (!parameter.is_address || parameter.kind != Parameter::Kind::number) continue;
+    add_access(request, *kernel.core, arguments[index], index, parameter.use != Use::read,
+               {Via::Kind::argument, static_cast<std::uint16_t>(index)});
+  }
+}
+
 }  // namespace
 
 void build(Core& core, const LaunchCall& call, Operands operands, Request& request) {
@@ -69,6 +80,8 @@ void build(Core& core, const LaunchCall& call, Operands operands, Request& reque
   if (operands.size() > call.arguments) {
     request.barrier = false;
     add_declared(request, core, operands.subspan(call.arguments), call.arguments, call.reads);
+  } else {
+    add_integer_addresses(request, kernel, operands);
   }
   if (kernel.twin != nullptr) request.current_streams = CurrentStreams::shared;
   for (const Access& variable : kernel.variables) request.accesses.push_back(variable);

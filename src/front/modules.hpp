@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <memory>
@@ -27,6 +28,8 @@ struct LoadedKernel {
   // For a kernel from another language, whose arguments are spread over several parameters each.
   std::optional<Signature> own_signature{};  // with the signs that PTX leaves out
   std::vector<std::uint16_t> argument_of_parameter{};
+
+  mutable std::atomic<bool> said_it_writes = false;
 
   const Signature& signature() const {
     return own_signature ? *own_signature : device->description.signature;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "abreast/detail/element.hpp"
+#include "program/effects.hpp"
 
 namespace abreast::detail {
 
@@ -25,7 +27,9 @@ struct Parameter {
   bool hides_pointers = false;  // a pointer to pointers, or a struct by value that has room for one
   std::uint32_t offset = 0;     // in the packed arguments
   std::uint32_t size = 0;
-  std::string spelling{};  // for messages: "const float*"
+  std::string spelling{};   // for messages: "const float*"
+  Use use = Use::none;      // from its PTX, where that overrules its type
+  bool is_address = false;  // by its PTX, whatever its type
 
   bool takes_memory() const {
     return kind == Kind::pointer || kind == Kind::word || (kind == Kind::untyped && size == sizeof(void*));
@@ -45,6 +49,7 @@ struct KernelDescription {
   Signature signature;
   std::vector<std::string> variables;  // symbols of the user's module variables that it can reach
   bool synchronises_grid = false;      // needs a cooperative launch
+  std::optional<Effects> effects{};    // once it is loaded, where it has PTX
 };
 
 /// A `__constant__` or `__device__` variable of the user's.

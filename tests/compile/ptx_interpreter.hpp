@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "compile/ptx_module.hpp"
+#include "ptx/module.hpp"
 
 namespace abreast::detail::ptx {
 

@@ -32,6 +32,30 @@ __global__ void add_from_mutable(int* to, int* from) { to[threadIdx.x] += from[t
 
 __global__ void add_through(int** table, int amount) { table[0][threadIdx.x] += amount; }
 
+__global__ void add_to_either(int* one, int* other, bool to_one) { (to_one ? one : other)[threadIdx.x] += 1; }
+
+__global__ void add_through_const(const int* data) { const_cast<int*>(data)[threadIdx.x] += 1; }
+
+__global__ void add_at(unsigned long long address) { reinterpret_cast<int*>(address)[threadIdx.x] += 1; }
+
+struct Link {
+  int* to;
+};
+
+__global__ void add_by_link(const Link* link) { link->to[threadIdx.x] += 1; }
+
+struct Line {
+  int slope;
+  int offset;
+  long long stride;
+};
+
+__device__ int heights[4] = {1, 2, 3, 4};
+
+__global__ void add_line(int* data, Line line) {
+  data[threadIdx.x * line.stride] += line.slope * heights[threadIdx.x] + line.offset;
+}
+
 // Runs until the host opens the gate.
 __global__ void add_after_gate(int* data, const volatile int* gate) {
   while (*gate == 0) __nanosleep(1000);

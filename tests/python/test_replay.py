@@ -23,7 +23,13 @@ def test_on_the_fake_driver():
         "ABREAST_DEVICE": "cuda",
     }
     files = [
-        HERE / name for name in ("gpu/test_replay_cupy.py", "gpu/test_library_work.py", "stand_ins/driver_cases.py")
+        HERE / name
+        for name in (
+            "gpu/test_replay_cupy.py",
+            "gpu/test_library_work.py",
+            "gpu/test_effects.py",
+            "stand_ins/driver_cases.py",
+        )
     ]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", *files], env=environment, capture_output=True, text=True

@@ -151,8 +151,9 @@ TEST_P(RuntimeTest, SerialRunsEachTaskAloneAndFindsAWrongDeclaration) {
   EXPECT_EQ(counted.launches, 3);
   EXPECT_EQ(counted.batches + counted.replays, 0);
   EXPECT_THAT(data[0].to_vector(), Each(2));
-  EXPECT_EQ(message_of<ArgumentError>([&] { add[{1, 4}](read(data[0]), 1); }),
-            "add: argument 1 is declared as only read, but the task changed it. Declare it as written.");
+  EXPECT_EQ(
+      message_of<ArgumentError>([&] { kernel("add_to_either")[{1, 4}](read(data[0]), data[1], true); }),
+      "add_to_either: argument 1 is declared as only read, but the task changed it. Declare it as written.");
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ TEST_P(RuntimeTest, DisjointSlicesAndSharedInputsAreIndependent) {
     return ran().batches;
   };
   EXPECT_EQ(batches_of([&](const auto& part) { by_const[{1, 4}](part, input); }), 1);
-  EXPECT_EQ(batches_of([&](const auto& part) { by_pointer[{1, 4}](part, input); }), 0);
+  EXPECT_EQ(batches_of([&](const auto& part) { by_pointer[{1, 4}](part, input); }),
+            GetParam() == "cpu" ? 0 : 1);
   EXPECT_EQ(batches_of([&](const auto& part) { by_pointer[{1, 4}](part, read(input)); }), 1);
   EXPECT_EQ(batches_of([&](const auto& part) { by_number[{1, 4}](part, input); }), 1);
   EXPECT_THAT(all.slice(8, 12).to_vector(), ElementsAre(4, 8, 12, 16));

@@ -205,6 +205,10 @@ void define_kernels(Driver& table) {
     create<FakeGpu::Image>(module, "module");
     gpu().get<FakeGpu::Image>(*module).twin = gpu().twin_layout(image);
   });
+  // A kernel's variables are those of its build for the host.
+  table.cuModuleGetGlobal = [](CUdeviceptr*, std::size_t*, CUmodule, const char*) {
+    return CUDA_ERROR_NOT_FOUND;
+  };
   FAKE(cuModuleUnload, [](CUmodule module) { gpu().destroy(module); });
   FAKE(cuModuleGetFunction, [](CUfunction* function, CUmodule module, const char* symbol) {
     auto& image = gpu().get<FakeGpu::Image>(module);

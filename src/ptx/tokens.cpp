@@ -1,4 +1,4 @@
-#include "compile/ptx_tokens.hpp"
+#include "ptx/tokens.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compile/ptx_module.hpp"
+#include "ptx/module.hpp"
 
 namespace abreast::detail::ptx {
 

@@ -6,16 +6,19 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compile/ptx_tokens.hpp"
+#include "ptx/tokens.hpp"
 
 namespace abreast::detail::ptx {
 
-/// An instruction or a declaration in a function's body. Labels, braces and line numbers are not kept.
+/// An instruction or a declaration in a function's body. Labels and line numbers are not kept.
 struct Statement {
   Tokens guard;             // @!%p1
   std::string_view opcode;  // "ld", or a declaration's ".reg"
   Tokens modifiers;         // .param .u64
   Tokens operands;          // the rest, without the semicolon
+  // Since the statement before it, so many blocks have ended, and then so many have begun.
+  std::uint32_t blocks_ended = 0;
+  std::uint32_t blocks_begun = 0;
 
   bool is_declaration() const { return opcode.starts_with('.'); }
 };
@@ -27,6 +30,12 @@ struct Call {
   bool direct = false;
 };
 Call parse_call(const Statement& statement);
+
+/// Of ".u32" and the like. 0 for anything but a fundamental type.
+std::uint32_t type_size(std::string_view type);
+
+/// Capped, so that sums and products of two cannot wrap. No kernel's arguments come near.
+std::uint32_t value_of(std::string_view number);
 
 struct KernelParameter {
   std::string_view name;
@@ -44,6 +53,7 @@ struct Function {
   const Token* name = nullptr;
   bool is_kernel = false;
   Tokens heading;         // up to the end of the parameter list
+  Tokens result_list;     // with its brackets
   Tokens parameter_list;  // with its brackets; empty where it has none
   Tokens attributes;      // .maxntid 256
   Tokens body;            // with its braces; empty for a prototype

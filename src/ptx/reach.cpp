@@ -1,11 +1,11 @@
-#include "compile/ptx_reach.hpp"
+#include "ptx/reach.hpp"
 
 #include <algorithm>
 #include <initializer_list>
 #include <unordered_set>
 #include <utility>
 
-#include "compile/type_names.hpp"
+#include "system/symbols.hpp"
 
 namespace abreast::detail::ptx {
 namespace {

@@ -1,9 +1,10 @@
-#include "compile/ptx_module.hpp"
+#include "ptx/module.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "abreast/error.hpp"
 
@@ -11,12 +12,6 @@ namespace abreast::detail::ptx {
 namespace {
 
 using Kind = Token::Kind;
-
-std::uint32_t value_of(std::string_view number) {
-  // Sizes are capped so that sums and products of two cannot wrap; no kernel's arguments come near.
-  return static_cast<std::uint32_t>(
-      std::min(std::strtoull(std::string(number).c_str(), nullptr, 0), 0xFFFFULL));
-}
 
 /// Walks over tokens. Past the end it shows an empty one, and throws if that is taken.
 class Cursor {
@@ -121,7 +116,11 @@ void declare_variables(Tokens whole, bool in_function, std::vector<Variable>& va
 }
 
 void parse_body(Function& function, std::vector<Variable>& variables) {
+  std::uint32_t ended = 0;
+  std::uint32_t begun = 0;
   for (Cursor cursor(function.body); !cursor.done();) {
+    if (cursor.peek() == "{") ++begun;
+    if (cursor.peek() == "}") begun != 0 ? --begun : ++ended;
     if (cursor.skip("{") || cursor.skip("}") || cursor.skip(";") || skip_line_information(cursor)) continue;
     if (cursor.peek().kind == Kind::name && cursor.peek(1) == ":") {
       cursor.take();
@@ -129,20 +128,13 @@ void parse_body(Function& function, std::vector<Variable>& variables) {
       continue;
     }
     const Token* start = cursor.position();
-    function.statements.push_back(take_statement(cursor));
+    Statement& statement = function.statements.emplace_back(take_statement(cursor));
+    statement.blocks_ended = std::exchange(ended, 0);
+    statement.blocks_begun = std::exchange(begun, 0);
     if (is_one_of(state_space(cursor.since(start)), ".global .const")) {
       declare_variables(cursor.since(start), true, variables);
     }
   }
-}
-
-// 0 for anything but a fundamental type.
-std::uint32_t type_size(std::string_view type) {
-  if (is_one_of(type, ".b8 .u8 .s8")) return 1;
-  if (is_one_of(type, ".b16 .u16 .s16 .f16")) return 2;
-  if (is_one_of(type, ".b32 .u32 .s32 .f32 .f16x2")) return 4;
-  if (is_one_of(type, ".b64 .u64 .s64 .f64")) return 8;
-  return type == ".b128" ? 16 : 0;
 }
 
 KernelParameter take_parameter(Cursor& cursor) {
@@ -188,7 +180,7 @@ Function take_function(Cursor& cursor, const Token* start, std::vector<Variable>
   Function function;
   function.is_kernel = cursor.take() == ".entry";
   if (cursor.skip(".attribute")) cursor.take_brackets("(", ")");
-  cursor.take_brackets("(", ")");  // its results
+  function.result_list = cursor.take_brackets("(", ")");
   function.name = &cursor.take();
   function.parameter_list = cursor.take_brackets("(", ")");
   function.heading = cursor.since(start);
@@ -223,6 +215,19 @@ void take_declaration(Cursor& cursor, Module& module) {
 }
 
 }  // namespace
+
+std::uint32_t type_size(std::string_view type) {
+  if (is_one_of(type, ".b8 .u8 .s8")) return 1;
+  if (is_one_of(type, ".b16 .u16 .s16 .f16")) return 2;
+  if (is_one_of(type, ".b32 .u32 .s32 .f32 .f16x2")) return 4;
+  if (is_one_of(type, ".b64 .u64 .s64 .f64")) return 8;
+  return type == ".b128" ? 16 : 0;
+}
+
+std::uint32_t value_of(std::string_view number) {
+  return static_cast<std::uint32_t>(
+      std::min(std::strtoull(std::string(number).c_str(), nullptr, 0), 0xFFFFULL));
+}
 
 Call parse_call(const Statement& statement) {
   Call call;
