@@ -272,7 +272,8 @@ def main(names: list[str]) -> int:
         sys.exit(__doc__)
     warnings.filterwarnings("ignore", "Grid size|.*is not replayed")
     print(
-        "| a step of | undecorated, us | replayed | of which the host | by hand | of which the host | target | measured | |"
+        "| a step of | undecorated, us | replayed | of which the host | by hand | of which the host "
+        "| target | measured | |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|--:|---|")
     results = [report(name) for name in names or ROWS]

@@ -32,6 +32,10 @@ class Runtime {
   const DeviceInfo& device_info() const;
   Counters counters() const;
 
+  /// If most of the tasks that a scope last started had to run in turn, the argument or variable that made
+  /// them. Else empty.
+  std::string why_in_turn() const;
+
   /// Compiles and loads a kernel from CUDA C++ or PTX: text, a Source or a path. Throws CompileError.
   Kernel kernel(detail::SourceArgument source, const KernelOptions& options = {}) const;
   template <std::convertible_to<std::string_view> Name>
@@ -131,6 +135,7 @@ class Runtime {
 
 inline const DeviceInfo& device_info() { return Runtime().device_info(); }
 inline Counters counters() { return Runtime().counters(); }
+inline std::string why_in_turn() { return Runtime().why_in_turn(); }
 inline Reservation reserve(std::int64_t sms) { return Runtime().reserve(sms); }
 inline Queue queue(RunOn where = RunOn::own_thread) { return Runtime().queue(where); }
 

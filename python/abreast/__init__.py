@@ -4,7 +4,7 @@ Results are those of running the tasks one at a time, in the order submitted. Wi
 fastest schedule that it can. The functions here use the default device, which starts on first use.
 """
 
-from ._arrays import copy, read, zero
+from ._arrays import copy, part, read, zero
 from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, TaskTimes, __version__
 from ._cov import corrcoef, cov
 from ._covariance import Covariance
@@ -88,6 +88,7 @@ __all__ = [
     "kernel",
     "kernels",
     "param",
+    "part",
     "pinned",
     "profile",
     "queue",

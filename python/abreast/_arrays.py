@@ -40,6 +40,15 @@ def read(argument: object) -> _core.ReadOnly:
     return _core.ReadOnly(argument)
 
 
+def part(array: object, index: object) -> _core.ArrayPart:
+    """Passes all of `array` to a task, and promises that it uses only `array[index]`.
+
+    Tasks on parts that do not meet may overlap. The index has integers and slices, as `np.s_[1:-1, 0]` gives them.
+    `ABREAST_SERIAL=1` checks the promise.
+    """
+    return _core.ArrayPart(array, index)
+
+
 def to_numpy(array: Array) -> npt.NDArray[Any]:
     if array.is_pinned and array.size:
         _core.wait_for_array(array)
@@ -64,7 +73,7 @@ def _on_device(given: object, beside: object, index: int) -> Array | None:
     value, other = _value_of(given), _value_of(beside)
     if isinstance(value, Array):
         return value
-    if not _readers.is_on_device(value):
+    if not _readers.is_on_device(value) and not isinstance(value, _core.ArrayPart):  # borrow refuses a part
         return None
     return _core.borrow(_core.Started(other.device) if isinstance(other, Array) else None, value, "copy", index)
 

@@ -191,6 +191,17 @@ class ReadOnly:
     @property
     def wrapped(self) -> object: ...
 
+class ArrayPart:
+    """An array, of which a task uses only a box."""
+
+    def __init__(self, whole: object | None, index: object | None) -> None: ...
+
+    @property
+    def whole(self) -> object: ...
+
+    @property
+    def index(self) -> object: ...
+
 class Effects:
     """
     What a kernel does with memory: "unused", "read", "maybe written" or "written".
@@ -378,6 +389,12 @@ class Counters:
     @property
     def waits(self) -> int:
         """Waits of one lane for another, outside graphs."""
+
+    @property
+    def why_in_turn(self) -> str:
+        """
+        If most of the tasks that a scope last started had to run in turn, what made them. Else it is empty.
+        """
 
     def __sub__(self, arg: Counters, /) -> Counters: ...
 

@@ -190,7 +190,7 @@ class NumbaKernel:
             elif isinstance(argument, tuple):
                 for item in argument:
                     declare(item, only_read)
-            elif isinstance(argument, _core.Param) or _readers.is_on_device(argument):
+            elif isinstance(argument, (_core.Param, _core.ArrayPart)) or _readers.is_on_device(argument):
                 (reads if only_read else writes).append(argument)
 
         def launch(stream: object) -> None:
@@ -212,6 +212,8 @@ class NumbaKernel:
 def _plain(argument: object) -> object:
     if isinstance(argument, _core.ReadOnly):
         return _plain(argument.wrapped)
+    if isinstance(argument, _core.ArrayPart):
+        return _plain(argument.whole)
     if type(argument) is tuple:
         return tuple(map(_plain, argument))
     return argument.value if isinstance(argument, _core.Param) else argument

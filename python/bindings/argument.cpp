@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "bindings/param.hpp"
+#include "bindings/parts.hpp"
 #include "front/wording.hpp"
 
 namespace abreast::python {
@@ -129,6 +130,8 @@ void Argument::read(Call& call, Core& core, nb::handle object, const Place& plac
   } else if (type == ReadOnly::type) {
     read(call, core, nb::inst_ptr<ReadOnly>(object)->wrapped, place, use);
     operand.only_read = true;
+  } else if (type == ArrayPart::type) {
+    read_part(call, core, *nb::inst_ptr<ArrayPart>(object), place, use);
   } else if (type == Param::type && use == Use::lasting) {
     kind = Kind::param;
     param = nb::inst_ptr<Param>(object);
@@ -139,6 +142,25 @@ void Argument::read(Call& call, Core& core, nb::handle object, const Place& plac
   } else {
     read_other(call, core, object, place, use);
   }
+}
+
+void Argument::read_part(Call& call, Core& core, const ArrayPart& part, const Place& place, Use use) {
+  const Via::Kind where = place.via.kind;
+  if (where != Via::Kind::argument && where != Via::Kind::reads && where != Via::Kind::writes)
+    place.refuse(ArrayPart::misplaced);
+  read(call, core, part.whole, place, std::max(use, Use::argument));
+  Argument present;
+  if (kind == Kind::param) {
+    present.read(call, core, param->value(), place, Use::argument);
+    param->layout_is_fixed = param->layout_is_fixed || call.scope().recording != nullptr;
+  }
+  const Argument& array = kind == Kind::param ? present : *this;
+  if (array.kind != Kind::array || array.dtype == nullptr || part_)
+    place.refuse(
+        "is a part of something that is not an array on the device. Give ab.part a whole array there.");
+  part_ = std::make_shared<const Box>(
+      box_at(part.index, array.shape(), array.strides(), array.dtype->element.size, place));
+  operand.part = part_.get();
 }
 
 void Argument::read_integer(nb::handle object, const Place& place) {
@@ -315,12 +337,15 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
 nb::tuple declared(nb::handle given) {
   if (!given || given.is_none()) return {};
   if (PyTuple_Check(given.ptr()) || PyList_Check(given.ptr())) return nb::tuple(given);
-  return nb::tuple(as_declared(given));
+  return Py_TYPE(given.ptr()) == ArrayPart::type ? nb::make_tuple(given) : nb::tuple(as_declared(given));
 }
 
 Core* core_among(nb::handle objects) {
   for (const nb::handle object : nb::borrow<nb::tuple>(objects)) {
     if (Py_TYPE(object.ptr()) == Array::type) return &nb::inst_ptr<Array>(object)->core();
+    if (Py_TYPE(object.ptr()) == ArrayPart::type) {
+      if (Core* core = core_among(nb::make_tuple(nb::inst_ptr<ArrayPart>(object)->whole))) return core;
+    }
     if (Py_TYPE(object.ptr()) != Param::type) continue;
     if (Core* core = core_among(nb::make_tuple(nb::inst_ptr<Param>(object)->value()))) return core;
   }

@@ -18,6 +18,16 @@ struct ReadOnly {
   static inline PyTypeObject* type = nullptr;
 };
 
+/// `ab.part(x, index)`.
+struct ArrayPart {
+  nb::object whole;
+  nb::object index;
+  static constexpr std::string_view misplaced =
+      "is from ab.part, which is only for a launch's arguments, reads and writes. Pass the array, or a "
+      "slice.";
+  static inline PyTypeObject* type = nullptr;
+};
+
 /// Where an argument stands, for messages.
 struct Place {
   std::string_view task;
@@ -65,6 +75,7 @@ class Argument {
  private:
   template <class Number>
   void set_number(Number number);
+  void read_part(Call& call, Core& core, const ArrayPart& part, const Place& place, Use use);
   void read_integer(nb::handle object, const Place& place);
   void read_buffer(nb::handle object, const DType& type);
   void read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use);
@@ -78,6 +89,7 @@ class Argument {
   View view_;
   Shape shape_;
   Shape strides_;
+  std::shared_ptr<const Box> part_;
   alignas(16) std::array<std::byte, 16> bytes_;
 };
 

@@ -127,8 +127,12 @@ void bind_device_info(nb::module_& module) {
       .def("__repr__", [](const DeviceInfo& self) { return (std::ostringstream() << self).str(); });
 }
 
+struct ExplainedCounters : Counters {
+  std::string why_in_turn;
+};
+
 void bind_counters(nb::module_& module) {
-  nb::class_<Counters>(
+  nb::class_<ExplainedCounters>(
       module, "Counters",
       "What a runtime has done so far. The difference of two shows which path some work took.")
       .def_ro("tasks", &Counters::tasks, "Submitted. A plan's run counts one for each of its segments.")
@@ -138,15 +142,21 @@ void bind_counters(nb::module_& module) {
       .def_ro("replays", &Counters::replays, "Graphs launched.")
       .def_ro("graphs_built", &Counters::graphs_built)
       .def_ro("waits", &Counters::waits, "Waits of one lane for another, outside graphs.")
+      .def_ro("why_in_turn", &ExplainedCounters::why_in_turn,
+              "If most of the tasks that a scope last started had to run in turn, what made them. Else it is "
+              "empty.")
       .def(
-          "__sub__", [](const Counters& self, const Counters& earlier) { return self - earlier; },
+          "__sub__",
+          [](const ExplainedCounters& self, const ExplainedCounters& earlier) {
+            return ExplainedCounters{self - earlier, self.why_in_turn};
+          },
           nb::is_operator())
-      .def("__repr__", [](const Counters& self) {
+      .def("__repr__", [](const ExplainedCounters& self) {
         return fmt::format(
             "Counters(tasks={}, launches={}, batches={}, batched_launches={}, replays={}, graphs_built={}, "
-            "waits={})",
+            "waits={}{})",
             self.tasks, self.launches, self.batches, self.batched_launches, self.replays, self.graphs_built,
-            self.waits);
+            self.waits, self.why_in_turn.empty() ? "" : fmt::format(", why_in_turn='{}'", self.why_in_turn));
       });
 }
 
@@ -172,7 +182,10 @@ void bind_device(nb::module_& module) {
                                               nullptr);
                      return reinterpret_cast<std::uintptr_t>(context);
                    })
-      .def("counters", [](const Started& self) { return runtime_of(self).counters(); })
+      .def("counters",
+           [](const Started& self) {
+             return ExplainedCounters{runtime_of(self).counters(), runtime_of(self).why_in_turn()};
+           })
       .def("allocate", allocate, "shape"_a, "dtype"_a, "pinned"_a)
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("load_file", load_file, "file"_a, "name"_a, "options"_a, "reads"_a, "together"_a)

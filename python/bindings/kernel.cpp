@@ -126,6 +126,7 @@ std::string_view use_of(const Kernel& kernel, std::size_t index) {
   if (!kernel.loaded) return std::ranges::count(kernel.numba_reads, index) != 0 ? "read" : "written";
   const std::vector<Parameter>& parameters = parameters_of(kernel);
   if (index >= parameters.size() || !parameters[index].takes_memory()) return "value";
+  if (parameters[index].use == Use::written) return "written";
   return parameters[index].read_only || Handles::reads(*kernel.loaded)[index] ? "read" : "written";
 }
 

@@ -16,6 +16,7 @@ NB_MODULE(_core, module) {
   bind_tasks(module);
   bind_arrays(module);
   bind_params(module);
+  bind_parts(module);
   bind_effects(module);
   bind_kernels(module);
   bind_device(module);

@@ -15,6 +15,7 @@ void bind_guards(nb::module_& module);
 void bind_halo(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_params(nb::module_& module);
+void bind_parts(nb::module_& module);
 void bind_profile(nb::module_& module);
 void bind_replay(nb::module_& module);
 void bind_scopes(nb::module_& module);

@@ -32,7 +32,7 @@ class OpenProfile final : public Opened {
 
 std::unique_ptr<Opened> open_profile(const Started& started, nb::object result) {
   auto opened = std::make_unique<OpenProfile>(Call().run_slow([&] {
-    watch::give_cupti_up();
+    const watch::CuptiGivenUp for_the_profile;
     return Profile(Handles::runtime(*started.core));
   }));
   opened->value = std::move(result);

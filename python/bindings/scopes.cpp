@@ -44,6 +44,12 @@ nb::handle innermost_frame() {
 
 void set_innermost(nb::handle frame) { nb::steal(PyContextVar_Set(innermost, frame.ptr())); }
 
+// Each asyncio task has its own. This needs no GIL, which a library may have let go of.
+const void* present_context() {
+  const PyThreadState* thread = PyGILState_GetThisThreadState();
+  return thread != nullptr ? thread->context : nullptr;
+}
+
 template <class Action>
 void for_each_frame(const Scope& scope, const Action& action) {
   for (nb::handle next = innermost_frame(); !next.is_none(); next = nb::inst_ptr<Frame>(next)->outer) {
@@ -70,7 +76,11 @@ class OpenFrame final : public Opened {
     frame_ = nb::cast(std::move(frame));
     value = plan;
     OpenScope& opened = this->frame().opened;
-    if (opened.recording) lookout_ = Call().run_slow([&] { return watch::Lookout::over_recording(opened); });
+    if (opened.recording) {
+      set_innermost(innermost_frame());  // a thread has no context until it sets a variable
+      const auto is_this_coroutine = [own = present_context()] { return present_context() == own; };
+      lookout_ = Call().run_slow([&] { return watch::Lookout::over_recording(opened, is_this_coroutine); });
+    }
     if (kind == OpenScope::Kind::concurrent) {
       opened.before_sharing([this](Core& core) {
         lookout_ = watch::Lookout::over_scope(this->frame().opened, core, run_inside_library);

@@ -38,6 +38,7 @@ std::optional<Array> borrowed(const Started* device, nb::handle object, std::str
                               std::uint16_t index, bool any_layout) {
   Call call;
   const Place place{task, {Via::Kind::argument, index}};
+  if (Py_TYPE(object.ptr()) == ArrayPart::type) place.refuse(ArrayPart::misplaced);
   Argument argument;
   argument.read(call, choose_core(device != nullptr ? device->core : nullptr), object, place,
                 call.scope().recording != nullptr ? Argument::Use::lasting : Argument::Use::as_array);

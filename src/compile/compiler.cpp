@@ -187,11 +187,15 @@ void add_effects(const CompiledModule& module, KernelDescription& kernel) {
     parameter.is_address = parameter.is_address || word.is_address;
   }
   // A program may pass an array that the kernel also reaches in another way, in order to declare it.
-  const bool sees_all_writes = !kernel.effects->is_partial && kernel.effects->elsewhere <= Use::read;
+  const auto hides_a_write = [](const Parameter& each) {
+    return !each.takes_memory() && each.is_address && each.use > Use::read;
+  };
+  const bool sees_all_writes = !kernel.effects->is_partial && kernel.effects->elsewhere <= Use::read &&
+                               std::ranges::none_of(kernel.signature.parameters, hides_a_write);
   for (Parameter& parameter : kernel.signature.parameters) {
     if (parameter.use == Use::read && !sees_all_writes) parameter.use = Use::none;
-    if (parameter.kind == Parameter::Kind::structure && !parameter.is_address && !kernel.effects->is_partial)
-      parameter.hides_pointers = false;
+    if (parameter.kind == Parameter::Kind::structure && !kernel.effects->is_partial)
+      parameter.hides_pointers = parameter.is_address;
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <span>
 #include <vector>
 
 #include "abreast/stream.hpp"
@@ -23,11 +25,11 @@ class Hold {
   }
 
   /// Another library's stream must follow the task after the scope. Called under that engine's lock.
-  void owe(Engine& engine, Stream stream, TaskId task);
+  void owe(Engine& engine, Stream stream, TaskId task, std::span<const Access> wholes);
 
   /// Appends the unfinished tasks that a stream is owed, and that this access would have to follow. Called
   /// under that engine's lock.
-  void owed_before(Engine& engine, const Access& access, std::vector<TaskId>& found) const;
+  void owed_before(Engine& engine, const Access& access, std::vector<Dependency>& found) const;
 
   /// An inner scope leaves the window to the outer one, but settles with its own streams.
   void end() noexcept;
@@ -39,6 +41,7 @@ class Hold {
     Engine* engine = nullptr;
     Stream stream = nullptr;
     std::vector<TaskId> tasks{};
+    std::map<Range, std::vector<TaskId>> with_parts_of{};  // a library's kernel names an array by its start
   };
 
   void note_new(Engine& engine);

@@ -28,6 +28,9 @@ class Issuer {
   /// Takes the tasks that have been lent urgency out of the queues for full ordinary lanes.
   void release_lent();
 
+  /// The latest wave of several tasks.
+  const Program& last_wave() const { return program_; }
+
   struct Loan {
     Lane lane = 0;
     Stream stream = nullptr;

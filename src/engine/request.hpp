@@ -52,6 +52,7 @@ struct Request {
   const char* why_not_capturable = nullptr;  // into another library's graph; a sentence, and the fix
   boost::container::small_vector<Owned, 2> owned{};
   std::vector<Dependency> after{};  // beyond what its accesses give
+  std::vector<Access> wholes{};     // the arrays that it uses only parts of
   std::shared_ptr<Outcome> outcome{};
 
   std::string_view shown_name() const { return name.empty() ? name_of(operation) : name; }

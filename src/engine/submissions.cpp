@@ -131,7 +131,7 @@ void Submissions::pay_streams(const Scope& scope, const Request& request, TaskId
                               Signals signals) {
   if (!request.owes_streams) return;
   if (scope.hold != nullptr && !request.at_once) {
-    for (const Stream stream : request.streams) scope.hold->owe(engine_, stream, id);
+    for (const Stream stream : request.streams) scope.hold->owe(engine_, stream, id, request.wholes);
     return;
   }
   try {

@@ -10,6 +10,7 @@
 #include "front/requests.hpp"
 #include "front/storage.hpp"
 #include "front/wording.hpp"
+#include "program/boxes.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -184,6 +185,13 @@ Range allocation_of(Request& request, Core& core, const void* address, Via via) 
   return allocation->range;
 }
 
+void narrow(Request& request, const Box& part) {
+  const Access whole = request.wholes.emplace_back(request.accesses.back());
+  const Range range{whole.range.begin + part.range.begin, whole.range.begin + part.range.end};
+  request.accesses.back() = {
+      .range = range, .writes = whole.writes, .is_part = true, .via = whole.via, .combs = part.combs};
+}
+
 }  // namespace
 
 const void* address_in(Core& core, const Operand& operand) {
@@ -227,6 +235,7 @@ void add_access(Request& request, Core& core, const Operand& operand, std::size_
     }
     request.accesses.push_back(access_to(array, writes, via));
     add_sharing(array, request);
+    if (operand.part != nullptr) narrow(request, *operand.part);
   } else if (const void* address = address_in(core, operand)) {
     request.accesses.push_back(
         {.range = allocation_of(request, core, address, via), .writes = writes, .via = via});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "front/handles.hpp"
+#include "program/boxes.hpp"  // for operands that are parts
 
 namespace abreast::detail {
 

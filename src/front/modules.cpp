@@ -60,16 +60,18 @@ std::string choices(std::span<const KernelDescription> kernels) {
 }
 
 // To order kernels, any address that stands for the variable will do.
-Access access_to(const Variable& variable, const void* stand_in, const KernelDescription& kernel) {
+void add_variable(LoadedKernel& to, const Variable& variable, const void* stand_in,
+                  const KernelDescription& kernel) {
   const auto is_only_read = [&](const VariableEffect& each) {
     return each.symbol == variable.description.symbol && each.use <= Use::read;
   };
   const bool writes = !variable.description.constant &&
                       !(kernel.effects && std::ranges::any_of(kernel.effects->variables, is_only_read));
-  return {.range = range_at(variable.address != nullptr ? variable.address : stand_in,
-                            std::max<std::size_t>(variable.size, 1)),
-          .writes = writes,
-          .via = {.kind = Via::Kind::variable}};
+  to.device->variable_names.push_back(variable.description.name);
+  to.variables.push_back({.range = range_at(variable.address != nullptr ? variable.address : stand_in,
+                                            std::max<std::size_t>(variable.size, 1)),
+                          .writes = writes,
+                          .via = {Via::Kind::variable, static_cast<std::uint16_t>(to.variables.size())}});
 }
 
 }  // namespace
@@ -137,7 +139,7 @@ LoadedKernel& Modules::kernel_of(Loaded& loaded, std::size_t index, const Module
   kernel.module = &variables_from;
   for (const Variable& variable : loaded.module->variables()) {
     if (std::ranges::count(ready.description.variables, variable.description.symbol) == 0) continue;
-    kernel.variables.push_back(access_to(variable, &variable, ready.description));
+    add_variable(kernel, variable, &variable, ready.description);
   }
   return kernel;
 }
@@ -155,7 +157,7 @@ LoadedKernel& Modules::adopt(NativeKernel native, const LoadedKernel* twin) {
     if (std::ranges::count(native.description->variables, variable.description.symbol) == 0) continue;
     Variable theirs = loaded.module->look_up(variable.description.symbol).value_or(variable);
     theirs.description = variable.description;
-    kernel.variables.push_back(access_to(theirs, &variable, *native.description));
+    add_variable(kernel, theirs, &variable, *native.description);
   }
   kernel.twin = twin->module;
   return kernel;

@@ -9,10 +9,12 @@
 #include "abreast/error.hpp"
 #include "abreast/param.hpp"
 #include "front/storage.hpp"
+#include "program/boxes.hpp"
 
 namespace abreast::detail {
 
 OwnedOperand::OwnedOperand(const Operand& operand) : operand_(operand) {
+  if (operand.part != nullptr) operand_.part = (part_ = std::make_shared<const Box>(*operand.part)).get();
   switch (operand.kind) {
     case Operand::Kind::value:
       bytes_.assign(static_cast<const char*>(operand.data), operand.element.size);

@@ -43,10 +43,11 @@ inline const ParamState* param_of(const Operand& operand) {
   return operand.kind == Operand::Kind::param ? static_cast<const ParamState*>(operand.data) : nullptr;
 }
 
-/// `value` in the place of `param`, which keeps its `read` mark.
+/// `value` in the place of `param`, which keeps its `read` mark and its part.
 inline Operand bound(const Operand& param, const OwnedOperand& value) {
   Operand operand = value.get();
   operand.only_read = param.only_read;
+  operand.part = param.part;
   return operand;
 }
 

@@ -69,6 +69,7 @@ void find_footprint(Segment& segment, const Recording& recording, const SharedBi
       Access& merged = accesses.try_emplace(access.range, access).first->second;
       merged.writes = merged.writes || access.writes;
       merged.via = {};
+      if (merged.combs != access.combs) merged.combs = {};
     }
   }
   for (const auto& [range, access] : accesses) segment.accesses.push_back(access);

@@ -55,7 +55,7 @@ void Recording::add(Core& task_core, const TaskCall& call, std::string_view name
     task.params.push_back(param != nullptr ? param_numbers_[param] : -1);
   }
   accesses_.insert(accesses_.end(), request.accesses.begin(), request.accesses.end());
-  if (request.barrier) accesses_.push_back({.range = all_memory, .writes = true});
+  has_barrier_ = has_barrier_ || request.barrier;
   core = &task_core;
   tasks.push_back(std::move(task));
 }
@@ -77,7 +77,7 @@ bool Recording::conflicts_with(const Access& access) const {
 }
 
 void Recording::check_host_access(const Access& access) const {
-  if (conflicts_with(access)) throw_only_recorded();
+  if ((has_barrier_ && access.range.overlaps(all_memory)) || conflicts_with(access)) throw_only_recorded();
 }
 
 std::vector<std::shared_ptr<ParamState>> Recording::separate_params() {

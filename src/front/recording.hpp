@@ -38,7 +38,7 @@ class Recording {
   /// Gives each use of a Param one of its own, and returns those.
   std::vector<std::shared_ptr<ParamState>> separate_params();
 
-  /// Whether this access would have to follow a recorded task.
+  /// Whether this access conflicts with what a recorded task is known to use.
   bool conflicts_with(const Access& access) const;
 
   /// Throws StateError if the host could make this access only after a recorded task has run.
@@ -52,6 +52,7 @@ class Recording {
  private:
   std::unordered_map<const ParamState*, std::int32_t> param_numbers_;
   std::vector<Access> accesses_;
+  bool has_barrier_ = false;
 };
 
 [[noreturn]] void throw_only_recorded();

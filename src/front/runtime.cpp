@@ -7,6 +7,7 @@
 #include "engine/engine.hpp"
 #include "front/handles.hpp"
 #include "front/sharing.hpp"
+#include "program/printing.hpp"
 
 namespace abreast {
 
@@ -67,6 +68,11 @@ const DeviceInfo& Runtime::device_info() const { return core_->info(); }
 Counters Runtime::counters() const {
   const Lock lock = core_->engine().enter();
   return core_->engine().counters;
+}
+
+std::string Runtime::why_in_turn() const {
+  const Lock lock = core_->engine().enter();
+  return detail::why_in_turn(core_->engine().issuer.last_wave());
 }
 
 View Runtime::allocate(std::size_t size, Element element, bool pinned) const {

@@ -31,10 +31,15 @@ std::optional<std::string> OpenScope::put_ahead_of(Core& core, Stream stream,
                                                    std::span<const Access> accesses) const {
   Engine& engine = core.engine();
   Lock lock = engine.enter();
+  std::vector<Dependency> found;
+  for (const Access& access : accesses) hold_->owed_before(engine, access, found);
+  if (found.empty()) return std::nullopt;
+  std::string name;
   std::vector<TaskId> owed;
-  for (const Access& access : accesses) hold_->owed_before(engine, access, owed);
-  if (owed.empty()) return std::nullopt;
-  std::string name(engine.graph.tasks.find(owed.front())->name());
+  for (const auto& [task, via] : found) {
+    owed.push_back(task);
+    if (name.empty() && via.kind != Via::Kind::everything) name = engine.graph.tasks.find(task)->name();
+  }
   engine.waits.hand_over(stream, owed, lock);
   return name;
 }

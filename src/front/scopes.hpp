@@ -29,7 +29,8 @@ class OpenScope {
   void before_sharing(std::function<void(Core&)> act);
 
   /// Makes that library's stream follow the scope's tasks that these accesses conflict with, as the scope's
-  /// end would. Gives the name of one, or nothing if there are none.
+  /// end would. Gives nothing if there are none, and else the name of one. That is empty where they only may
+  /// conflict, as a task that may reach any memory does.
   std::optional<std::string> put_ahead_of(Core& core, Stream stream, std::span<const Access> accesses) const;
 
   /// Starts what it holds. It must no longer apply.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "front/requests.hpp"
+#include "front/part_check.hpp"
 #include "front/wording.hpp"
 
 namespace abreast::detail {
@@ -46,9 +46,13 @@ std::vector<Promise> promises_of(const Request& request, Device& device) {
 TaskId run_alone(Core& core, Request& request) {
   core.engine().waits.drain();
   const std::vector<Promise> promises = promises_of(request, core.device());
-  request.at_once = true;
-  const TaskId id = core.engine().submissions.submit(this_thread_scope(), request);
-  core.engine().waits.drain();
+  const auto run = [&](Request& each) {
+    each.at_once = true;
+    const TaskId id = core.engine().submissions.submit(this_thread_scope(), each);
+    core.engine().waits.drain();
+    return id;
+  };
+  const TaskId id = request.wholes.empty() ? run(request) : run_checking_parts(core, request, run);
   for (const Promise& promise : promises) {
     if (checksum(core.device(), promise.access.range) == promise.checksum) continue;
     throw ArgumentError(

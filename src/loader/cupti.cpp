@@ -8,16 +8,22 @@
 namespace abreast::detail {
 namespace {
 
-// PyTorch brings a copy. Two in one process would not know of each other's subscribers.
-SharedLibrary loaded_copy_or(const NvidiaLibrary& library) {
-  const std::string name = fmt::format("libcupti.so.{}", library.major_version);
-  void* const loaded = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (loaded != nullptr) dlclose(loaded);
-  return SharedLibrary(loaded != nullptr ? std::filesystem::path(name) : library.path);
+// PyTorch brings a copy, perhaps an older CUDA's. Two in one process would not know of each other's
+// subscribers.
+NvidiaLibrary loaded_copy_or(const NvidiaLibrary& library) {
+  for (int major = library.major_version; major >= 12; --major) {
+    const std::string name = fmt::format("libcupti.so.{}", major);
+    void* const loaded = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (loaded == nullptr) continue;
+    dlclose(loaded);
+    return {name, major, name};
+  }
+  return library;
 }
 
-Cupti cupti_table(const NvidiaLibrary& library) {
-  Cupti table{loaded_copy_or(library)};
+Cupti cupti_table(const NvidiaLibrary& found) {
+  const NvidiaLibrary library = loaded_copy_or(found);
+  Cupti table{SharedLibrary(library.path)};
   const auto find = [&](const char* symbol) { return find_function(table.library, library, symbol); };
   // From 13.2 on, asking fails or crashes where it cannot reach a driver, and no record of ours differs
   // there.

@@ -44,14 +44,17 @@ void Hazards::add(TaskId task, std::span<const Access> accesses, std::vector<Dep
 
   for (const Access& access : accesses) {
     if (access.range.empty()) continue;
-    if (access.hint != nullptr && *access.hint < pieces_.size() &&
-        pieces_[*access.hint].range == access.range) {
+    if (!boxes_.empty()) follow_boxes(task, access, found);
+    if (access.has_gaps()) {
+      add_box(task, access, found);
+    } else if (access.hint != nullptr && *access.hint < pieces_.size() &&
+               pieces_[*access.hint].range == access.range) {
       touch(pieces_[*access.hint], task, access, found);
     } else {
       add_unhinted(task, access, found);
     }
   }
-  if (index_.size() >= sweep_at_) sweep();
+  if (tracked_ranges() >= sweep_at_) sweep();
 }
 
 void Hazards::add_barrier(TaskId task, std::vector<Dependency>& found) {
@@ -68,7 +71,11 @@ void Hazards::conflicts(const Access& access, std::vector<Dependency>& found) co
   if (position != index_.begin()) --position;
   for (; position != index_.end() && position->first < access.range.end; ++position) {
     const Piece& piece = pieces_[position->second];
-    if (piece.range.overlaps(access.range)) collect(piece, 0, access, found);
+    if (box_of(access).may_overlap({piece.range})) collect(piece, 0, access, found);
+  }
+  for (auto each = boxes_.lower_bound(first_box_near(access.range));
+       each != boxes_.end() && each->first.range.begin < access.range.end; ++each) {
+    if (each->first.may_overlap(box_of(access))) collect(each->second, 0, access, found);
   }
 }
 
@@ -76,6 +83,43 @@ void Hazards::forget(Range range) {
   auto position = index_.lower_bound(range.begin);
   while (position != index_.end() && range.contains(pieces_[position->second].range))
     position = erase(position);
+  for (auto each = boxes_.lower_bound({{range.begin, 0}});
+       each != boxes_.end() && each->first.range.begin < range.end;)
+    each = range.contains(each->first.range) ? boxes_.erase(each) : std::next(each);
+}
+
+Box Hazards::first_box_near(Range range) const {
+  return {{range.begin - std::min(range.begin, longest_box_), 0}};
+}
+
+// Readers stay where no write covers them, so they are joined, or a loop's edges would grow with its square.
+void Hazards::follow_boxes(TaskId task, const Access& access, std::vector<Dependency>& found) {
+  const Box own = box_of(access);
+  for (auto each = boxes_.lower_bound(first_box_near(access.range));
+       each != boxes_.end() && each->first.range.begin < access.range.end;) {
+    auto& [box, piece] = *each;
+    const bool meets = box.may_overlap(own);
+    if (meets && access.writes) shorten(piece.readers, task);
+    if (meets) collect(piece, task, access, found);
+    const bool is_covered =
+        access.writes && (access.has_gaps() ? box == own : access.range.contains(box.range));
+    each = is_covered ? boxes_.erase(each) : std::next(each);
+  }
+}
+
+void Hazards::add_box(TaskId task, const Access& access, std::vector<Dependency>& found) {
+  const Box own = box_of(access);
+  auto position = index_.upper_bound(access.range.begin);
+  if (position != index_.begin()) --position;
+  for (; position != index_.end() && position->first < access.range.end; ++position) {
+    Piece& piece = pieces_[position->second];
+    if (!own.may_overlap({piece.range})) continue;
+    if (access.writes) shorten(piece.readers, task);
+    collect(piece, task, access, found);
+  }
+  Piece& piece = boxes_[own];
+  access.writes ? void(piece.writer = task) : append(piece.readers, task);
+  longest_box_ = std::max(longest_box_, access.range.size());
 }
 
 void Hazards::touch(Piece& piece, TaskId task, const Access& access, std::vector<Dependency>& found) {
@@ -207,13 +251,18 @@ Hazards::Index::iterator Hazards::erase(Index::iterator position) {
 }
 
 void Hazards::sweep() {
+  const auto is_in_use = [&](Piece& piece) {
+    remove_forgotten(piece.readers, book_);
+    return !piece.readers.empty() || (piece.writer != 0 && !book_.forgotten(piece.writer));
+  };
   for (auto position = index_.begin(); position != index_.end();) {
     Piece& piece = pieces_[position->second];
-    remove_forgotten(piece.readers, book_);
-    const bool in_use = !piece.readers.empty() || (piece.writer != 0 && !book_.forgotten(piece.writer));
-    position = in_use || piece.hinted ? std::next(position) : erase(position);
+    position = is_in_use(piece) || piece.hinted ? std::next(position) : erase(position);
   }
-  sweep_at_ = std::max<std::size_t>(1024, 2 * index_.size());
+  for (auto each = boxes_.begin(); each != boxes_.end();)
+    each = is_in_use(each->second) ? std::next(each) : boxes_.erase(each);
+  if (boxes_.empty()) longest_box_ = 0;
+  sweep_at_ = std::max<std::size_t>(1024, 2 * tracked_ranges());
 }
 
 }  // namespace abreast::detail

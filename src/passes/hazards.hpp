@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "program/access.hpp"
+#include "program/boxes.hpp"
 
 namespace abreast::detail {
 
@@ -40,7 +40,7 @@ class Hazards {
   /// For memory that is being freed.
   void forget(Range range);
 
-  std::size_t tracked_ranges() const { return index_.size(); }
+  std::size_t tracked_ranges() const { return index_.size() + boxes_.size(); }
 
  private:
   using TaskList = boost::container::small_vector<TaskId, 2>;
@@ -54,6 +54,11 @@ class Hazards {
     bool hinted = false;  // a live array of ours points here, so sweeping it would only cost a lookup
   };
 
+  using Boxes = std::map<Box, Piece>;
+
+  void add_box(TaskId task, const Access& access, std::vector<Dependency>& found);
+  void follow_boxes(TaskId task, const Access& access, std::vector<Dependency>& found);
+  Box first_box_near(Range range) const;
   void add_unhinted(TaskId task, const Access& access, std::vector<Dependency>& found);
   void touch(Piece& piece, TaskId task, const Access& access, std::vector<Dependency>& found);
   void append(TaskList& list, TaskId task);
@@ -71,6 +76,9 @@ class Hazards {
   std::vector<std::uint32_t> unused_;
   std::pmr::unsynchronized_pool_resource nodes_;
   Index index_{&nodes_};
+  // Those with gaps may overlap each other and the pieces, so an access follows every one that it meets.
+  Boxes boxes_;
+  std::size_t longest_box_ = 0;
   std::size_t sweep_at_ = 1024;
   TaskId barrier_ = 0;
   TaskList since_barrier_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -30,6 +31,15 @@ inline Range range_at(const void* data, std::size_t bytes) {
   return {begin, begin + bytes};
 }
 
+/// Keeps the first `length` of every `period` bytes. One comb makes a range a box with rows, and two make it
+/// one with planes. The default keeps all.
+struct Comb {
+  std::uint32_t period = 0;
+  std::uint32_t length = 0;
+  friend auto operator<=>(Comb, Comb) = default;
+};
+using Combs = std::array<Comb, 2>;  // those in use come first
+
 /// What ties a task to an earlier one, for printed schedules.
 struct Via {
   enum class Kind : std::uint8_t {
@@ -54,10 +64,14 @@ struct Access {
   Range range;
   bool writes = false;
   bool is_forgotten_when_freed = false;  // so Hazards may keep its place for good
+  bool is_part = false;                  // of an array that the task is given whole
   Via via{};
   std::int32_t operand = -1;  // which of the call's operands gave it, if one did
   // Where Hazards found this range last. It makes the lookup O(1), and any value is safe.
   std::uint32_t* hint = nullptr;
+  Combs combs{};  // counted from the range's start. Leaving them out is always safe
+
+  bool has_gaps() const { return combs[0].period != 0; }
 };
 
 struct Dependency {

@@ -92,6 +92,8 @@ inline constexpr std::uint64_t watched_runs_of_a_scope = 2;
 inline constexpr std::size_t frames_of_a_site = 16;
 /// Past this many, all are forgotten, and so watched again.
 inline constexpr std::size_t most_sites = 4096;
+/// A larger argument tends to be a table that is only partly filled in, as torch.cat's is.
+inline constexpr std::uint32_t most_bytes_of_a_filled_struct = 256;
 
 // How far the host may run ahead, in tasks.
 

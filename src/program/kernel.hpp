@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "abreast/dim3.hpp"
 #include "program/durations.hpp"
@@ -13,7 +14,8 @@ namespace abreast::detail {
 /// A kernel that is ready to launch. Each device derives its own.
 struct DeviceKernel {
   KernelDescription description;
-  std::string own_name;  // in the language that it was written in, where that is not C++
+  std::string own_name;                     // in the language that it was written in, where that is not C++
+  std::vector<std::string> variable_names;  // of those that it reaches, as its accesses number them
   std::uint32_t max_threads = 0;
   std::uint32_t max_shared_bytes = 0;  // dynamic
   Dim3 cluster;                        // the grid is a multiple of it

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 #include <ostream>
 
 namespace abreast::detail {
@@ -13,7 +15,9 @@ std::string shape(Dim3 size) {
   return size.y != 1 ? fmt::format("{}x{}", size.x, size.y) : std::to_string(size.x);
 }
 
-std::string cause(Via via) {
+// In a batch, `waiting` is the first member, and all have its kernel.
+std::string cause(Via via, const Operation& waiting) {
+  const auto* launch = std::get_if<Launch>(&waiting);
   switch (via.kind) {
     case Via::Kind::argument:
       return fmt::format(" for argument {}", via.index + 1);
@@ -22,7 +26,9 @@ std::string cause(Via via) {
     case Via::Kind::writes:
       return fmt::format(" for writes[{}]", via.index);
     case Via::Kind::variable:
-      return " for a module variable";
+      return launch != nullptr && via.index < launch->kernel->variable_names.size()
+                 ? " for the variable " + launch->kernel->variable_names[via.index]
+                 : " for a module variable";
     case Via::Kind::source:
       return " for its source";
     case Via::Kind::destination:
@@ -50,10 +56,14 @@ std::string why_alone(const Launch& launch, Verdict verdict, float duration_us) 
   return reason.empty() ? reason : ", not batched: it " + reason;
 }
 
-std::string text_of(const Program& program, const Node& node) {
+std::string_view kind_of(const Node& node) {
   constexpr std::array<std::string_view, std::variant_size_v<Operation>> kinds{
       "join", "launch", "copy", "fill", "replay", "rerun", "callback", "host", "release"};
-  std::string line(kinds[node.operation.index()]);
+  return kinds[node.operation.index()];
+}
+
+std::string text_of(const Program& program, const Node& node) {
+  std::string line(kind_of(node));
   if (const auto* launch = std::get_if<Launch>(&node.operation))
     line = fmt::format("{}[{},{}]", program.name(node), shape(launch->grid), shape(launch->block));
   if (needs_whole_gpu(node.operation)) line += " whole";
@@ -62,9 +72,13 @@ std::string text_of(const Program& program, const Node& node) {
   if (node.delay_us > 0) line += fmt::format(" delay {}", node.delay_us);
   if (node.priority != Priority::ordinary) line += node.priority == Priority::urgent ? " urgent" : " lent";
   if (node.barrier) line += " barrier";
-  for (const Access& access : program.accesses(node))
+  for (const Access& access : program.accesses(node)) {
     line +=
         fmt::format(" {} {}-{}", access.writes ? "writes" : "reads", access.range.begin, access.range.end);
+    for (const Comb comb : access.combs) {
+      if (comb.period != 0) line += fmt::format(" keeping {}/{}", comb.length, comb.period);
+    }
+  }
   for (const Edge edge : program.follows(node)) line += fmt::format(" after {}", edge.node);
   if (node.part != 0) line += fmt::format(" part {}", node.part);
   if (node.side != Side::both) line += node.side == Side::first ? " first" : " second";
@@ -104,7 +118,8 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
     line += first.priority == Priority::urgent ? "; urgent" : "; needed by urgent work";
   for (std::size_t wait = 0; wait < step.after.size(); ++wait) {
     const Mark mark = step.after[wait];
-    line += fmt::format("; waits on lane {} step {}{}", mark.lane, mark.count, cause(reasons[wait]));
+    line += fmt::format("; waits on lane {} step {}{}", mark.lane, mark.count,
+                        cause(reasons[wait], first.operation));
   }
   return line + '\n';
 }
@@ -118,7 +133,43 @@ std::string describe_steps(const Program& program) {
     text += describe(program.step(number, room), first, program.name(first), group.verdict,
                      group.waits.of(program.steps.reasons));
   }
-  return text;
+  const std::string reason = why_in_turn(program);
+  return reason.empty() ? text : fmt::format("{}  {}\n", text, reason);
+}
+
+std::string why_in_turn(const Program& program) {
+  struct Link {
+    std::uint32_t length = 0;  // of the longest chain that ends here, without joins
+    const Edge* back = nullptr;
+  };
+  std::vector<Link> links;
+  links.reserve(program.size());
+  std::uint32_t tasks = 0;
+  for (const Node& node : program.nodes()) {
+    Link link;
+    for (const Edge& edge : program.follows(node)) {
+      if (links[edge.node].length > link.length) link = {links[edge.node].length, &edge};
+    }
+    const std::uint32_t own = is<Join>(node.operation) ? 0 : 1;
+    tasks += own;
+    links.push_back({link.length + own, link.back});
+  }
+  const auto last = std::ranges::max_element(links, {}, &Link::length);
+  if (last == links.end() || last->length < 2 || 2 * last->length <= tasks) return "";
+
+  std::map<std::string, std::uint32_t> waits;
+  for (auto node = static_cast<std::uint32_t>(last - links.begin()); links[node].back != nullptr;
+       node = links[node].back->node) {
+    const Node& waiting = program[node];
+    if (is<Join>(waiting.operation)) continue;
+    const std::string_view name =
+        is<Launch>(waiting.operation) || waiting.name.size != 0 ? program.name(waiting) : kind_of(waiting);
+    ++waits[fmt::format("{} waits{}", name, cause(links[node].back->via, waiting.operation))];
+  }
+  const auto& [commonest, times] =
+      *std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; });
+  return fmt::format("{} of {} tasks run in turn. {}, {}.", last->length, tasks,
+                     times == 1 ? "Once" : fmt::format("{} times", times), commonest);
 }
 
 }  // namespace abreast::detail

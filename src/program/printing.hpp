@@ -19,4 +19,8 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
 /// Those lines for a program that has been placed.
 std::string describe_steps(const Program& program);
 
+/// Where one chain has over half of the tasks, a sentence that names what most often links it. Else it is
+/// empty.
+std::string why_in_turn(const Program& program);
+
 }  // namespace abreast::detail

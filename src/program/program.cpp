@@ -106,7 +106,7 @@ std::vector<Program> Program::parts() const {
 
 bool Program::operator==(const Program& other) const {
   const auto same = [](const Access& a, const Access& b) {
-    return a.range == b.range && a.writes == b.writes;
+    return a.range == b.range && a.writes == b.writes && a.combs == b.combs;
   };
   return nodes_ == other.nodes_ && edges_ == other.edges_ && names_ == other.names_ && steps == other.steps &&
          std::ranges::equal(accesses_, other.accesses_, same);

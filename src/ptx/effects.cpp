@@ -50,7 +50,10 @@ Uses uses_in(const Accesses& accesses, const ValueFlow& flow) {
     uses.addresses |= flow[address].bases;
     if (Uses::is_made_up(flow[address])) uses.elsewhere = Use::maybe_written;
   }
-  if (accesses.prints) uses.read |= flow[stack].parts;
+  if (accesses.prints) {
+    uses.read |= flow[stack].parts;
+    uses.addresses |= flow[stack].bases;
+  }
   uses.maybe_written |= flow[ValueFlow::escaped].parts;
   if (accesses.is_partial) uses.addresses |= flow[ValueFlow::escaped].bases;
   return uses;

@@ -16,14 +16,16 @@ bool RunningTask::is_ready(const Access& access) const {
     const Use later = later_uses.empty() ? Use{} : later_uses[index];
     if (declared[index].range.overlaps(access.range) && (later.written || (later.read && access.writes)))
       return false;
-    covered = covered ||
-              (declared[index].range.contains(access.range) && (declared[index].writes || !access.writes));
+    covered = covered || (declared[index].range.contains(access.range) && !declared[index].has_gaps() &&
+                          (declared[index].writes || !access.writes));
   }
   return covered && kind == Kind::on_host;
 }
 
 bool RunningTask::declares(Range range) const {
-  return std::ranges::any_of(declared, [&](const Access& each) { return each.range.contains(range); });
+  return std::ranges::any_of(declared, [&](const Access& each) {
+    return each.range.contains(range) || (each.is_part && range.contains(each.range));
+  });
 }
 
 void RunningTask::note_submission(std::span<const Access> accesses, bool barrier) const {

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "recorder/users_line.hpp"
+#include "watch/switches.hpp"
 #include "watch/words.hpp"
 
 namespace abreast::detail::watch {
@@ -43,6 +45,14 @@ std::vector<Access> accesses_of(const Operation& operation) {
   return accesses;
 }
 
+bool has_a_large_struct(const Operation& operation) {
+  const auto* launch = std::get_if<Launch>(&operation);
+  return launch != nullptr &&
+         std::ranges::any_of(launch->kernel->description.signature.parameters, [](const Parameter& each) {
+           return each.size > costs::most_bytes_of_a_filled_struct;
+         });
+}
+
 bool is_being_captured(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return stream != nullptr && load_driver().cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
@@ -52,7 +62,7 @@ bool is_being_captured(CUstream stream) {
 }  // namespace
 
 bool Lookout::begin() {
-  const Cupti* cupti = usable_cupti();
+  const Cupti* cupti = is_switched_off("ABREAST_WATCH") ? nullptr : usable_cupti();
   if (cupti == nullptr || this_thread_scope().watched != nullptr) return false;
   try {
     subscription_.emplace(*cupti, Subscription::User::lookout, before_call);
@@ -100,7 +110,8 @@ void Lookout::take(const calls::Function& function, const void* parameters) {
   calls::OperationReader reader(load_driver(), kernels_);
   const std::optional<calls::Queued> queued = reader.read(function, parameters);
   if (!queued || is_being_captured(queued->stream)) return;
-  see({function.kind, queued->stream, is<Launch>(queued->operation), accesses_of(queued->operation)});
+  see({function.kind, queued->stream, is<Launch>(queued->operation), accesses_of(queued->operation),
+       !has_a_large_struct(queued->operation)});
 }
 
 }  // namespace abreast::detail::watch

@@ -28,7 +28,8 @@ class Lookout : public std::enable_shared_from_this<Lookout> {
   /// These give null where nothing is to be watched, and where CUPTI is missing or a profiler has it. The
   /// block must be open until `end`.
   static std::shared_ptr<Lookout> over_scope(const OpenScope& block, Core& core, RunInsideLibrary run);
-  static std::shared_ptr<Lookout> over_recording(const OpenScope& block);
+  static std::shared_ptr<Lookout> over_recording(const OpenScope& block,
+                                                 std::function<bool()> is_its_coroutine);
 
   virtual ~Lookout() = default;
 
@@ -42,6 +43,7 @@ class Lookout : public std::enable_shared_from_this<Lookout> {
     Stream stream = nullptr;
     bool is_launch = false;
     std::vector<Access> accesses{};  // a launch's are the words of its arguments, as reads
+    bool is_sure = true;             // that no word is left over from the stack
   };
 
   /// False if it cannot watch.

@@ -11,15 +11,16 @@ namespace {
 
 class RecordingLookout final : public Lookout {
  public:
-  explicit RecordingLookout(const Recording& recording) : recording_(recording) {}
+  RecordingLookout(const Recording& recording, std::function<bool()> is_its_coroutine)
+      : recording_(recording), is_its_coroutine_(std::move(is_its_coroutine)) {}
 
   using Lookout::begin;
 
  private:
   bool cares(const Scope& scope) const override {
     return scope.running == running_
-               ? !has_notice()
-               : scope.running != nullptr && scope.running->kind == RunningTask::Kind::capture;
+               ? !has_notice() && is_its_coroutine_()
+               : scope.running != nullptr && scope.running->frozen == &recording_.frozen;
   }
 
   void see(const Seen& seen) override {
@@ -47,20 +48,22 @@ class RecordingLookout final : public Lookout {
             "the task \"{}\" queued work on another stream than the one that is captured. That ran once, and "
             "the plan would not repeat it. Give it the task's stream, leave capture off, or use ab.replay.",
             task.name),
-        is_on_its_data);
+        is_on_its_data && seen.is_sure);
   }
 
   // Uploads and fills make the arrays that a plan is to use.
   static bool is_a_steps_work(const Seen& seen) { return seen.is_launch || seen.kind == calls::Kind::copy; }
 
   const Recording& recording_;
+  std::function<bool()> is_its_coroutine_;
   const RunningTask* running_ = this_thread_scope().running;
 };
 
 }  // namespace
 
-std::shared_ptr<Lookout> Lookout::over_recording(const OpenScope& block) {
-  auto lookout = std::make_shared<RecordingLookout>(*block.recording);
+std::shared_ptr<Lookout> Lookout::over_recording(const OpenScope& block,
+                                                 std::function<bool()> is_its_coroutine) {
+  auto lookout = std::make_shared<RecordingLookout>(*block.recording, std::move(is_its_coroutine));
   return lookout->begin() ? lookout : nullptr;
 }
 

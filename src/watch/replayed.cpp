@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <cstring>
 
 #include "abreast/replay.hpp"
@@ -11,6 +10,7 @@
 #include "front/storage.hpp"
 #include "watch/pause.hpp"
 #include "watch/replayer.hpp"
+#include "watch/switches.hpp"
 #include "watch/watch.hpp"
 
 namespace abreast::detail {
@@ -42,14 +42,6 @@ bool add_to_key(GraphKey& key, Core& core, const Operand& given) {
   key.resize(first + (operand.element.size + 7) / 8);
   std::memcpy(&key[first], operand.data, operand.element.size);
   return true;
-}
-
-bool is_switched_off() {
-  const char* given = std::getenv("ABREAST_REPLAY");
-  const std::string_view setting = given != nullptr ? given : "";
-  if (!setting.empty() && setting != "on" && setting != "off")
-    throw ArgumentError(fmt::format(R"(ABREAST_REPLAY is "{}". Use "on" or "off".)", setting));
-  return setting == "off";
 }
 
 }  // namespace
@@ -165,7 +157,7 @@ class ReplayState {
   }
 
   bool is_strict_;
-  bool is_off_ = is_switched_off();
+  bool is_off_ = watch::is_switched_off("ABREAST_REPLAY");
   GraphCache<Entry> entries_;
   GraphKey key_;
   std::size_t strangers_ = 0;

@@ -45,7 +45,7 @@ class ScopeLookout final : public Lookout {
   bool cares(const Scope& scope) const override { return scope.running == running_; }
 
   void see(const Seen& seen) override {
-    if (const auto task = put_ahead(seen.stream, seen.accesses); task) {
+    if (const auto task = put_ahead(seen.stream, seen.accesses); task && !task->empty() && seen.is_sure) {
       note(
           fmt::format("another library uses memory that the task \"{}\" uses too, inside a concurrent scope. "
                       "It was made to wait "

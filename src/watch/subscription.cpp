@@ -25,6 +25,7 @@ struct Subscriber {
   std::mutex mutex;
   const Cupti* cupti = nullptr;
   CUpti_SubscriberHandle handle = nullptr;
+  std::size_t profilers_starting = 0;
   std::array<std::size_t, 2> counts{};
   std::array<std::atomic<Subscription::Handler>, 2> handlers{};
 };
@@ -42,7 +43,8 @@ void on_call(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId /*id*
 void subscribe(const Cupti& cupti) {
   subscriber.cupti = &cupti;
   CUpti_SubscriberHandle handle = nullptr;
-  CUptiResult status = cupti.subscribe(&handle, on_call, nullptr);
+  CUptiResult status = subscriber.profilers_starting != 0 ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                                                          : cupti.subscribe(&handle, on_call, nullptr);
   if (status == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw StateError(
         "cannot be watched while a profiler has CUPTI, as torch.profiler, Nsight and abreast profile do. "
@@ -74,9 +76,15 @@ Subscription::~Subscription() {
   if (subscriber.count(User::lookout) + subscriber.count(User::watch) == 0) subscriber.leave();
 }
 
-void give_cupti_up() {
+CuptiGivenUp::CuptiGivenUp() {
   const std::lock_guard lock(subscriber.mutex);
+  ++subscriber.profilers_starting;
   if (subscriber.count(User::watch) == 0) subscriber.leave();
+}
+
+CuptiGivenUp::~CuptiGivenUp() {
+  const std::lock_guard lock(subscriber.mutex);
+  --subscriber.profilers_starting;
 }
 
 }  // namespace abreast::detail::watch

@@ -26,7 +26,14 @@ class Subscription {
   User user_;
 };
 
-/// For a profiler that is about to start. Open lookouts hear nothing more. A watch keeps CUPTI.
-void give_cupti_up();
+/// Held while a profiler starts. Open lookouts hear nothing more, and no new one subscribes. A watch keeps
+/// CUPTI.
+class CuptiGivenUp {
+ public:
+  CuptiGivenUp();
+  ~CuptiGivenUp();
+  CuptiGivenUp(const CuptiGivenUp&) = delete;
+  CuptiGivenUp& operator=(const CuptiGivenUp&) = delete;
+};
 
 }  // namespace abreast::detail::watch

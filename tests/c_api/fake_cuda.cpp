@@ -40,6 +40,9 @@ extern "C" __global__ void combine(Padded out, const float* x, float a, const fl
 }
 extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }
 extern "C" __global__ void add_from(float* to, const float* from) { to[threadIdx.x] += from[threadIdx.x]; }
+struct To { float* at; };
+extern "C" __global__ void add_through(float* own, To to) { *own = *to.at += 1; }
+extern "C" __global__ void add_to_last(float* to) { to[3] += 1; }
 extern "C" __global__ void philox(float* out, Philox state) { *out = state.seed + state.offset; }
 extern "C" __global__ void at_distance(Padded from) { from.data[from.size] = *from.data; })";
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "program/printing.hpp"
 #include "text.hpp"
 
 namespace abreast::detail {
@@ -15,6 +16,17 @@ constexpr std::string_view example = R"(
     3: join after 2 part 2)";
 
 TEST(Program, PrintsAllThatWasRead) { EXPECT_EQ(text_of(parse(example)), tidy(example)); }
+
+TEST(Program, SaysWhyItRunsInTurnOnlyWhereOneChainHasMostTasks) {
+  const std::string chain =
+      "0: a[1,1]\n1: join after 0\n2: copy after 1\n3: b[1,1] after 2\n4: b[1,1] after 0 after 3\n";
+  const std::string beside = "5: a[1,1]\n6: a[1,1]\n7: a[1,1] after 0\n";
+  EXPECT_EQ(why_in_turn(parse(chain + beside)), "4 of 7 tasks run in turn. 2 times, b waits.");
+  EXPECT_EQ(why_in_turn(parse(chain + beside + "8: a[1,1]")), "");
+  EXPECT_EQ(why_in_turn(parse("0: a[1,1]\n1: copy after 0")), "2 of 2 tasks run in turn. Once, copy waits.");
+  EXPECT_EQ(why_in_turn(parse("0: a[1,1]")), "");
+  EXPECT_EQ(why_in_turn(Program()), "");
+}
 
 TEST(Program, IsComparedByValue) {
   const Program program = parse(example);

@@ -77,7 +77,29 @@ TEST(Effects, AStoredAddressCountsAsWritten) {
   EXPECT_EQ(of_cuda("int* a", "a[i] = table[i];", "__constant__ int* table;"), "W table=r elsewhere=r");
   EXPECT_EQ(of_cuda("unsigned high, unsigned low", "*(int*)((long long)high << 32 | low) = 1;"),
             " elsewhere=m");
-  EXPECT_EQ(of_cuda("char* a, char* b", R"(printf("%s", a);)"), "r.");
+  EXPECT_EQ(of_cuda("char* a, char* b", R"(printf("%s", a);)"), "R.");
+}
+
+std::vector<Parameter> parameters_of(const std::string& source) {
+  CompiledModule module = compile_module(Source{source}, {}, {90, 0}, DiskCache::from_environment());
+  add_effects(module, module.kernels.front());
+  return module.kernels.front().signature.parameters;
+}
+
+TEST(Effects, APointerMayStandForWhatAStructOrAnIntegerWrites) {
+  const auto use_of_last = [](const std::string& source) {
+    return parameters_of("struct V { float* p; }; " + source).back().use;
+  };
+  EXPECT_EQ(use_of_last("__global__ void k(V to, float* u) { *to.p = *u; }"), Use::none);
+  EXPECT_EQ(use_of_last("__global__ void k(long long to, float* u) { *(float*)to = *u; }"), Use::none);
+  EXPECT_EQ(use_of_last("__global__ void k(V from, float* to, float* u) { *to = *from.p + *u; }"), Use::read);
+}
+
+TEST(Effects, AStructHidesPointersJustWhereItHoldsAnAddress) {
+  const auto hides = [](const std::string& source) { return parameters_of(source).front().hides_pointers; };
+  EXPECT_TRUE(hides("__global__ void k(ulonglong2 p) { *(float*)p.x = *(float*)p.y; }"));
+  EXPECT_TRUE(hides(R"(struct S { const char* text; }; __global__ void k(S s) { printf("%s", s.text); })"));
+  EXPECT_FALSE(hides("__global__ void k(ulonglong2 at, char* a) { a[at.x] = at.y; }"));
 }
 
 TEST(Effects, VariablesAreReadOrWritten) {

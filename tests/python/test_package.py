@@ -63,7 +63,7 @@ def test_the_readme_opens_with_the_example_and_its_output(run_script):
     "snippet",
     [
         each
-        for page in ("python", "urgency", "explain", "profile", "covariance")
+        for page in ("python", "urgency", "explain", "profile", "covariance", "effects")
         for each in snippets(f"docs/{page}.md")
     ],
 )

@@ -10,6 +10,7 @@
 
 namespace abreast::detail {
 
+struct Box;
 class Core;
 class ParamState;
 struct Storage;
@@ -39,6 +40,7 @@ struct Operand {
   bool literal = false;    // a number whose type the user did not choose, as Python's are
   Element element{};
   const void* data = nullptr;
+  const Box* part = nullptr;  // all that is used of an array, counted from its start
 };
 
 /// An Operand that keeps what it refers to.
@@ -54,6 +56,7 @@ class OwnedOperand {
   Operand operand_;
   View view_;
   std::shared_ptr<const ParamState> param_;
+  std::shared_ptr<const Box> part_;
   std::string bytes_;
 };
 

@@ -1,5 +1,8 @@
 """These also run on the fake driver."""
 
+# The warnings are about whole blocks.
+# ruff: noqa: PT031
+
 import numpy as np
 import pytest
 

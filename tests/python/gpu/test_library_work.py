@@ -1,5 +1,8 @@
 """Other libraries' work inside scopes, recordings and captures. These also run on a stand-in for CuPy."""
 
+# The warnings are about whole blocks.
+# ruff: noqa: PT031
+
 import asyncio
 import sys
 import threading
@@ -13,6 +16,9 @@ import abreast as ab
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 SOURCE = """
+struct To { float* at; };
+extern "C" __global__ void add_through(float* own, To to) { *own = *to.at += 1; }
+extern "C" __global__ void add_to_last(float* to) { to[3] += 1; }
 extern "C" __global__ void add_to(float* to, float amount) { to[threadIdx.x] += amount; }
 extern "C" __global__ void add_from(float* to, const float* from) { to[threadIdx.x] += from[threadIdx.x]; }"""
 
@@ -88,6 +94,37 @@ def test_work_that_does_not_conflict_leaves_the_tasks_held(cp, add, add_from, x,
         ab.task(lambda stream: x.__iadd__(1), writes=[x])
         ab.wait(x)
         assert value(x) == 6
+
+
+def test_a_task_that_may_reach_any_memory_is_followed_in_silence(cp, x):
+    add_through = ab.kernel(SOURCE, "add_through")[1, 1]
+    own, seen = cp.zeros(1, np.float32), []
+    for _ in range(5):
+        with ab.concurrent():
+            add_through(own, np.uint64(x.data.ptr).tobytes())
+            seen.append(value(x))
+    assert seen == [1, 2, 3, 4, 5]
+    with ab.record():
+        add_through(own, np.uint64(x.data.ptr).tobytes())
+        cp.zeros(1, np.float32)
+
+
+def test_a_kernel_on_the_whole_array_follows_a_task_on_a_part(cp):
+    add_to_last = ab.kernel(SOURCE, "add_to_last")[1, 1]
+    u, seen = cp.zeros(4, np.float32), []
+    for _ in range(5):
+        with ab.concurrent():
+            add_to_last(ab.part(u, -1))
+            seen.append(u * 2)
+    assert [each.get()[3] for each in seen] == [2, 4, 6, 8, 10]
+
+
+def test_a_task_may_hand_on_an_array_that_it_declares_by_a_part(cp):
+    u, other = ab.zeros((2, 4), np.float32), ab.zeros(4, np.float32)
+    shape = ab.task(lambda stream: u.__cuda_array_interface__["shape"], writes=ab.part(u, np.s_[:, 1]))
+    assert shape.result() == (2, 4)
+    with pytest.raises(ab.StateError, match="does not declare"):
+        ab.task(lambda stream: other.__cuda_array_interface__, writes=ab.part(u, 0)).result()
 
 
 def test_the_wait_lets_a_host_task_run(add, x):
@@ -166,6 +203,33 @@ def test_a_read_of_what_is_only_recorded_is_named(add, x):
     with pytest.warns(RuntimeWarning, match=at_line(value, 1) + "another library's work ran at once"), ab.record():
         add(x, 1)
         value(x)
+
+
+def test_a_recording_is_not_blamed_for_another_coroutine(add, x):
+    other = x + 1
+
+    async def record():
+        with ab.record():
+            add(x, 1)
+            await asyncio.sleep(0)
+
+    async def work_beside():
+        other.__iadd__(1)
+
+    async def main():
+        await asyncio.gather(record(), work_beside())
+
+    asyncio.run(main())
+    assert value(other) == 2
+
+
+def test_the_switch(x, monkeypatch):
+    monkeypatch.setenv("ABREAST_WATCH", "off")
+    with ab.record():
+        x += 1
+    monkeypatch.setenv("ABREAST_WATCH", "0")
+    with pytest.raises(ab.ArgumentError, match='ABREAST_WATCH is "0"'), ab.record():
+        pass
 
 
 def on_the_default_stream(cp, array):

@@ -1,5 +1,8 @@
 """Calls to the driver that the real CuPy would not make. test_replay.py runs these on the fake driver."""
 
+# The warnings are about whole blocks.
+# ruff: noqa: PT031
+
 import ctypes as c
 import itertools
 import time

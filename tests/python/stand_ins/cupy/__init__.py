@@ -1,4 +1,4 @@
-"""As much of CuPy as the tests that test_replay.py runs use, over the fake driver: vectors of float32, and sums of them."""
+"""As much of CuPy as test_replay.py needs, over the fake driver: vectors of float32, and sums of them."""
 
 import ctypes as c
 import random
