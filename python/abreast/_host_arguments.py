@@ -33,7 +33,7 @@ class _Uploads:
             return _core.ReadOnly(self.replace(given.wrapped, index, only_read=True))
         if type(given) is tuple:
             return tuple(self.replace(item, index, only_read) for item in given)
-        values = None if isinstance(given, _core.ArrayPart) else _readers.as_host_array(given)
+        values = _readers.as_host_array(given)
         if values is None:
             return given
 

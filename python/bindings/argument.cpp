@@ -158,9 +158,8 @@ void Argument::read_part(Call& call, Core& core, const ArrayPart& part, const Pl
   if (array.kind != Kind::array || array.dtype == nullptr || part_)
     place.refuse(
         "is a part of something that is not an array on the device. Give ab.part a whole array there.");
-  part_ = std::make_shared<const Box>(
-      box_at(part.index, array.shape(), array.strides(), array.dtype->element.size, place));
-  operand.part = part_.get();
+  part_ = box_at(part.index, array.shape(), array.strides(), array.dtype->element.size, place);
+  operand.part = &*part_;
 }
 
 void Argument::read_integer(nb::handle object, const Place& place) {
@@ -337,7 +336,7 @@ void Arguments::declare(nb::handle arrays, Via::Kind kind) {
 nb::tuple declared(nb::handle given) {
   if (!given || given.is_none()) return {};
   if (PyTuple_Check(given.ptr()) || PyList_Check(given.ptr())) return nb::tuple(given);
-  return Py_TYPE(given.ptr()) == ArrayPart::type ? nb::make_tuple(given) : nb::tuple(as_declared(given));
+  return nb::tuple(as_declared(given));
 }
 
 Core* core_among(nb::handle objects) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/container/small_vector.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -89,7 +90,7 @@ class Argument {
   View view_;
   Shape shape_;
   Shape strides_;
-  std::shared_ptr<const Box> part_;
+  std::optional<Box> part_;
   alignas(16) std::array<std::byte, 16> bytes_;
 };
 

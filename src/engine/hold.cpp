@@ -24,8 +24,9 @@ void Hold::owed_before(Engine& engine, const Access& access, std::vector<Depende
   std::vector<Dependency> earlier;
   engine.graph.hazards.conflicts(access, earlier);
   for (const Debt& debt : debts_) {
+    if (debt.engine != &engine) continue;
     for (const auto& [whole, tasks] : debt.with_parts_of) {
-      if (debt.engine != &engine || !whole.overlaps(access.range)) continue;
+      if (!whole.overlaps(access.range)) continue;
       for (const TaskId task : tasks) earlier.push_back({task, {Via::Kind::everything}});
     }
   }

@@ -67,9 +67,8 @@ void Hazards::add_barrier(TaskId task, std::vector<Dependency>& found) {
 void Hazards::conflicts(const Access& access, std::vector<Dependency>& found) const {
   if (access.range.empty()) return;
   if (barrier_ != 0) found.push_back({barrier_, everything});
-  auto position = index_.upper_bound(access.range.begin);
-  if (position != index_.begin()) --position;
-  for (; position != index_.end() && position->first < access.range.end; ++position) {
+  for (auto position = first_piece_near(access.range);
+       position != index_.end() && position->first < access.range.end; ++position) {
     const Piece& piece = pieces_[position->second];
     if (box_of(access).may_overlap({piece.range})) collect(piece, 0, access, found);
   }
@@ -86,6 +85,11 @@ void Hazards::forget(Range range) {
   for (auto each = boxes_.lower_bound({{range.begin, 0}});
        each != boxes_.end() && each->first.range.begin < range.end;)
     each = range.contains(each->first.range) ? boxes_.erase(each) : std::next(each);
+}
+
+Hazards::Index::const_iterator Hazards::first_piece_near(Range range) const {
+  const auto after = index_.upper_bound(range.begin);
+  return after != index_.begin() ? std::prev(after) : after;
 }
 
 Box Hazards::first_box_near(Range range) const {
@@ -109,9 +113,8 @@ void Hazards::follow_boxes(TaskId task, const Access& access, std::vector<Depend
 
 void Hazards::add_box(TaskId task, const Access& access, std::vector<Dependency>& found) {
   const Box own = box_of(access);
-  auto position = index_.upper_bound(access.range.begin);
-  if (position != index_.begin()) --position;
-  for (; position != index_.end() && position->first < access.range.end; ++position) {
+  for (auto position = first_piece_near(access.range);
+       position != index_.end() && position->first < access.range.end; ++position) {
     Piece& piece = pieces_[position->second];
     if (!own.may_overlap({piece.range})) continue;
     if (access.writes) shorten(piece.readers, task);

@@ -54,10 +54,9 @@ class Hazards {
     bool hinted = false;  // a live array of ours points here, so sweeping it would only cost a lookup
   };
 
-  using Boxes = std::map<Box, Piece>;
-
   void add_box(TaskId task, const Access& access, std::vector<Dependency>& found);
   void follow_boxes(TaskId task, const Access& access, std::vector<Dependency>& found);
+  Index::const_iterator first_piece_near(Range range) const;
   Box first_box_near(Range range) const;
   void add_unhinted(TaskId task, const Access& access, std::vector<Dependency>& found);
   void touch(Piece& piece, TaskId task, const Access& access, std::vector<Dependency>& found);
@@ -77,7 +76,7 @@ class Hazards {
   std::pmr::unsynchronized_pool_resource nodes_;
   Index index_{&nodes_};
   // Those with gaps may overlap each other and the pieces, so an access follows every one that it meets.
-  Boxes boxes_;
+  std::map<Box, Piece> boxes_;
   std::size_t longest_box_ = 0;
   std::size_t sweep_at_ = 1024;
   TaskId barrier_ = 0;

@@ -128,7 +128,7 @@ def test_a_param_may_swap_the_array(column):
         u.value = ab.zeros((2, 8), np.float32)
 
 
-def test_a_long_loop_has_few_edges_for_each_task(column):
+def test_a_long_loop_over_parts_gives_the_right_values(column):
     u = ab.zeros((4, 4), np.float32)
     with ab.record() as plan:
         for _ in range(5000):
