@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import math
 import operator
@@ -242,6 +243,9 @@ class Replayed(Generic[_Given, _Result]):
             if _core.is_inside_a_task() or _replay_settings.is_capturing() or not _watching.acquire(blocking=False):
                 return self._run("it is inside a task or a capture, or another call is being watched", args, kwargs)
             stack.callback(_watching.release)
+            if gc.isenabled():
+                stack.callback(gc.enable)
+                gc.disable()  # what finalisers ask of the driver is no part of the function
             try:
                 watched = Watched(started, arguments)
             except Error as error:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import random
 import sys
 import types
@@ -30,15 +29,12 @@ class _Trace:
         self._watch, self._before = watch, before
 
     def run(self, call: Callable[[], object]) -> object:
-        outer, collects = sys.gettrace(), gc.isenabled()
+        outer = sys.gettrace()
         try:
-            gc.disable()  # finalisers are no part of the function
             sys.settrace(self._enter)
             return call()
         finally:
             sys.settrace(outer)
-            if collects:
-                gc.enable()
 
     def _enter(self, frame: types.FrameType, event: str, argument: object) -> Any:
         code, module = frame.f_code, frame.f_globals.get("__name__")

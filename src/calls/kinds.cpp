@@ -31,6 +31,7 @@ constexpr auto rows = std::to_array<Row>({
     {"ModuleGet*"}, {"LibraryGet*"}, {"KernelGet*"}, {"KernelSet*"}, {"FuncGet*"}, {"FuncSet*"}, {"FuncIsLoaded"},
     {"FuncLoad"}, {"Occupancy*"}, {"PointerGet*"}, {"MemGet*"}, {"MemPoolGet*"}, {"MemHostGet*"}, {"StreamGet*"},
     {"StreamIsCapturing"}, {"StreamDestroy"}, {"EventCreate"}, {"EventDestroy"}, {"TensorMapEncode*"},
+    {"GraphDestroy"}, {"GraphExecDestroy"},
 });
 // clang-format on
 

@@ -88,9 +88,12 @@ class Comparer {
   bool explains(std::uint32_t offset) {
     if (offset + Words::size_of_one > now_.bytes()) return false;
     const std::uint64_t word = now_.at(offset);
+    // Allocators put a temporary next to an argument, and in a chain of calls it may move by just as much.
+    const bool is_inside_a_temporary = std::ranges::any_of(
+        later_.work.blocks, [&](Range block) { return block.contains({word, word + 1}); });
     // One that is only near an array is left over from an earlier call, or is for a loop that begins outside
     // the array. Moving it is harmless or right.
-    const bool found = add_slot(offset, false) || add_slot(offset, true);
+    const bool found = !is_inside_a_temporary && (add_slot(offset, false) || add_slot(offset, true));
     const auto is_temporary = [](const Sighting& sighting, std::uint64_t address) {
       return std::ranges::any_of(sighting.work.blocks, [&](Range block) { return reaches(block, address); });
     };

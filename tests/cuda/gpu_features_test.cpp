@@ -15,18 +15,20 @@ TEST_P(Gpu, IndependentKernelsReallyOverlap) {
   restart({.batching = detail::Batching::never});
   // Each waits for all the others, for at most two seconds.
   const Kernel meet = runtime().kernel(R"(
-      __global__ void meet(int* arrived, int* saw, int all) {
+      __global__ void meet(unsigned long long address, int* saw, int all) {
+        int* const arrived = (int*)address;
         atomicAdd(arrived, 1);
         for (int tries = 0; tries < 2000 && atomicAdd(arrived, 0) < all; ++tries) __nanosleep(1000000);
         *saw = atomicAdd(arrived, 0);
       })");
   const auto arrived = runtime().zeros<int>(1);
+  const auto address = reinterpret_cast<unsigned long long>(arrived.data());
   // The first launches are timed, which holds up the others in their hardware queue.
-  for (int launch = 0; launch < 3; ++launch) meet[{1, 1}](arrived, runtime().empty<int>(1), 0);
+  for (int launch = 0; launch < 3; ++launch) meet[{1, 1}](address, runtime().empty<int>(1), 0);
   zero(arrived).wait();
   const auto saw = runtime().empty<int>(24);
   for (std::size_t which = 0; which < saw.size(); ++which)
-    meet[{1, 1}](read(arrived), saw.slice(which, which + 1), 24);
+    meet[{.grid = 1, .block = 1, .reads = {arrived}}](address, saw.slice(which, which + 1), 24);
   EXPECT_THAT(saw.to_vector(), Each(24));
 }
 

@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import numpy as np
 import pytest
@@ -159,13 +160,14 @@ def test_an_array_that_is_still_in_use_is_read_anew_when_it_or_the_stream_has_ch
     add[1, 64](data)
     with ab.concurrent():
         add[1, 64](data)
-        # Only the reader in Python asks without naming a device.
         current = cp.cuda.get_current_stream
         monkeypatch.setattr(
-            cp.cuda, "get_current_stream", lambda *device: reads.extend([1] * (not device)) or current(*device)
+            cp.cuda,
+            "get_current_stream",
+            lambda *device: reads.append(sys._getframe(1).f_code.co_name) or current(*device),
         )
         add[1, 64](data)
-        assert not reads
+        assert "_read_cupy" not in reads
         data.shape = (8, 8)
         add[1, 64](data)
     stream = cp.cuda.Stream(non_blocking=True)
@@ -174,6 +176,6 @@ def test_an_array_that_is_still_in_use_is_read_anew_when_it_or_the_stream_has_ch
         add[1, 64](data)
         with stream:
             add[1, 64](data)
-    assert reads
+    assert "_read_cupy" in reads
     with stream:
         assert (data == 6).all()

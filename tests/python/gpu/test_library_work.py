@@ -75,7 +75,8 @@ def test_a_kernel_follows_the_tasks_that_read_its_array(cp, add_from, x, readers
     assert {value(each) for each in sums} == {0 + 1 + 2 + 3 + 4}
 
 
-def test_a_copy_over_what_a_task_reads_is_named(cp, add_from, x):
+def test_a_copy_over_what_a_task_reads_is_named(cp, add_from):
+    x = cp.zeros(2, np.float32)  # CuPy copies a single element with a kernel
     total, seven = cp.zeros(1, np.float32), x + 7
     with pytest.warns(RuntimeWarning, match='task "add_from"'), ab.concurrent():
         add_from(total, x)
