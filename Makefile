@@ -68,7 +68,7 @@ fuzz: $(VENV)/dev.stamp
 	$(VENV)/bin/python tests/fuzz/write_seeds.py build/fuzz/corpus
 	build/fuzz/tests/fuzz/explain_fuzzer -timeout=20 -max_len=65536 -artifact_prefix=build/fuzz/ -verbosity=0 $(FUZZ) build/fuzz/corpus
 	mkdir -p build/fuzz/ptx
-	cp tests/fuzz/*.ptx tests/kernels/batching/*.ptx src/cuda/*.ptx build/fuzz/ptx
+	cp tests/fuzz/*.ptx tests/fuzz/*.fatbin tests/kernels/batching/*.ptx src/cuda/*.ptx build/fuzz/ptx
 	build/fuzz/tests/fuzz/ptx_fuzzer -timeout=20 -max_len=16384 -artifact_prefix=build/fuzz/ -verbosity=0 $(FUZZ) build/fuzz/ptx
 
 lint: configure
@@ -98,7 +98,8 @@ bench: configure
 	$(MAKE) $(VENV)/gpu.stamp
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
-	  $(RUN_PYTHON) bench/python/replay.py || status=1; $(RUN_PYTHON) bench/python/covariance.py || status=1; exit $$status
+	  $(RUN_PYTHON) bench/python/replay.py || status=1; $(RUN_PYTHON) bench/python/covariance.py || status=1; \
+	  $(RUN_PYTHON) bench/python/census.py || status=1; exit $$status
 
 bench-julia: configure
 ifeq ($(JULIA),)

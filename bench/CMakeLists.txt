@@ -13,7 +13,7 @@ endif()
 
 # Slow to build, so it is left out of the default target.
 add_executable(gpu_bench EXCLUDE_FROM_ALL
-  by_hand.cu comparisons.cpp copies.cpp first_calls.cpp latency.cpp main.cpp scaling.cpp table.cpp tuning.cpp)
+  by_hand.cu comparisons.cpp copies.cpp first_calls.cpp from_nvcc.cu latency.cpp main.cpp scaling.cpp table.cpp tuning.cpp)
 target_include_directories(gpu_bench PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(gpu_bench PRIVATE abreast::abreast abreast_warnings fmt::fmt-header-only)
 set_target_properties(gpu_bench PROPERTIES UNITY_BUILD OFF)

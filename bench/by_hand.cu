@@ -84,3 +84,29 @@ Run as_captured_graph(const std::vector<Job>& jobs, Datasets data) {
     check(cudaStreamSynchronize(stream.get()));
   };
 }
+
+namespace {
+
+struct Chains {
+  unsigned* data[64];
+};
+
+__global__ void tiny_in_a_loop(const __grid_constant__ Chains chains, unsigned steps) {
+  unsigned* const data = chains.data[blockIdx.x];
+  for (unsigned salt = 1; salt <= steps; ++salt) {
+    data[threadIdx.x] = 3 * data[threadIdx.x] + salt;
+    __syncthreads();
+  }
+}
+
+}  // namespace
+
+Run fused_by_hand(unsigned steps, unsigned block, Datasets data) {
+  Chains chains{};
+  if (data.size() > std::size(chains.data)) throw std::invalid_argument("too many datasets to fuse by hand");
+  std::copy(data.begin(), data.end(), chains.data);
+  return [=, blocks = static_cast<unsigned>(data.size()), stream = make_streams(1).front()] {
+    tiny_in_a_loop<<<blocks, block, 0, stream.get()>>>(chains, steps);
+    check(cudaStreamSynchronize(stream.get()));
+  };
+}

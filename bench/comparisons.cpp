@@ -31,6 +31,11 @@ class Problem {
   }
 
   void submit() const {
+    if (workload.from_nvcc) {
+      static const ab::Kernel tiny = tiny_from_nvcc();
+      for (const Job& job : workload.jobs) tiny[{job.grid, job.block}](arrays_[job.dataset], job.salt);
+      return;
+    }
     for (const Job& job : workload.jobs) ::submit(job, arrays_[job.dataset]);
   }
 
@@ -42,12 +47,14 @@ class Problem {
     before_ = ab::counters();
   }
 
+  ab::Counters ran() const { return ab::counters() - before_; }
+
   ab::Counters check() const {
-    const ab::Counters ran = ab::counters() - before_;
+    const ab::Counters counted = ran();
     for (std::size_t dataset = 0; dataset < arrays_.size(); ++dataset) {
       require(arrays_[dataset].to_vector() == expected_[dataset], "an answer is wrong");
     }
-    return ran;
+    return counted;
   }
 
   Workload workload;
@@ -65,6 +72,7 @@ struct Path {
   std::uint64_t launches = 0;
   std::uint64_t replays = 0;
   bool may_batch = false;  // then `launches` counts those in batches too
+  std::uint64_t fused = 0;  // launches, in any number of batches
 };
 
 class Row {
@@ -76,14 +84,15 @@ class Row {
       const auto problem = std::make_shared<Problem>(workload);
       const auto check = [=] {
         const ab::Counters ran = problem->check();
-        const bool launched_so = path.may_batch
+        const bool launched_so = path.fused != 0 ? ran.fused_launches == path.fused : path.may_batch
                                      ? ran.launches + ran.batched_launches == path.launches
                                      : ran.batches == path.batches && ran.launches == path.launches;
         require(launched_so && ran.replays == path.replays,
                 name + " took " + std::to_string(ran.batches) + " batches, " + std::to_string(ran.launches) +
                     " launches and " + std::to_string(ran.replays) + " replays");
       };
-      return Contender{make(*problem), [problem] { problem->reset(); }, check};
+      return Contender{make(*problem), [problem] { problem->reset(); }, check,
+ [=] { return problem->ran().fused_launches == path.fused; }};
     });
   }
 
@@ -174,8 +183,15 @@ void add_tiny_kernels() {
   row.add_cudastf();
   row.add("hand-captured graph", graph);
   row.add("abreast scope, no graph yet", in_scope_on_lanes, {.batches = 100});
-  row.add("abreast scope", in_scope, {.batches = 100, .replays = 1});
-  row.add("abreast plan", as_plan, {.batches = 100, .replays = 1});
+  row.add("fused by hand", [](const Problem& problem) { return fused_by_hand(100, 400, problem.pointers); });
+  workload.from_nvcc = true;
+  const Row from_nvcc("64 datasets x 100 tiny kernels", workload);
+  for (const auto& [name, how] : {std::pair<std::string, Run (*)(const Problem&)>("abreast scope", in_scope), {"abreast plan", as_plan}}) {
+    row.add(name, how, {.replays = 1, .fused = 6400});
+    from_nvcc.add(name + ", nvcc's kernel", how, {.replays = 1, .fused = 6400});
+    row.target(name + ", nvcc's kernel", Bound::within_times_of, 1.1, name);
+  }
+  row.target("abreast plan", Bound::within_microseconds, 50, "");
   row.target("abreast scope", Bound::times_faster_than, 16, "a stream each");
   row.target("abreast scope, no graph yet", Bound::times_faster_than, 10, "a stream each");
   row.target("abreast plan", Bound::times_faster_than, 5, "hand-captured graph");
@@ -239,9 +255,19 @@ Row add_against_one_stream(const std::string& name, const Workload& workload, do
 
 void add_one_chain() {
   const Row row = add_against_one_stream("one chain of 1,000 tiny kernels", chains(1, 1000, 400, tiny_job),
-                                         1.1, {.launches = 1000, .replays = 1});
+                                         1.1, {.replays = 1, .fused = 1000});
   row.add("abreast scope, no graph yet", in_scope_on_lanes, {.launches = 1000});
   row.target("abreast scope, no graph yet", Bound::within_times_of, 1.2, "one stream");
+}
+
+void add_chain_of_two_kernels() {
+  const auto job = [](unsigned, unsigned step) {
+    return Job{.kernel = step % 2 == 0 ? KernelName::tiny : KernelName::mirrored, .block = 400};
+  };
+  const Row row("1,000 launches of two kernels in turn", chains(1, 1000, 400, job));
+  row.add("hand-captured graph", graph);
+  row.add("abreast plan", as_plan, {.replays = 1, .fused = 1000});
+  row.target("abreast plan", Bound::times_faster_than, 2, "hand-captured graph");
 }
 
 void add_full_kernels() {
@@ -261,6 +287,7 @@ void add_comparisons() {
   add_varying_chains(KernelName::varying_short, 10);
   add_varying_chains(KernelName::varying_long, 50);
   add_one_chain();
+  add_chain_of_two_kernels();
   add_full_kernels();
 }
 

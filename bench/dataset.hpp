@@ -10,13 +10,16 @@
 inline const std::vector<abreast::Kernel>& loaded_kernels() {
   static const auto kernels = abreast::kernels(
       embedded::kernels(),
-      {"tiny", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full", "sweep", "dot"});
+      {"tiny", "mirrored", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full", "sweep", "dot"});
   return kernels;
 }
 
+/// `tiny`, as nvcc built it into this program.
+abreast::Kernel tiny_from_nvcc();
+
 inline abreast::Task submit(const Job& job, const abreast::Array<unsigned>& data) {
   const auto launch = loaded_kernels()[static_cast<std::size_t>(job.kernel)][{job.grid, job.block}];
-  return job.kernel == KernelName::tiny ? launch(data, job.salt) : launch(data, job.salt, job.amount);
+  return job.kernel <= KernelName::mirrored ? launch(data, job.salt) : launch(data, job.salt, job.amount);
 }
 
 /// The data of one job that is run again and again. It may be large, so only parts of it are checked.

@@ -13,6 +13,12 @@ __device__ unsigned& own_element(unsigned* data) { return data[blockIdx.x * bloc
 
 __global__ void tiny(unsigned* data, unsigned salt) { own_element(data) = 3 * own_element(data) + salt; }
 
+// Each thread takes what another left.
+__global__ void mirrored(unsigned* data, unsigned salt) {
+  unsigned& element = data[(blockIdx.x + 1) * blockDim.x - 1 - threadIdx.x];
+  element = 3 * element + salt;
+}
+
 // A name for each use, since a runtime learns a kernel's duration by its name.
 template <int use>
 __global__ void timed(unsigned* data, unsigned salt, unsigned microseconds) {

@@ -14,6 +14,7 @@
 namespace {
 
 constexpr int warm_up_runs = 5;
+constexpr int most_warm_up_runs = 200;
 constexpr int timed_runs = 21;
 
 struct Entry {
@@ -48,9 +49,10 @@ double time_us(const Contender& contender) {
 
 Contender warmed_up(const Entry& entry) {
   Contender contender = entry.make();
-  for (int run = 0; run < warm_up_runs; ++run) {
+  for (int run = 0, warm_runs = 0; warm_runs < warm_up_runs && run < most_warm_up_runs; ++run) {
     contender.before();
     contender.run();
+    warm_runs = contender.is_warm() ? warm_runs + 1 : 0;
     // Leaves time for a graph that is being built in the background.
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -89,9 +91,11 @@ bool report_targets() {
     if (!target.ratio) continue;
     const double ratio = *target.ratio;
     const bool met = faster ? ratio >= target.factor : ratio <= target.factor;
-    fmt::print("| {} | {} | {} | {} {}x {} | {:.2f}x | {} |\n", target.row, target.ours, target.baseline,
-               faster ? "at least" : "at most", target.factor, faster ? "the speed" : "the time", ratio,
-               met ? "met" : "MISSED");
+    const std::string figures = target.bound == Bound::within_microseconds
+                                    ? fmt::format("at most {} us | {:.0f} us", target.factor, ratio)
+                                    : fmt::format("{} {}x {} | {:.2f}x", faster ? "at least" : "at most",
+                                                  target.factor, faster ? "the speed" : "the time", ratio);
+    fmt::print("| {} | {} | {} | {} | {} |\n", target.row, target.ours, target.baseline, figures, met ? "met" : "MISSED");
     all_met = all_met && met;
   }
   return all_met;
@@ -133,7 +137,8 @@ void run_rows(std::string_view filter) {
   }
   for (Target& target : targets) {
     if (target.ratio || left_out(target)) continue;
-    const double ratio = medians.at({target.row, target.ours}) / medians.at({target.row, target.baseline});
+    const double unit = target.bound == Bound::within_microseconds ? 1 : medians.at({target.row, target.baseline});
+    const double ratio = medians.at({target.row, target.ours}) / unit;
     target.ratio = target.bound == Bound::times_faster_than ? 1 / ratio : ratio;
   }
 }

@@ -11,6 +11,7 @@ struct Contender {
   Run run;
   Run before = [] {};
   Run after = [] {};  // checks the answers and the path taken, and throws if they are wrong
+  std::function<bool()> is_warm = [] { return true; };  // by the path that its last run took
 };
 
 /// A row's contenders take turns, so that a drift in the host's speed reaches them all. One that is timed
@@ -21,9 +22,9 @@ enum class Company { with_its_row, alone };
 void add_contender(const std::string& row, const std::string& name, std::function<Contender()> make,
                    Company company = Company::with_its_row);
 
-enum class Bound { times_faster_than, within_times_of };
+enum class Bound { times_faster_than, within_times_of, within_microseconds };
 
-/// A target that one contender's median has against another's.
+/// A target that one contender's median has against another's, or by itself.
 void add_target(const std::string& row, const std::string& ours, Bound bound, double factor,
                 const std::string& baseline);
 

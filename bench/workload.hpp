@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-enum class KernelName { tiny, stage_0, stage_1, stage_2, varying_short, varying_long, full, sweep, dot };
+enum class KernelName { tiny, mirrored, stage_0, stage_1, stage_2, varying_short, varying_long, full, sweep, dot };
 
 /// One launch, on one dataset.
 struct Job {
@@ -23,6 +23,7 @@ struct Workload {
   std::size_t datasets = 0;
   std::size_t elements = 0;
   std::vector<Job> jobs;
+  bool from_nvcc = false;  // abreast is given nvcc's build of `tiny`, not its source
 };
 
 using Datasets = std::span<unsigned* const>;
@@ -54,4 +55,6 @@ void cuda_memcpy(void* to, const void* from, std::size_t bytes);
 Run on_one_stream(std::vector<Job> jobs, Datasets data);
 Run on_a_stream_each(std::vector<Job> jobs, Datasets data);
 Run as_captured_graph(const std::vector<Job>& jobs, Datasets data);
+/// For `steps` launches of `tiny` on each dataset, whose salts count from 1.
+Run fused_by_hand(unsigned steps, unsigned block, Datasets data);
 Run with_cudastf(const Workload& workload, Datasets data);

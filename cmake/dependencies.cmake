@@ -71,7 +71,18 @@ endif()
 add_library(abreast_utf8 INTERFACE)
 target_include_directories(abreast_utf8 SYSTEM INTERFACE "${ABREAST_UTF8CPP_INCLUDE_DIR}")
 
-# Every distribution has these three, and their releases are not made to be built inside another project.
+# Every distribution has the rest, and their releases are not made to be built inside another project.
+add_library(abreast_unpacking INTERFACE)
+foreach(name lz4 zstd)
+  find_path(ABREAST_${name}_INCLUDE_DIR ${name}.h)
+  find_library(ABREAST_${name}_LIBRARY ${name})
+  if(NOT ABREAST_${name}_INCLUDE_DIR OR NOT ABREAST_${name}_LIBRARY)
+    message(FATAL_ERROR "${name} is not installed. Install it with\n  sudo apt-get install lib${name}-dev")
+  endif()
+  target_include_directories(abreast_unpacking SYSTEM INTERFACE "${ABREAST_${name}_INCLUDE_DIR}")
+  target_link_libraries(abreast_unpacking INTERFACE "${ABREAST_${name}_LIBRARY}")
+endforeach()
+
 find_package(ZLIB QUIET)
 find_package(SQLite3 3.36 QUIET)
 find_path(ABREAST_LIBDW_INCLUDE_DIR elfutils/libdwfl.h)

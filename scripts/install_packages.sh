@@ -5,7 +5,8 @@ set -euo pipefail
 case "${1:-}" in
   build)
     wanted=(g++ cmake ninja-build libfmt-dev libboost-context-dev libsimdjson-dev libcli11-dev libeigen3-dev libutfcpp-dev
-      libsqlite3-dev zlib1g-dev libdw-dev libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenmpi-dev openmpi-bin)
+      libsqlite3-dev zlib1g-dev libdw-dev liblz4-dev libzstd-dev
+      libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenmpi-dev openmpi-bin)
     has_python='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
     "${PYTHON:-python3}" -c "$has_python" 2>/dev/null || wanted+=(python3-dev python3-venv)
     ;;

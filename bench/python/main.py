@@ -1,4 +1,4 @@
-"""Usage: python main.py [cupy] [pycuda] [numba] [launch] [torch]
+"""Usage: python main.py [cupy] [pycuda] [numba] [launch] [torch] [input] [tables] [curand]
 
 Exits with 1 if a target is missed. A wrong answer, or work that takes another path than it should, is an error.
 """
@@ -10,6 +10,7 @@ from typing import Any
 
 import libraries
 import numpy as np
+import sweeps
 from libraries import DATASETS, SIZE, STEPS, Library
 from table import Contender, Table
 
@@ -26,7 +27,10 @@ def contender(
             ab.zero(array)
         ab.wait()
 
-    return Contender(name, run, reset, lambda: all((ab.array(each).numpy() == expected).all() for each in arrays), path)
+    def is_right() -> bool:
+        return all((ab.array(each).numpy() == expected).all() for each in arrays)
+
+    return Contender(name, run, reset, is_right, path, is_fused=path[0] != 0)
 
 
 def submit(kernel: ab.Kernel, arrays: list[Any]) -> None:
@@ -50,11 +54,11 @@ def tiny_kernels(table: Table, library: Library, speed: float, on_its_arrays: fl
     ]
     kernel = ab.kernel(library.kernel)
     launches = DATASETS * STEPS
-    kernels = {"": (kernel, (launches, 0, 1))}
-    if library.name == "PyCUDA":  # its kernel has no PTX to batch
-        kernels = {"": (kernel, (0, launches, 1)), ", from source": (ab.kernel(libraries.SOURCE), (launches, 0, 1))}
+    kernels, path = {"": kernel}, (launches, 0, 1)
+    if library.name == "PyCUDA":
+        kernels[", from source"] = ab.kernel(libraries.SOURCE)
     targets = {}
-    for origin, (each, path) in kernels.items():
+    for origin, each in kernels.items():
         for whose, arrays, least in (("our", ours, speed), ("its", library.arrays, on_its_arrays)):
             name = f"abreast scope, {whose} arrays{origin}"
             contenders.append(contender(name, functools.partial(in_scope, each, arrays), arrays, STEPS, path))
@@ -62,11 +66,13 @@ def tiny_kernels(table: Table, library: Library, speed: float, on_its_arrays: fl
     if library.name == "CuPy":
         with ab.record() as plan:
             submit(kernel, ours)
-        contenders.append(contender("abreast plan", lambda: plan.run().wait(), ours, STEPS, (launches, 0, 1)))
+        contenders.append(contender("abreast plan", lambda: plan.run().wait(), ours, STEPS, path))
         targets["abreast plan"] = 100
     table.time(row, contenders)
     for name, least in targets.items():
         table.expect(row, name, "a stream each", speed=least)
+    if library.name == "PyCUDA":
+        table.expect(row, "abreast scope, our arrays", "abreast scope, our arrays, from source", speed=1 / 1.1)
 
 
 def lone_launches(table: Table) -> None:
@@ -167,6 +173,9 @@ ROWS: dict[str, Callable[[Table], None]] = {
     "numba": lambda table: tiny_kernels(table, libraries.numba(), 10, 5),
     "launch": lone_launches,
     "torch": torch_models,
+    "input": sweeps.shared_input,
+    "tables": sweeps.tables,
+    "curand": sweeps.monte_carlo,
 }
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import abreast as ab
 
 WARM_UP_RUNS = 5
+MOST_WARM_UP_RUNS = 100
 TIMED_RUNS = 21
 
 
@@ -20,6 +21,18 @@ class Contender:
     reset: Callable[[], object]
     is_right: Callable[[], bool]
     path: tuple[int, int, int] = (0, 0, 0)  # abreast's batched launches, lone launches and graph replays
+    is_fused: bool = False  # its batched launches are
+
+    def warm_up(self) -> None:
+        warm_runs = 0
+        for _ in range(MOST_WARM_UP_RUNS):
+            self.reset()
+            before = ab.counters().fused_launches
+            self.run()
+            warm_runs = warm_runs + 1 if (ab.counters().fused_launches != before) == self.is_fused else 0
+            if warm_runs == WARM_UP_RUNS:
+                return
+            time.sleep(0.05)  # for a graph that is being built in the background
 
     def time_us(self) -> float:
         self.reset()
@@ -27,7 +40,7 @@ class Contender:
         self.run()
         elapsed = time.perf_counter() - start
         ran = ab.counters() - before
-        if (ran.batched_launches, ran.launches, ran.replays) != self.path:
+        if (ran.batched_launches, ran.launches, ran.replays) != self.path or bool(ran.fused_launches) != self.is_fused:
             raise RuntimeError(f"The benchmark is void: {self.name} took another path: {ran}")
         if not self.is_right():
             raise RuntimeError(f"The benchmark is void: {self.name} gave a wrong answer")
@@ -43,10 +56,7 @@ class Table:
 
     def time(self, row: str, contenders: list[Contender]) -> None:
         for contender in contenders:
-            for _ in range(WARM_UP_RUNS):
-                contender.reset()
-                contender.run()
-                time.sleep(0.1)  # for a graph that is being built in the background
+            contender.warm_up()
         times: list[list[float]] = [[] for _ in contenders]
         for _ in range(TIMED_RUNS):
             for contender, own in zip(contenders, times, strict=True):

@@ -16,10 +16,12 @@ Kernel Runtime::kernel(void (*function)(Parameters...), const KernelOptions& opt
     handle = nullptr;
     static_cast<void>(cudaGetLastError());  // or the program's next check would find it
   }
-  return adopt({handle, cudaGetErrorString(status), {detail::native_parameter<Parameters>()...}}, options);
+  detail::NativeKernel native{handle, cudaGetErrorString(status), {detail::native_parameter<Parameters>()...}};
+  native.host_function = reinterpret_cast<const void*>(function);
+  return adopt(native, options);
 }
 
-/// An ordinary `__global__` function, such as `scale<float>`. It has no PTX here, so it is never batched.
+/// An ordinary `__global__` function, such as `scale<float>`. Its PTX comes from the program's fatbin.
 template <class... Parameters>
 Kernel kernel(void (*function)(Parameters...), const KernelOptions& options = {}) {
   return Runtime().kernel(function, options);

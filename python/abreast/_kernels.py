@@ -1,20 +1,21 @@
-"""Loads kernels from text, from files, and from Numba, CuPy, PyCUDA and cuda.core."""
+"""Loads kernels from text, from files, and from Numba, CuPy, PyCUDA, Triton and cuda.core."""
 
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from . import _core, _pycuda, _versions
+from . import _core, _pycuda, _pycuda_sources, _versions
 from ._core import Kernel
 from ._errors import ArgumentError, CompileError
 from ._numba import NumbaKernel
 from ._numba_mlir import MlirKernel
 from ._readers import is_a
+from ._triton import TritonKernel
 
 # A runtime keeps its kernels for good, so their modules must stay loaded.
 _adopted: dict[int, object] = {}
@@ -34,7 +35,9 @@ class Options:
 def load(started: _core.Started, source: Any, name: str | None, options: Options) -> Kernel:
     kind: type = type(source)
     _versions.require_library_of(kind)
+    fatbin = b""
     if is_a(kind, "cuda.core", "ObjectCode"):
+        fatbin = _fatbin_in(source.code) if source.code_type == "fatbin" else b""
         source, name = _from_object_code(source, name)
     elif is_a(kind, "cupy", "RawModule") or is_a(kind, "pycuda.compiler", "CudaModule"):
         source, name = source.get_function(_required(name)), None
@@ -47,7 +50,11 @@ def load(started: _core.Started, source: Any, name: str | None, options: Options
 
     if name is not None or options.flags:
         raise ArgumentError("Another library's kernel has its own name and options. Give only reads.")
-    return _from_library(started, source, options.reads)
+    return _from_library(started, source, options.reads, fatbin)
+
+
+def _fatbin_in(code: bytes | str) -> bytes:
+    return Path(code).read_bytes() if isinstance(code, str) else bytes(code)
 
 
 def _required(name: str | None) -> str:
@@ -63,7 +70,7 @@ def _from_object_code(code: Any, name: str | None) -> tuple[object, str | None]:
     return code.code, symbol.decode() if isinstance(symbol, bytes) else symbol
 
 
-def _from_library(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
+def _from_library(started: _core.Started, kernel: Any, reads: list[int], fatbin: bytes) -> Kernel:
     kind = type(kernel)
     if is_a(kind, "cupy", "RawKernel"):
         loaded = _from_cupy(started, kernel, reads)
@@ -78,14 +85,19 @@ def _from_library(started: _core.Started, kernel: Any, reads: list[int]) -> Kern
     if is_a(kind, "pycuda.driver", "Function"):
         _require_gpu(started, "PyCUDA")
         handle = _pycuda.handle_of(kernel, started)
-        return _adopt(started, kernel, handle, reads, types=_prepared_types(vars(kernel).get("arg_format", "")))
+        types = _prepared_types(vars(kernel).get("arg_format", ""))
+        fatbin, why_no_fatbin = _pycuda_sources.fatbin_of(kernel)
+        return _adopt(started, kernel, handle, reads, types=types, fatbin=fatbin, why_no_fatbin=why_no_fatbin)
+    if is_a(kind, "triton.compiler", "CompiledKernel"):
+        _require_gpu(started, "Triton")
+        return cast("Kernel", TritonKernel(started, kernel, reads))
     if is_a(kind, "cuda.core", "Kernel"):
         _require_gpu(started, "cuda.core")
-        return _adopt(started, kernel, int(kernel.handle), reads, is_function=False)
+        return _adopt(started, kernel, int(kernel.handle), reads, is_function=False, fatbin=fatbin)
     raise ArgumentError(
         f"A kernel cannot be made from a {kind.__module__}.{kind.__qualname__}. Give CUDA C++ or PTX text, a path, a "
-        "function under Numba's cuda.jit, a cupy.RawKernel, a PyCUDA Function or a cuda.core Kernel. Run anything "
-        "else inside ab.task."
+        "function under Numba's cuda.jit, a cupy.RawKernel, a PyCUDA Function, a cuda.core Kernel, or what a "
+        "Triton function's warmup returns. Run anything else inside ab.task."
     )
 
 
@@ -102,10 +114,12 @@ def _adopt(
     *,
     is_function: bool = True,
     types: Sequence[tuple[str, int]] = (),
-    twin: Kernel | None = None,
+    our_build: Kernel | None = None,
+    fatbin: bytes = b"",
+    why_no_fatbin: str = "",
 ) -> Kernel:
     _adopted.setdefault(handle, kernel)
-    return started.adopt(handle, is_function, types, twin, reads)
+    return started.adopt(handle, is_function, types, our_build, fatbin, why_no_fatbin, reads)
 
 
 def _from_numba(adapter: type[NumbaKernel], started: _core.Started, dispatcher: Any, reads: list[int]) -> Kernel:
@@ -139,8 +153,9 @@ def _from_cupy(started: _core.Started, kernel: Any, reads: list[int]) -> Kernel:
     if ours is not None and not _core.uses_variables(ours):
         return ours
     _require_gpu(started, "a compiled file")
+    fatbin = _fatbin_in(str(kernel.file_path)) if str(kernel.file_path).endswith(".fatbin") else b""
     with cupy.cuda.Device(started.ordinal):
-        return _adopt(started, kernel, kernel.kernel.ptr, reads, twin=ours)
+        return _adopt(started, kernel, kernel.kernel.ptr, reads, our_build=ours, fatbin=fatbin)
 
 
 def _prepared_types(formats: str) -> list[tuple[str, int]]:

@@ -78,7 +78,7 @@ class Runtime:
         """Loads a kernel, to be launched as `kernel[grid, block](*args)`.
 
         Args:
-            source: CUDA C++ or PTX text, a path, or a kernel of Numba, CuPy, PyCUDA or cuda.core.
+            source: CUDA C++ or PTX text, a path, or a kernel of Numba, CuPy, PyCUDA, Triton or cuda.core.
             name: Needed where the source has several kernels, or a template: "scale<float>".
             options: NVRTC's, such as "-DN=4" or "--use_fast_math".
             reads: The arguments that are only read though not `const`, counted from 0.

@@ -50,16 +50,16 @@ Kernel load_file(const Started& started, const std::filesystem::path& file, cons
 }
 
 Kernel adopt(const Started& started, std::uintptr_t handle, bool is_function,
-             const std::vector<std::pair<std::string, std::uint32_t>>& types, const Kernel* twin,
-             const Numbers& reads) {
-  NativeKernel native{
-      .handle = reinterpret_cast<void*>(handle), .from_library = true, .is_function = is_function};
+             const std::vector<std::pair<std::string, std::uint32_t>>& types, const Kernel* our_build,
+             const nb::bytes& fatbin, std::string why_no_fatbin, const Numbers& reads) {
+  NativeKernel native{.handle = reinterpret_cast<void*>(handle), .why_none = std::move(why_no_fatbin), .from_library = true, .is_function = is_function,
+                      .fatbin = {fatbin.c_str(), fatbin.size()}};
   for (const auto& [name, size] : types) native.parameters.push_back({.element = element_named(name, size)});
   return wrapped(Call().run_slow([&] {
     started.core->check_alive();
     Modules& modules = started.core->modules();
     return modules.handle_to(
-        modules.adopt(native, twin != nullptr ? &Handles::loaded(*twin->loaded) : nullptr), reads);
+        modules.adopt(native, our_build != nullptr ? &Handles::loaded(*our_build->loaded) : nullptr), reads);
   }));
 }
 
@@ -139,6 +139,7 @@ void bind_counters(nb::module_& module) {
       .def_ro("launches", &Counters::launches, "Kernels launched on their own, in a graph or not.")
       .def_ro("batches", &Counters::batches, "Batches launched, in a graph or not.")
       .def_ro("batched_launches", &Counters::batched_launches, "The launches that those batches stood for.")
+      .def_ro("fused_launches", &Counters::fused_launches, "Those of them that were fused into chains.")
       .def_ro("replays", &Counters::replays, "Graphs launched.")
       .def_ro("graphs_built", &Counters::graphs_built)
       .def_ro("waits", &Counters::waits, "Waits of one lane for another, outside graphs.")
@@ -154,9 +155,9 @@ void bind_counters(nb::module_& module) {
       .def("__repr__", [](const ExplainedCounters& self) {
         return fmt::format(
             "Counters(tasks={}, launches={}, batches={}, batched_launches={}, replays={}, graphs_built={}, "
-            "waits={}{})",
+            "waits={}{}{})",
             self.tasks, self.launches, self.batches, self.batched_launches, self.replays, self.graphs_built,
-            self.waits, self.why_in_turn.empty() ? "" : fmt::format(", why_in_turn='{}'", self.why_in_turn));
+            self.waits, self.fused_launches == 0 ? "" : fmt::format(", fused_launches={}", self.fused_launches), self.why_in_turn.empty() ? "" : fmt::format(", why_in_turn='{}'", self.why_in_turn));
       });
 }
 
@@ -189,7 +190,7 @@ void bind_device(nb::module_& module) {
       .def("allocate", allocate, "shape"_a, "dtype"_a, "pinned"_a)
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("load_file", load_file, "file"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
-      .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "twin"_a.none(), "reads"_a)
+      .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "our_build"_a.none(), "fatbin"_a, "why_no_fatbin"_a, "reads"_a)
       .def(
           "wrap_numba",
           [](const Started& self, nb::object numba, std::string name, Numbers reads, bool takes_memrefs) {

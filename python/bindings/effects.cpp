@@ -18,29 +18,43 @@ std::string name_of(Use use) {
   return std::array{"unused", "read", "maybe written", "written"}[static_cast<std::size_t>(use)];
 }
 
-std::string use_of_parameter(const Effects& effects, const Parameter& parameter, std::size_t index) {
-  if (!parameter.is_address && parameter.kind != Parameter::Kind::pointer) return "value";
+// Nothing for one that holds no address.
+std::optional<Use> use_of_parameter(const Effects& effects, const Parameter& parameter, std::size_t index) {
+  if (!parameter.is_address && parameter.kind != Parameter::Kind::pointer) return std::nullopt;
   Use use = Use::none;
   for (const WordEffect& word : effects.words) {
     if (word.parameter == index && (word.is_address || !parameter.is_address)) use = std::max(use, word.use);
   }
-  return name_of(use);
+  return use;
 }
 
 }  // namespace
 
-std::optional<ShownEffects> shown_effects(const LoadedKernel& kernel) {
-  const KernelDescription& description = kernel.device->description;
-  if (!description.effects) return std::nullopt;
-  const Effects& effects = *description.effects;
-  ShownEffects shown{.elsewhere = name_of(effects.elsewhere), .is_partial = effects.is_partial};
-  for (const Parameter& parameter : description.signature.parameters)
-    shown.arguments.push_back(use_of_parameter(effects, parameter, shown.arguments.size()));
-  for (const Variable& variable : (kernel.twin != nullptr ? kernel.twin : kernel.module)->variables()) {
-    const auto found =
-        std::ranges::find(effects.variables, variable.description.symbol, &VariableEffect::symbol);
-    if (found != effects.variables.end()) shown.variables[variable.description.name] = name_of(found->use);
+std::optional<ShownEffects> shown_effects(std::span<const LoadedKernel* const> builds) {
+  if (builds.empty()) return std::nullopt;
+  ShownEffects shown;
+  std::vector<std::optional<Use>> arguments;
+  Use elsewhere = Use::none;
+  for (const LoadedKernel* kernel : builds) {
+    const KernelDescription& description = kernel->device->description;
+    if (!description.effects) return std::nullopt;
+    const Effects& effects = *description.effects;
+    elsewhere = std::max(elsewhere, effects.elsewhere);
+    shown.is_partial = shown.is_partial || effects.is_partial;
+    for (std::size_t index = 0; index < description.signature.parameters.size(); ++index) {
+      const std::size_t number = kernel->own_signature ? kernel->argument_of_parameter[index] : index;
+      arguments.resize(std::max(arguments.size(), number + 1));
+      arguments[number] =
+          std::max(arguments[number], use_of_parameter(effects, description.signature.parameters[index], index));
+    }
+    for (const Variable& variable : kernel->module->variables()) {
+      const auto found =
+          std::ranges::find(effects.variables, variable.description.symbol, &VariableEffect::symbol);
+      if (found != effects.variables.end()) shown.variables[variable.description.name] = name_of(found->use);
+    }
   }
+  for (const std::optional<Use> use : arguments) shown.arguments.push_back(use ? name_of(*use) : "value");
+  shown.elsewhere = name_of(elsewhere);
   return shown;
 }
 

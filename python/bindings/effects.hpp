@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct ShownEffects {
   bool is_partial = false;
 };
 
-/// Nothing for a kernel with no PTX.
-std::optional<ShownEffects> shown_effects(const LoadedKernel& kernel);
+/// For a Numba kernel, the most that any of its builds does. Nothing where there is no build, or no PTX.
+std::optional<ShownEffects> shown_effects(std::span<const LoadedKernel* const> builds);
 
 }  // namespace abreast::python

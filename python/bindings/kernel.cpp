@@ -105,7 +105,7 @@ Array symbol(const Kernel& kernel, std::string_view name, nb::handle dtype) {
   const LoadedKernel& loaded = Handles::loaded(loaded_or_refuse(kernel));
   const View bytes = variable_of(loaded, name);
   const auto own_type = [&] {
-    const Module& module = loaded.twin != nullptr ? *loaded.twin : *loaded.module;
+    const Module& module = loaded.our_build != nullptr ? *loaded.our_build : *loaded.module;
     const Element element = Call().run_slow([&] { return module.type_of(std::string(name)); });
     if (element.scalar == Scalar::pointer) return nb::str("uint64");
     return nb::str(element.scalar == Scalar::other ? "uint8" : element_name(element).c_str());
@@ -120,6 +120,16 @@ std::string why_not_batched(const Kernel& kernel) {
   if (kernel.cooperative) return "is launched cooperatively, as its library asks";
   if (kernel.loaded) return kernel.loaded->why_not_batched();
   return nb::cast<std::string>(kernel.numba.attr("why_not_batched"));
+}
+
+std::optional<ShownEffects> effects_of(const Kernel& kernel) {
+  std::vector<const LoadedKernel*> builds;
+  if (kernel.loaded) builds.push_back(&Handles::loaded(*kernel.loaded));
+  for (const auto& [types, build] : kernel.by_types) {
+    if (!build) return std::nullopt;
+    builds.push_back(&Handles::loaded(*build));
+  }
+  return shown_effects(builds);
 }
 
 std::string_view use_of(const Kernel& kernel, std::size_t index) {
@@ -219,12 +229,8 @@ void bind_kernels(nb::module_& module) {
           "device", [](const Kernel& self) { return self.core->info().id; }, R"("cuda:0" or "cpu".)")
       .def_prop_ro("why_not_batched", why_not_batched,
                    "Empty where its launches can be batched; else the reason that they cannot.")
-      .def_prop_ro(
-          "effects",
-          [](const Kernel& self) {
-            return self.loaded ? shown_effects(Handles::loaded(*self.loaded)) : std::nullopt;
-          },
-          "What its PTX shows that it reads and writes. None where there is no PTX, and for a Numba kernel.")
+      .def_prop_ro("effects", effects_of,
+          "What its PTX shows that it reads and writes. None where there is no PTX, and until a Numba kernel's first launch.")
       .def("symbol", symbol, "name"_a, "dtype"_a = nb::none(),
            nb::sig("def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array"),
            "A `__constant__` or `__device__` variable of its module, as a flat array.\n\n"

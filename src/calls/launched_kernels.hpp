@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "cuda/modules.hpp"
+#include "cuda/cuda_kernel.hpp"
 
 namespace abreast::detail::calls {
 

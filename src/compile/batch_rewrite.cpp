@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "compile/batch_rules.hpp"
+#include "compile/variable_links.hpp"
 
 namespace abreast::detail::ptx {
 namespace {
@@ -92,36 +93,6 @@ std::string prologue_for(const Function& kernel, const BatchLayout& layout) {
   return text;
 }
 
-/// Changes to a text, which must not overlap.
-class Edits {
- public:
-  void replace(Tokens tokens, std::string text) {
-    edits_.push_back({tokens.front().begin(), tokens.back().end(), std::move(text)});
-  }
-  void insert_after(const Token& token, std::string text) {
-    edits_.push_back({token.end(), token.end(), std::move(text)});
-  }
-
-  std::string apply(std::string_view original) {
-    std::ranges::stable_sort(edits_, {}, [](const Edit& edit) { return std::pair(edit.begin, edit.end); });
-    std::string result;
-    const char* copied = original.data();
-    for (const Edit& edit : edits_) {
-      result.append(copied, edit.begin).append(edit.text);
-      copied = edit.end;
-    }
-    return result.append(copied, original.data() + original.size());
-  }
-
- private:
-  struct Edit {
-    const char* begin;
-    const char* end;
-    std::string text;
-  };
-  std::vector<Edit> edits_;
-};
-
 /// The device functions that read the grid or call one that does, and the registers that they are all passed.
 struct GridReaders {
   std::unordered_set<std::string_view> functions;
@@ -181,15 +152,18 @@ void rewrite_body(Edits& edits, const Function& function, const GridReaders& rea
       if (is_grid_register(token)) edits.replace({&token, 2}, grid_register(&token));
       const auto parameter = std::ranges::find(function.parameters, token.text, &KernelParameter::name);
       if (parameter == function.parameters.end()) continue;
-      edits.replace({&token, 1},
+      edits.replace(token,
                     parameter_register(static_cast<std::size_t>(parameter - function.parameters.begin())));
     }
   }
 }
 
-void drop_unreached_variables(Edits& edits, const Module& module, const Reach& reach) {
+void keep_private_variables(Edits& edits, const Module& module, const Reach& reach, const VariableLinks& links) {
   std::unordered_set<const Token*> settled;  // by declaration, since one may hold several variables
-  for (const Variable* variable : reach.variables) settled.insert(variable->whole.data());
+  for (const Variable* variable : reach.variables) {
+    if (!links.is_linked(variable->name) && settled.insert(variable->whole.data()).second)
+      links.rewrite(edits, *variable);
+  }
   for (const Variable& variable : module.variables) {
     if (!variable.in_function && settled.insert(variable.whole.data()).second)
       edits.replace(variable.whole, "");
@@ -212,8 +186,10 @@ std::string rewrite_for_batching(const Module& module, const Reach& reach, const
   const Function& kernel = *reach.functions.front();
   const GridReaders readers = find_grid_readers(reach);
   const std::unordered_set<const Function*> reached(reach.functions.begin(), reach.functions.end());
+  const VariableLinks links(reach);
   Edits edits;
-  drop_unreached_variables(edits, module, reach);
+  edits.insert_after(*module.address_size, declare_links(links.size()));
+  keep_private_variables(edits, module, reach, links);
   for (const Function& function : module.functions) {
     const std::string_view name = function.name->text;
     if (&function == &kernel) {
@@ -227,6 +203,7 @@ std::string rewrite_for_batching(const Module& module, const Reach& reach, const
       add_grid_parameters(edits, function, readers);
     }
     rewrite_body(edits, function, readers);
+    links.rewrite(edits, function, true);
   }
   return edits.apply(module.text);
 }

@@ -7,6 +7,7 @@
 
 #include "compile/batch_table.hpp"
 #include "compile/type_names.hpp"
+#include "compile/variable_links.hpp"
 
 namespace abreast::detail::ptx {
 namespace {
@@ -97,24 +98,28 @@ Obstacle check_register(Tokens rest, const LocalNames& locals) {
   return fmt::format("reads the special register {}", name);
 }
 
-// The rewrite puts a register that holds a parameter's address in place of its name. These uses allow that.
-bool takes_address_as_register(const Statement& statement, std::size_t at) {
-  const bool in_parameter_space =
-      contains(statement.modifiers, ".param") || contains(statement.modifiers, ".param::entry");
-  if (statement.opcode == "ld") {
+// The rewrite puts a register that holds an address in place of a parameter's or a variable's name. These
+// uses allow that. One that names no space would need a generic address.
+bool takes_address_as_register(const Statement& statement, std::size_t at, std::string_view spaces) {
+  const bool names_its_space =
+      std::ranges::any_of(statement.modifiers, [&](const Token& each) { return is_one_of(each.text, spaces); });
+  if (at > 0 && statement.operands[at - 1] == "[") {
     // After the name comes "]" or an offset. PTX also has name[index], which counts in elements.
     const bool indexed = at + 1 < statement.operands.size() && statement.operands[at + 1] == "[";
-    return in_parameter_space && at > 0 && statement.operands[at - 1] == "[" && !indexed;
+    return names_its_space && !indexed;
   }
   if (at != 2 || statement.operands.size() != 3 || statement.modifiers.empty()) return false;
   if (!is_one_of(statement.modifiers.back().text, ".b64 .u64 .s64")) return false;
   return statement.opcode == "mov" ||
-         (statement.opcode == "cvta" && in_parameter_space && !contains(statement.modifiers, ".to"));
+         (statement.opcode == "cvta" && names_its_space && !contains(statement.modifiers, ".to"));
 }
 
 Obstacle check_statement(const Module& module, const Function& function, const Statement& statement,
-                         const LocalNames& locals) {
+                         const LocalNames& locals, const VariableLinks& links) {
   if (auto obstacle = check_opcode(statement)) return obstacle;
+  if (links.moves_constants() && contains(statement.modifiers, ".const") &&
+      (!is_one_of(statement.opcode, "ld cvta") || contains(statement.modifiers, ".to")))
+    return "asks whether an address is in constant memory";
   const Token* callee = nullptr;
   if (statement.opcode == "call") {
     const Call call = parse_call(statement);
@@ -127,9 +132,15 @@ Obstacle check_statement(const Module& module, const Function& function, const S
   for (std::size_t at = 0; at < statement.operands.size(); ++at) {
     const Token& token = statement.operands[at];
     if (token.kind != Token::Kind::name || &token == callee) continue;
-    if (function.is_kernel && contains(function.parameter_list, token.text)) {
-      if (takes_address_as_register(statement, at)) continue;
+    if (function.is_kernel && contains(function.parameter_list, token.text) && !links.is_linked(token.text)) {
+      if (takes_address_as_register(statement, at, ".param .param::entry")) continue;
       return fmt::format("uses its parameter {} in a {} that cannot be redirected", token.text,
+                         statement.opcode);
+    }
+    if (const Variable* variable = module.variable(token.text);
+        variable && links.moves(*variable) &&
+        (locals.has(token.text) || !takes_address_as_register(statement, at, variable->space))) {
+      return fmt::format("uses the variable {} in a {} that cannot be redirected", source_name(token.text),
                          statement.opcode);
     }
     if (token.text.starts_with('%')) {
@@ -144,7 +155,7 @@ Obstacle check_statement(const Module& module, const Function& function, const S
   return std::nullopt;
 }
 
-Obstacle check_body(const Module& module, const Function& function) {
+Obstacle check_body(const Module& module, const Function& function, const VariableLinks& links) {
   LocalNames locals;
   for (const Statement& statement : function.statements) {
     if (statement.is_declaration()) locals.add(statement.operands);
@@ -155,7 +166,7 @@ Obstacle check_body(const Module& module, const Function& function) {
   }
   locals.add(function.heading);
   for (const Statement& statement : function.statements) {
-    if (auto obstacle = check_statement(module, function, statement, locals)) return obstacle;
+    if (auto obstacle = check_statement(module, function, statement, locals, links)) return obstacle;
   }
   return std::nullopt;
 }
@@ -181,13 +192,17 @@ Obstacle check_heading(const Function& function) {
   return std::nullopt;
 }
 
-Obstacle check_variable(const Module& module, const Variable& variable) {
+Obstacle check_variable(const Module& module, const Variable& variable, const VariableLinks& links) {
   for (const Token& token : variable.whole) {
     if (is_one_of(token.text, ".tex .texref .surfref .samplerref")) return uses_textures;
   }
-  // The twin is a module of its own, so it would have a second copy.
-  if (holds_state(variable)) return fmt::format("uses the module variable {}", source_name(variable.name));
+  const bool is_linked = links.is_linked(variable.name);
   for (const Token& token : variable.whole) {
+    // The original's variables may point to each other, unless by an address in its constant bank.
+    const Variable* other = token.kind == Token::Kind::name ? module.variable(token.text) : nullptr;
+    if (other && other->whole.data() != variable.whole.data() && links.moves(*other) &&
+        (!is_linked || (other->space == ".const" && (&token)[-1] != "(")))
+      return fmt::format("has a table with the address of the variable {}", source_name(other->name));
     if (const Function* named = module.function(token.text)) {
       return fmt::format("takes the address of the function {}", function_name(*named));
     }
@@ -196,7 +211,7 @@ Obstacle check_variable(const Module& module, const Variable& variable) {
 }
 
 Obstacle check_module(const Module& module) {
-  if (!module.has_64_bit_addresses) return "has 32-bit addresses";
+  if (!module.has_64_bit_addresses()) return "has 32-bit addresses";
   if (contains(module.target, "debug")) return "was compiled for debugging (-G)";
   if (mentions(module.text, batch_prefix)) return fmt::format("has a name that starts with {}", batch_prefix);
   if (module.unknown.empty()) return std::nullopt;
@@ -211,11 +226,12 @@ std::optional<std::string> obstacle_to_batching(const Module& module, const Reac
   for (const Function* function : reach.functions) {
     if (auto obstacle = check_heading(*function)) return obstacle;
   }
+  const VariableLinks links(reach);
   for (const Variable* variable : reach.variables) {
-    if (auto obstacle = check_variable(module, *variable)) return obstacle;
+    if (auto obstacle = check_variable(module, *variable, links)) return obstacle;
   }
   for (const Function* function : reach.functions) {
-    if (auto obstacle = check_body(module, *function)) return obstacle;
+    if (auto obstacle = check_body(module, *function, links)) return obstacle;
   }
   return std::nullopt;
 }

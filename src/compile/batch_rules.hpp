@@ -7,7 +7,7 @@
 
 namespace abreast::detail::ptx {
 
-/// Starts every name that the rewrite adds, after a % or $.
+/// Starts every name that a rewrite adds, after a % or $.
 inline constexpr std::string_view batch_prefix = "abreast_batch_";
 
 /// Why a kernel must run alone, worded to follow "it"; nothing where the rewrite understands all it reaches.

@@ -8,6 +8,8 @@
 #include "compile/assembler.hpp"
 #include "compile/batch_rewrite.hpp"
 #include "compile/batch_rules.hpp"
+#include "compile/fusion_rewrite.hpp"
+#include "compile/fusion_rules.hpp"
 #include "compile/options.hpp"
 #include "compile/ptx_versions.hpp"
 #include "compile/signatures.hpp"
@@ -164,6 +166,14 @@ CompiledModule compile_module(const Source& source, std::span<const std::string>
   return (is_ptx(cleaned.text) ? from_ptx : from_cuda)(cleaned, options, instantiations, target, cache);
 }
 
+CompiledModule read_ptx(std::string text, std::string_view assembler_options) {
+  CompiledModule module;
+  module.ptx = std::move(text);
+  module.link_options = read_assembler_options(assembler_options);
+  describe(ptx::Module(module.ptx), module);
+  return module;
+}
+
 Element variable_type(const Source& source, const std::string& name, Target target, const DiskCache& cache) {
   const Source cleaned = cleaned_copy(source);
   if (is_ptx(cleaned.text)) return {};
@@ -220,10 +230,24 @@ std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& m
     return Unbatchable{"has a twin that did not assemble: " +
                        assembly.log.substr(0, assembly.log.find('\n'))};
   }
-  return BatchedKernel{std::move(assembly.cubin), std::string(symbol), layout};
+  Fusability fusability = ptx::fusability_of(reach);
+  std::ranges::copy_if(module.link_options, std::back_inserter(fusability.assembler_options),
+                       [](const std::string& option) { return option.starts_with("-Xptxas"); });
+  return BatchedKernel{std::move(assembly.cubin), std::string(symbol), layout, std::move(fusability)};
 } catch (const Error& error) {
   // The kernel itself still runs.
   return Unbatchable{fmt::format("could not be rewritten: {}", error.what())};
+}
+
+std::string compile_fused(const Fusion& fusion, std::span<const CompiledModule* const> modules, Target target,
+                          const DiskCache& cache) {
+  std::vector<std::string_view> texts;
+  for (const CompiledModule* module : modules) texts.push_back(module->ptx);
+  Assembly assembly =
+      assemble_with_fewer_registers(ptx::rewrite_for_fusion(fusion, texts), "fused.ptx",
+                                    fusion.stages().front().kernel->fusability.assembler_options, target, cache);
+  if (assembly.outcome != Assembly::Outcome::assembled) throw CompileError(assembly.log.substr(0, assembly.log.find('\n')));
+  return std::move(assembly.cubin);
 }
 
 }  // namespace abreast::detail

@@ -8,6 +8,7 @@
 #include "abreast/source.hpp"
 #include "compile/batch_table.hpp"
 #include "compile/disk_cache.hpp"
+#include "program/fusion.hpp"
 #include "program/signature.hpp"
 
 namespace abreast::detail {
@@ -30,10 +31,11 @@ struct BatchedKernel {
   std::string image;
   std::string symbol;
   BatchLayout layout;
+  Fusability fusability;
 };
 
 struct Unbatchable {
-  std::string reason;  // completes "not batched: it ...", as in "uses the module variable weights"
+  std::string reason;  // completes "not batched: it ...", as in "synchronises its whole grid"
 };
 
 /// A source file's bytes as UTF-8, with no byte-order mark and with Unix's line ends.
@@ -47,6 +49,9 @@ bool is_ptx(std::string_view text);
 CompiledModule compile_module(const Source& source, std::span<const std::string> instantiations,
                               Target target, const DiskCache& cache);
 
+/// For PTX that something else has assembled, with those options for ptxas. It has no image.
+CompiledModule read_ptx(std::string text, std::string_view assembler_options);
+
 /// The type of a module variable, as a pointer to it would give it. Unknown in PTX.
 Element variable_type(const Source& source, const std::string& name, Target target, const DiskCache& cache);
 
@@ -57,5 +62,9 @@ void add_effects(const CompiledModule& module, KernelDescription& kernel);
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
                                                          std::string_view symbol, Target target,
                                                          const DiskCache& cache);
+
+/// Its image, with the module of each stage. Throws CompileError, or DeviceError. Thread-safe.
+std::string compile_fused(const Fusion& fusion, std::span<const CompiledModule* const> modules, Target target,
+                          const DiskCache& cache);
 
 }  // namespace abreast::detail

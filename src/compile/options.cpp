@@ -4,6 +4,7 @@
 
 #include "abreast/error.hpp"
 #include "ptx/tokens.hpp"
+#include "system/programs.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -50,6 +51,21 @@ void note(const Option& option, Options& options) {
 }
 
 }  // namespace
+
+// Those that can change a kernel's results or its largest block.
+std::vector<std::string> read_assembler_options(std::string_view text) {
+  std::vector<std::string> words = split_text(std::string(text), ' ');
+  std::vector<std::string> link;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    Option option = split(words[at]);
+    if (option.value.empty() && at + 1 < words.size()) option.value = words[at + 1];
+    if (option.name == "maxrregcount") link.push_back("-maxrregcount=" + option.value);
+    if (option.name == "fmad" && option.value == "false") link.emplace_back("-Xptxas=--fmad=false");
+    if (option.name == "O0" || (is_one_of(option.name, "O opt-level") && option.value == "0"))
+      link.emplace_back("-Xptxas=-O0");
+  }
+  return link;
+}
 
 Options read_options(std::span<const std::string> given) {
   Options options;

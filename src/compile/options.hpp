@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace abreast::detail {
@@ -19,5 +20,8 @@ struct Options {
 
 /// Throws CompileError for an option that leaves no PTX.
 Options read_options(std::span<const std::string> given);
+
+/// From ptxas's command line, to nvJitLink's spelling.
+std::vector<std::string> read_assembler_options(std::string_view text);
 
 }  // namespace abreast::detail

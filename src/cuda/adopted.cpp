@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <exception>
 #include <vector>
 
 #include "compile/type_names.hpp"
-#include "cuda/modules.hpp"
 
 namespace abreast::detail::cuda {
 namespace {
@@ -59,7 +59,8 @@ Parameter from_symbol(const std::string& type, std::uint32_t size) {
 
 class AdoptedKernel final : public Module {
  public:
-  AdoptedKernel(const Context& context, const NativeKernel& native) : context_(context) {
+  AdoptedKernel(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code, const NativeKernel& native)
+      : context_(context), rewriter_(rewriter) {
     if (native.handle == nullptr) {
       throw ArgumentError(
           fmt::format("The CUDA runtime does not know this function as a kernel: {}. Pass a __global__ "
@@ -73,33 +74,65 @@ class AdoptedKernel final : public Module {
                     "loading a compiled kernel");
     }
     set_function(kernel_, context, function);
-    if (native.description != nullptr) {
-      kernel_.description = *native.description;
-      kernel_.unbatchable = "shares variables with its library's module";
-      return;
+    if (native.built_here != nullptr) {
+      kernel_.description = native.built_here->description;
+    } else {
+      describe(native);
     }
-    kernel_.unbatchable = native.from_library ? "has no PTX here: give abreast::kernel its source"
-                                              : "has no PTX here: embed its file with abreast_embed_kernels";
-    describe(native);
+    const auto architecture = static_cast<int>(attribute(context, function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
+    auto [code, why_none] = foreign_code.find(native, kernel_.description.symbol, architecture);
+    kernel_.unbatchable = code ? "differs from the PTX that was found for it" : why_none;
+    if (!code || (native.built_here == nullptr && !learn_from(*code))) return;
+    kernel_.code = std::move(code);
+    for (const VariableDescription& each : kernel_.code->variables) {
+      if (std::ranges::count(kernel_.description.variables, each.symbol) != 0)
+        variables_.push_back(variable_in(context, module(), each));
+    }
   }
 
   std::span<const KernelDescription> kernels() const override { return {&kernel_.description, 1}; }
-  std::span<const Variable> variables() const override { return {}; }
-  DeviceKernel& load(std::size_t /*kernel*/, bool /*for_batching*/) override { return kernel_; }
+  std::span<const Variable> variables() const override { return variables_; }
+
+  DeviceKernel& load(std::size_t /*kernel*/, bool for_batching) override {
+    if (!kernel_.code) return kernel_;
+    const Context::Current current(context_);
+    kernel_.unbatchable = batching_is_off;
+    if (for_batching) rewriter_.add_twin(kernel_, variables_);
+    return kernel_;
+  }
 
   std::optional<Variable> look_up(const std::string& symbol) const override {
     const Context::Current current(context_);
-    CUmodule module = nullptr;
-    context_.check(context_.driver.cuFuncGetModule(&module, kernel_.function), "finding a kernel's module");
-    CUdeviceptr address = 0;
-    std::size_t size = 0;
-    const CUresult status = context_.driver.cuModuleGetGlobal(&address, &size, module, symbol.c_str());
-    if (status == CUDA_ERROR_NOT_FOUND) return std::nullopt;
-    context_.check(status, "finding the variable " + symbol);
-    return Variable{{symbol, symbol}, reinterpret_cast<void*>(address), size};
+    const Variable found = variable_in(context_, module(), {symbol, symbol});
+    return found.address != nullptr ? std::optional(found) : std::nullopt;
   }
 
  private:
+  CUmodule module() const {
+    CUmodule own = nullptr;
+    context_.check(context_.driver.cuFuncGetModule(&own, kernel_.function), "finding a kernel's module");
+    return own;
+  }
+
+  // False where the PTX cannot be this kernel's.
+  bool learn_from(const CompiledModule& code) {
+    KernelDescription& own = kernel_.description;
+    const auto read = std::ranges::find(code.kernels, own.symbol, &KernelDescription::symbol);
+    const auto place = [](const Parameter& each) { return std::pair(each.offset, each.size); };
+    if (read == code.kernels.end() ||
+        !std::ranges::equal(own.signature.parameters, read->signature.parameters, {}, place, place))
+      return false;
+    for (std::size_t index = 0; Parameter& parameter : own.signature.parameters) {
+      const Parameter& typed = read->signature.parameters[index++];
+      // A struct may be given as any value of its size.
+      if (parameter.kind == Parameter::Kind::untyped && typed.kind != Parameter::Kind::structure) parameter = typed;
+    }
+    own.variables = read->variables;
+    own.synchronises_grid = read->synchronises_grid;
+    add_effects(code, own);
+    return true;
+  }
+
   struct Place {
     std::size_t offset = 0;
     std::size_t size = 0;
@@ -157,13 +190,15 @@ class AdoptedKernel final : public Module {
   }
 
   const Context& context_;
+  const Rewriter& rewriter_;
   CudaKernel kernel_;
+  std::vector<Variable> variables_;
 };
 
 }  // namespace
 
-std::unique_ptr<Module> adopt_native(const Context& context, const NativeKernel& native) {
-  return std::make_unique<AdoptedKernel>(context, native);
+std::unique_ptr<Module> adopt_native(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code, const NativeKernel& native) {
+  return std::make_unique<AdoptedKernel>(context, rewriter, foreign_code, native);
 }
 
 CUfunction function_launched(const Driver& driver, Stream stream, const std::function<bool()>& launch) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/modules.hpp"
+#include "cuda/cuda_kernel.hpp"
 #include "program/step.hpp"
 
 namespace abreast::detail::cuda {

@@ -23,11 +23,12 @@ class CudaDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   std::unique_ptr<Module> load(const Source& source, std::span<const std::string> instantiations) override {
-    return load_module(context_, source, instantiations, cache_);
+    return load_module(context_, rewriter_, source, instantiations, cache_);
   }
   std::unique_ptr<Module> adopt(const NativeKernel& kernel) override {
-    return adopt_native(context_, kernel);
+    return adopt_native(context_, rewriter_, foreign_code_, kernel);
   }
+  std::shared_future<void> compile(const Fusion& fusion) override { return rewriter_.compile(fusion); }
 
   Buffer allocate(std::size_t bytes, Memory memory) override { return memory_.allocate(bytes, memory); }
   std::optional<Allocation> allocation_at(const void* address) override {
@@ -41,7 +42,7 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Graph> prepare(const Program& program) override {
-    return std::make_unique<CudaGraph>(context_, shares_, program);
+    return std::make_unique<CudaGraph>(context_, shares_, rewriter_, program);
   }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) override {
     return std::make_unique<CudaGraph>(context_, shares_, capture_streams_.take(share), queue);
@@ -100,6 +101,8 @@ class CudaDevice final : public Device {
   PinnedPool pinned_{context_};
   DeviceMemory memory_{context_, pinned_};
   Transfers transfers_{context_, pinned_};
+  Rewriter rewriter_{context_, transfers_, cache_};
+  ForeignCode foreign_code_;
   ForeignStreams foreign_{context_};
   ForeignCaptures foreign_captures_{context_, foreign_};
   LegacyBridge legacy_bridge_{context_, blocking_streams};

@@ -26,8 +26,8 @@ CUDA_MEMSET_NODE_PARAMS shape_of(const Fill& fill) {
 }  // namespace
 
 // Nodes are added directly, not captured: it needs no streams, and gives the handles that updates need.
-CudaGraph::CudaGraph(const Context& context, Shares& shares, const Program& program)
-    : context_(context), shares_(shares) {
+CudaGraph::CudaGraph(const Context& context, Shares& shares, Rewriter& rewriter, const Program& program)
+    : context_(context), shares_(shares), rewriter_(&rewriter) {
   const Context::Current current(context);
   CUgraph graph = nullptr;
   context.check(context.driver.cuGraphCreate(&graph, 0), "creating a graph");
@@ -138,7 +138,7 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
                  },
                  [&](const auto& /*launch or batch*/) {
                    const Shares::Current on(shares_, share);
-                   add(driver.cuGraphAddKernelNode, &launch_.describe(work));
+                   add(driver.cuGraphAddKernelNode, &describe(work));
                  },
              },
              work);
@@ -154,6 +154,12 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
                      "setting a launch's attribute");
   }
   return node;
+}
+
+const CUDA_KERNEL_NODE_PARAMS& CudaGraph::describe(const Work& work) {
+  const auto* batch = std::get_if<Batch>(&work);
+  if (batch == nullptr || batch->fusion == nullptr) return launch_.describe(work);
+  return launch_.describe_fused(*batch, rewriter_->function_of(*batch->fusion));
 }
 
 void CudaGraph::refuse_allocations() const {
@@ -191,7 +197,7 @@ void CudaGraph::update(std::size_t step, const Work& work) {
     return set(driver.cuGraphExecMemcpyNodeSetParams, shape_of(*copy), context_.handle());
   if (const auto* fill = std::get_if<Fill>(&work))
     return set(driver.cuGraphExecMemsetNodeSetParams, shape_of(*fill), context_.handle());
-  set(driver.cuGraphExecKernelNodeSetParams, launch_.describe(work));
+  set(driver.cuGraphExecKernelNodeSetParams, describe(work));
 }
 
 }  // namespace abreast::detail::cuda

@@ -9,7 +9,7 @@
 
 #include "cuda/context.hpp"
 #include "cuda/kernel_launch.hpp"
-#include "cuda/modules.hpp"
+#include "cuda/rewriter.hpp"
 #include "cuda/shares.hpp"
 #include "device/device.hpp"
 
@@ -32,7 +32,7 @@ class CaptureStreams {
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(const Context& context, Shares& shares, const Program& program);
+  CudaGraph(const Context& context, Shares& shares, Rewriter& rewriter, const Program& program);
 
   /// Captures what `queue` puts on its stream.
   CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
@@ -46,11 +46,13 @@ class CudaGraph final : public Graph {
 
  private:
   CUgraphNode add_node(const Work& work, Share share, std::span<const CUgraphNode> after);
+  const CUDA_KERNEL_NODE_PARAMS& describe(const Work& work);
   void refuse_allocations() const;
   void instantiate();
 
   const Context& context_;
   Shares& shares_;
+  Rewriter* rewriter_ = nullptr;
   bool has_large_copy_ = false;
   std::shared_ptr<CUstream_st> captured_on_;
   OwnedModule loop_module_;

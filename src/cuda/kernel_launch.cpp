@@ -28,13 +28,25 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const Work& work) {
     grid = table.finish();
     parameters_.push_back(table_.data());
   }
+  return in_shape(grid, first.block);
+}
 
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe_fused(const Batch& batch, CUfunction function) {
+  fused_table_.resize(FusedLayout::table_size);
+  batch.fusion->fill(fused_table_, batch.members, batch.chain_sizes);
+  parameters_.assign(1, fused_table_.data());
+  node_.func = function;
+  node_.sharedMemBytes = std::ranges::max(batch.members, {}, &Launch::shared_bytes)->shared_bytes;
+  return in_shape(batch.chain_sizes.size(), batch.fusion->block());
+}
+
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::in_shape(Dim3 grid, Dim3 block) {
   node_.gridDimX = grid.x;
   node_.gridDimY = grid.y;
   node_.gridDimZ = grid.z;
-  node_.blockDimX = first.block.x;
-  node_.blockDimY = first.block.y;
-  node_.blockDimZ = first.block.z;
+  node_.blockDimX = block.x;
+  node_.blockDimY = block.y;
+  node_.blockDimZ = block.z;
   node_.kernelParams = parameters_.empty() ? nullptr : parameters_.data();
   return node_;
 }

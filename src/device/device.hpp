@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -87,14 +88,16 @@ class Device {
   // Any thread may call these at any time.
   virtual const DeviceInfo& info() const = 0;
   virtual std::unique_ptr<Module> load(const Source& source, std::span<const std::string> instantiations) = 0;
-  virtual std::unique_ptr<Module> adopt(const NativeKernel& kernel) = 0;
+  virtual std::unique_ptr<Module> adopt(const NativeKernel& kernel) = 0;  // but one at a time
+  /// Starts to compile it in the background. A device whose kernels cannot be fused is never asked.
+  virtual std::shared_future<void> compile(const Fusion& /*fusion*/) { return {}; }
   virtual Buffer allocate(std::size_t bytes, Memory memory) = 0;
   /// Nothing where kernels cannot reach the address.
   virtual std::optional<Allocation> allocation_at(const void* address) = 0;
   /// Copies between ordinary host memory and `Memory::device`, at once and on no lane.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
-  /// The program has been placed.
+  /// The program has been placed, and its fusions have been compiled.
   virtual std::unique_ptr<Graph> prepare(const Program& program) = 0;
   /// Runs `body`, as it was prepared, until the flag is true after a turn or no turn is left. Null where it
   /// cannot.

@@ -17,6 +17,7 @@ struct Settings {
   bool serial = false;
   Batching batching = Batching::automatic;
   bool print_schedules = false;
+  Fusing fusing = Fusing::never;
 };
 
 [[noreturn]] void throw_forked();

@@ -47,6 +47,7 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
 
   if (wave_.back()->priority != Priority::urgent) progress_.poll_all();
   CostModel model{engine_.info.sms, engine_.settings.batching, pools.reserved()};
+  model.fusing = engine_.settings.fusing;
   build_program();
   if (&tasks == &graph_.window && issue_as_graph(model)) return;
 
@@ -131,7 +132,7 @@ bool Issuer::issue_as_graph(const CostModel& model) {
   send(step, wave_, entry->graph.get());
   if (engine_.settings.print_schedules) {
     fmt::print(stderr, "abreast: {} tasks in {} steps\n  lane {} step {}: all of them, as a graph\n",
-               wave_.size(), entry->graph->program().steps.groups.size(), lane, step.at.count);
+               wave_.size(), entry->graph->steps_in_use(), lane, step.at.count);
   }
   entry->last_replay = step.at;
   progress_.add(wave_, step.at);
@@ -253,11 +254,14 @@ void Issuer::send(Step& step, Members members, StoredGraph* graph) {
   if (progress_.fault()) return;
   try {
     const Observer::Moment began = engine_.moment();
-    if (graph != nullptr) step.work = graph->replay(engine_.counters);
+    const auto [chosen, stopwatch] = graph != nullptr ? graph->choose(engine_.device, !step.timed) : StoredGraph::Choice();
+    if (chosen != nullptr) step.work = chosen->replay(engine_.counters);
+    step.timed = step.timed || stopwatch != nullptr;
     engine_.device.issue(step);
+    if (stopwatch != nullptr) progress_.expect_sample(step.at, *stopwatch);
     count_launches(step.work, engine_.counters);
     if (engine_.observer != nullptr)
-      engine_.observer->issued(began, step, members, graph != nullptr ? &graph->program() : nullptr);
+      engine_.observer->issued(began, step, members, chosen != nullptr ? &chosen->program() : nullptr);
     return;
   } catch (const DeviceFault& error) {
     return progress_.abandon(error);

@@ -60,15 +60,14 @@ std::string choices(std::span<const KernelDescription> kernels) {
 }
 
 // To order kernels, any address that stands for the variable will do.
-void add_variable(LoadedKernel& to, const Variable& variable, const void* stand_in,
-                  const KernelDescription& kernel) {
+void add_variable(LoadedKernel& to, const Variable& variable, const KernelDescription& kernel) {
   const auto is_only_read = [&](const VariableEffect& each) {
     return each.symbol == variable.description.symbol && each.use <= Use::read;
   };
   const bool writes = !variable.description.constant &&
                       !(kernel.effects && std::ranges::any_of(kernel.effects->variables, is_only_read));
   to.device->variable_names.push_back(variable.description.name);
-  to.variables.push_back({.range = range_at(variable.address != nullptr ? variable.address : stand_in,
+  to.variables.push_back({.range = range_at(variable.address != nullptr ? variable.address : &variable,
                                             std::max<std::size_t>(variable.size, 1)),
                           .writes = writes,
                           .via = {Via::Kind::variable, static_cast<std::uint16_t>(to.variables.size())}});
@@ -139,27 +138,21 @@ LoadedKernel& Modules::kernel_of(Loaded& loaded, std::size_t index, const Module
   kernel.module = &variables_from;
   for (const Variable& variable : loaded.module->variables()) {
     if (std::ranges::count(ready.description.variables, variable.description.symbol) == 0) continue;
-    add_variable(kernel, variable, &variable, ready.description);
+    add_variable(kernel, variable, ready.description);
   }
   return kernel;
 }
 
-LoadedKernel& Modules::adopt(NativeKernel native, const LoadedKernel* twin) {
+LoadedKernel& Modules::adopt(NativeKernel native, const LoadedKernel* our_build) {
   const std::lock_guard lock(mutex_);
   if (const auto known = adopted_.find(native.handle); known != adopted_.end())
     return kernel_of(known->second, 0, *known->second.module);
 
-  if (twin != nullptr) native.description = &twin->device->description;
+  if (our_build != nullptr) native.built_here = our_build->device;
   Loaded& loaded = adopted_.emplace(native.handle, Loaded{device_.adopt(native)}).first->second;
   LoadedKernel& kernel = kernel_of(loaded, 0, *loaded.module);
-  if (twin == nullptr) return kernel;
-  for (const Variable& variable : twin->module->variables()) {
-    if (std::ranges::count(native.description->variables, variable.description.symbol) == 0) continue;
-    Variable theirs = loaded.module->look_up(variable.description.symbol).value_or(variable);
-    theirs.description = variable.description;
-    add_variable(kernel, theirs, &variable, *native.description);
-  }
-  kernel.twin = twin->module;
+  kernel.shares_variables = !kernel.variables.empty();
+  if (our_build != nullptr) kernel.our_build = our_build->module;
   return kernel;
 }
 
@@ -194,7 +187,7 @@ View variable_of(const LoadedKernel& kernel, std::string_view name) {
   }
   auto storage = std::make_shared<Storage>(*kernel.core, range_at(found->address, found->size),
                                            Memory::device, nullptr, false);
-  storage->shared = kernel.twin != nullptr;
+  storage->shared = kernel.shares_variables;
   return {std::move(storage), found->address, found->size, element_of<std::byte>};
 }
 

@@ -22,8 +22,8 @@ struct LoadedKernel {
   DeviceKernel* device = nullptr;
   const Module* module = nullptr;  // where its source's variables are
   std::vector<Access> variables{};
-  // Where another library loaded the kernel and may change its variables: our build of the same source.
-  const Module* twin = nullptr;
+  bool shares_variables = false;  // with the code that loaded it, which may change them on its own streams
+  const Module* our_build = nullptr;  // of the same source, which knows their types
 
   // For a kernel from another language, whose arguments are spread over several parameters each.
   std::optional<Signature> own_signature{};  // with the signs that PTX leaves out
@@ -45,9 +45,8 @@ class Modules {
   /// An empty name stands for the source's only kernel.
   std::vector<LoadedKernel*> load(const Source& source, std::span<const std::string> names);
 
-  /// With `twin`, which was compiled from the same source, the kernel gets its signature and its list of
-  /// variables.
-  LoadedKernel& adopt(NativeKernel native, const LoadedKernel* twin = nullptr);
+  /// With `our_build` of the same source, the kernel gets that one's signature and PTX.
+  LoadedKernel& adopt(NativeKernel native, const LoadedKernel* our_build = nullptr);
 
   /// `reads` are the parameters that it only reads. Throws ArgumentError for one that is no pointer.
   Kernel handle_to(LoadedKernel& kernel, std::span<const std::size_t> reads);

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
+#include "engine/engine.hpp"
 #include "passes/passes.hpp"
-#include "program/printing.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -59,7 +59,7 @@ void find_footprint(Segment& segment, const Recording& recording, const SharedBi
     if (is<Replay>(request.operation))
       segment.current_streams = std::max(segment.current_streams, CurrentStreams::followed);
     const auto* launch = std::get_if<LaunchCall>(&task.call);
-    if (launch != nullptr && Handles::loaded(launch->kernel).twin != nullptr)
+    if (launch != nullptr && Handles::loaded(launch->kernel).shares_variables)
       segment.current_streams = CurrentStreams::shared;
     for (const OwnedOperand& owned : task.operands) {
       if (owned.get().kind == Operand::Kind::array) arrays.insert(view_of(owned.get()).storage.get());
@@ -89,6 +89,7 @@ std::uintptr_t new_turns(std::size_t count) {
 PlanLayout::PlanLayout(const Recording& recording, const SharedBindings& bindings, const LayoutChoice& choice)
     : heading(fmt::format("A plan of {} tasks on {}\n", recording.tasks.size(), recording.core->info().id)) {
   CostModel model{recording.core->info().sms, choice.schedule.batching, choice.reserved};
+  model.fusing = recording.core->engine().settings.fusing;
   if (choice.schedule.first_sms != 0)
     model.split = recording.core->device().split(choice.schedule.first_sms, false);
 
@@ -105,8 +106,7 @@ PlanLayout::PlanLayout(const Recording& recording, const SharedBindings& binding
     segment.graph = std::make_shared<StoredGraph>(std::move(part), model);
     const Program& program = segment.graph->program();
     segment.name = graph_name(program);
-    segment.heading = fmt::format("graph of {} tasks in {} steps{}\n", program.size(),
-                                  program.steps.groups.size(), where(first.priority, choice.reserved));
+    segment.heading = where(first.priority, choice.reserved);
     find_footprint(segment, recording, bindings);
 
     steps += program.steps.groups.size();
@@ -122,8 +122,11 @@ PlanLayout::PlanLayout(const Recording& recording, const SharedBindings& binding
 
 std::string PlanLayout::describe() const {
   std::string text = heading;
-  for (const Segment& segment : segments)
-    text += segment.heading + (segment.graph ? describe_steps(segment.graph->program()) : "");
+  for (const Segment& segment : segments) {
+    text += !segment.graph ? segment.heading
+                           : fmt::format("graph of {} tasks in {} steps{}\n{}", segment.graph->program().size(),
+                                         segment.graph->steps_in_use(), segment.heading, segment.graph->describe());
+  }
   return text;
 }
 

@@ -31,7 +31,7 @@ struct Segment {
   Request request(const Recording& recording, const SharedBindings& bindings,
                   std::shared_ptr<const void> plan, std::shared_ptr<Durations> stopwatch) const;
 
-  std::string heading;
+  std::string heading;  // for a graph, only its end
   Priority priority = Priority::ordinary;
   std::uint32_t task = 0;  // where there is no graph
   std::shared_ptr<StoredGraph> graph{};

@@ -45,12 +45,13 @@ bool switch_is_on(const char* name) {
   throw ArgumentError(fmt::format("{} is \"{}\". Set it to 1 or 0, or unset it.", name, value));
 }
 
-Batching batching_rule() {
-  const std::string_view value = variable("ABREAST_BATCH");
-  if (value.empty()) return Batching::automatic;
-  if (value == "always") return Batching::always;
-  if (value == "never") return Batching::never;
-  throw ArgumentError(fmt::format("ABREAST_BATCH is \"{}\". Set it to always or never, or unset it.", value));
+template <class Rule>
+Rule rule_in(const char* name) {
+  const std::string_view value = variable(name);
+  if (value.empty()) return Rule::automatic;
+  if (value == "always") return Rule::always;
+  if (value == "never") return Rule::never;
+  throw ArgumentError(fmt::format("{} is \"{}\". Set it to always or never, or unset it.", name, value));
 }
 
 using Preferred = std::optional<cuda::PrivateContext>;
@@ -95,8 +96,8 @@ Core& start(Registry& all, int ordinal, const Preferred& preferred) {
   if (const auto found = all.cores.find(ordinal); found != all.cores.end()) return *found->second;
   if (!all.cores.empty() && all.cores.begin()->second->forked()) throw_forked();
   [[maybe_unused]] static const int once = pthread_atfork(before_fork, after_fork, after_fork_in_child);
-  const Settings settings{switch_is_on("ABREAST_SERIAL"), batching_rule(),
-                          switch_is_on("ABREAST_PRINT_SCHEDULE")};
+  const Settings settings{switch_is_on("ABREAST_SERIAL"), rule_in<Batching>("ABREAST_BATCH"),
+                          switch_is_on("ABREAST_PRINT_SCHEDULE"), rule_in<Fusing>("ABREAST_FUSE")};
   CUcontext context = preferred && preferred->ordinal == ordinal ? preferred->handle : nullptr;
   auto* core = new Core(
       ordinal == cpu_ordinal ? cpu::open_device() : cuda::open_device(load_driver(), ordinal, context),

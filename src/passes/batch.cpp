@@ -1,5 +1,5 @@
 // Makes the steps: level by level, since streams share a few hardware queues, and with the launches that are
-// worth running as one in batches.
+// worth running as one in batches. A chain that is to be fused counts as its first member.
 
 #include <algorithm>
 #include <bit>
@@ -39,8 +39,9 @@ class Batcher {
     // A counting sort, which turns each level's size into its start and then into its end.
     std::exclusive_scan(level_ends_.begin(), level_ends_.end(), level_ends_.begin(), 0U);
     std::vector<std::uint32_t> by_level(entries_.size());
-    for (std::uint32_t node = 0; node < entries_.size(); ++node)
-      by_level[level_ends_[entries_[node].level]++] = node;
+    for (std::uint32_t node = 0; node < entries_.size(); ++node) {
+      if (!is_inside_a_chain(node)) by_level[level_ends_[entries_[node].level]++] = node;
+    }
 
     program_.steps.groups.clear();
     program_.steps.order.clear();
@@ -61,14 +62,21 @@ class Batcher {
 
   const Launch& launch_at(std::uint32_t node) const { return std::get<Launch>(program_[node].operation); }
 
+  Chained chained(std::size_t node) const {
+    return program_.steps.chained.empty() ? Chained() : program_.steps.chained[node];
+  }
+  bool is_inside_a_chain(std::size_t node) const { return chained(node).head < node; }
+
   void add(const Node& node) {
+    if (is_inside_a_chain(entries_.size())) return entries_.push_back(Entry(entries_[chained(entries_.size()).head]));
     std::uint32_t level = 0;
     float start_us = if_long(node.delay_us);
     for (const Edge edge : program_.follows(node)) {
       level = std::max(level, entries_[edge.node].level + 1);
       start_us = std::max(start_us, entries_[edge.node].end_us);
     }
-    entries_.push_back({family_of(node, start_us), level, 0, start_us + if_long(node.duration_us)});
+    Family* family = chained(entries_.size()).head == Chained::none ? family_of(node, start_us) : nullptr;
+    entries_.push_back({family, level, 0, start_us + if_long(node.duration_us)});
     if (level == level_ends_.size()) level_ends_.push_back(0);
     ++level_ends_[level];
   }
@@ -92,11 +100,44 @@ class Batcher {
         family->tail = node;
       }
     }
+    std::map<std::pair<std::uint32_t, Priority>, std::vector<std::uint32_t>> heads;  // by fusion
     for (const std::uint32_t node : level) {
       Family alone{1, node, node};
       Family& family = entries_[node].family != nullptr ? *entries_[node].family : alone;
-      if (family.members != 0) emit(family, judge(family, level.size()));
+      if (chained(node).head == node) {
+        heads[{chained(node).fusion, program_[node].priority}].push_back(node);
+      } else if (family.members != 0) {
+        emit(family, judge(family, level.size()));
+      }
     }
+    for (const auto& [kind, own] : heads) emit_chains(own, program_.steps.fusions[kind.first].layout());
+  }
+
+  // Each step takes as much of each chain as its table holds.
+  void emit_chains(std::span<const std::uint32_t> heads, const FusedLayout& layout) {
+    const std::size_t most = std::max(1U, layout.capacity(1) / costs::least_fused_launches);
+    for (std::size_t shares = (heads.size() + most - 1) / most; shares != 0; --shares) {
+      const auto share = heads.first(heads.size() / shares);
+      heads = heads.subspan(share.size());
+      for (std::vector<std::uint32_t> rest(share.begin(), share.end()); !rest.empty(); std::erase(rest, Chained::none))
+        emit_fused(rest, static_cast<std::uint32_t>(layout.capacity(rest.size()) / rest.size()));
+    }
+  }
+
+  // Moves each of `rest` along its chain.
+  void emit_fused(std::span<std::uint32_t> rest, std::uint32_t most_of_each) {
+    Steps& steps = program_.steps;
+    Group group{{static_cast<std::uint32_t>(steps.order.size()), 0}, entries_[rest.front()].level, Verdict::fused};
+    group.chains = {static_cast<std::uint32_t>(steps.chain_sizes.size()), static_cast<std::uint32_t>(rest.size())};
+    for (std::uint32_t& node : rest) {
+      std::uint32_t& taken = steps.chain_sizes.emplace_back();
+      for (; node != Chained::none && taken < most_of_each; node = chained(node).next, ++taken) {
+        steps.order.push_back(node);
+        program_.nodes()[node].step = static_cast<std::uint32_t>(steps.groups.size());
+      }
+      group.members.size += taken;
+    }
+    steps.groups.push_back(group);
   }
 
   // A batch ends with its slowest member, so it pays only where launches or lanes are the limit.

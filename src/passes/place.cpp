@@ -13,8 +13,10 @@ Program place(Program program, const CostModel& model) {
   for (Group& group : steps.groups) {
     needs.clear();
     for (const std::uint32_t member : group.members.of(steps.order)) {
-      for (const Edge edge : program.follows(program[member]))
-        needs.add(steps.groups[program[edge.node].step].at, edge.via);
+      for (const Edge edge : program.follows(program[member])) {
+        const Group& earlier = steps.groups[program[edge.node].step];
+        if (&earlier != &group) needs.add(earlier.at, edge.via);
+      }
     }
     const float duration_us = program[steps.order[group.members.first]].duration_us;
     group.at =

@@ -85,6 +85,10 @@ void TaskLog::add_piece(const Step& step, std::span<const Index> members, std::u
     piece.shape.size += launch->grid.count();
     piece.shape.threads = static_cast<std::uint32_t>(launch->block.count());
   }
+  if (const auto* batch = std::get_if<Batch>(&step.work); batch != nullptr && batch->fusion != nullptr) {
+    piece.shape.size = batch->chain_sizes.size();
+    piece.shape.threads = static_cast<std::uint32_t>(batch->fusion->block().count());
+  }
   if (only != nullptr) piece.kernel = only->kernel;
   if (const auto* copy = std::get_if<Copy>(&step.work))
     piece.shape.sort = Sort::copy, piece.shape.size = copy->bytes;

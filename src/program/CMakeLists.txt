@@ -1,1 +1,1 @@
-abreast_room(program SOURCES boxes.cpp durations.cpp printing.cpp program.cpp LIBRARIES abreast_boost)
+abreast_room(program SOURCES boxes.cpp durations.cpp fusion.cpp printing.cpp program.cpp LIBRARIES abreast_boost)

@@ -72,6 +72,21 @@ inline constexpr auto loop_away_from_host = 50ms;
 inline constexpr std::size_t first_turns_of_a_loop = 4;
 inline constexpr double most_growth_of_a_loop = 16;
 
+// Fusing.
+
+/// Each stage adds a test to every step, and may add registers and shared memory.
+inline constexpr std::size_t most_fused_stages = 16;
+/// For one graph. Each takes a tenth of a second or more to compile.
+inline constexpr std::size_t most_fusions = 8;
+/// Chains share a table only as far as each can have this many launches in it.
+inline constexpr std::uint32_t least_fused_launches = 16;
+/// The search for threads that skip a barrier is quadratic, and a longer kernel is seldom short.
+inline constexpr std::size_t most_fused_statements = 10'000;
+/// Fusing is tried only where it leaves no more than this part of a graph's steps.
+inline constexpr float most_steps_left = 0.75F;
+/// Of a graph and of its fused rival. The median counts, since a first replay is slow.
+inline constexpr std::uint32_t timed_replays = 3;
+
 // Splitting the SMs.
 
 /// A shorter kernel is not worth a split: the last wave on each side would undo the gain.
@@ -148,6 +163,7 @@ inline constexpr auto urgency_lasts = 10s;
 }  // namespace costs
 
 enum class Batching : std::uint8_t { automatic, always, never };
+enum class Fusing : std::uint8_t { automatic, always, never };
 
 /// What a pass knows beside its program: the device, and how the program is to run there.
 struct CostModel {
@@ -157,6 +173,7 @@ struct CostModel {
   Split split{};  // between heavy kernels
   float launch_us = costs::graph_launch_us;
   std::uint32_t lanes = costs::graph_lanes;
+  Fusing fusing = Fusing::never;
 };
 
 }  // namespace abreast::detail

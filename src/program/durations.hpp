@@ -20,6 +20,7 @@ class Durations {
   bool sample_due(std::uint32_t launches);
 
   void add(float microseconds);
+  std::uint64_t samples() const { return samples_; }
 
   /// Has enough steps timed, at once, to replace the estimate.
   void sample_again() { wanted_at_once_ = static_cast<std::int32_t>(recent_.size()); }

@@ -11,6 +11,21 @@
 
 namespace abreast::detail {
 
+/// What a kernel asks of a fusion that is to run it.
+struct Fusability {
+  enum class Block : std::uint8_t {
+    none,               // it cannot be fused
+    own_in_whole_rows,  // as below, and with one dimension, or an x that is a multiple of 32
+    own,                // its threads wait for each other, or know their warp, so there may be no spare ones
+    any,
+  };
+
+  Block block = Block::none;
+  std::uint32_t arguments_alignment = 1;
+  std::vector<std::string> assembler_options{};
+  std::string obstacle{};  // completes "not fused: it ...", for one that can be batched
+};
+
 /// A kernel that is ready to launch. Each device derives its own.
 struct DeviceKernel {
   KernelDescription description;
@@ -23,6 +38,7 @@ struct DeviceKernel {
   std::uint32_t batch_capacity = 0;  // 0 where it cannot be batched
   std::uint32_t batch_max_threads = 0;
   std::string unbatchable;  // completes "not batched: it ..."
+  Fusability fusability;
 
   mutable std::array<Durations, 2> durations{};  // of wide and of narrow grids
 

@@ -56,6 +56,15 @@ std::string why_alone(const Launch& launch, Verdict verdict, float duration_us) 
   return reason.empty() ? reason : ", not batched: it " + reason;
 }
 
+std::string other_kernels(const Batch& batch) {
+  std::vector<const DeviceKernel*> named{batch.members.front()->kernel};
+  std::string text;
+  for (const Launch* member : batch.members) {
+    if (std::ranges::count(named, member->kernel) == 0) text += " + " + named.emplace_back(member->kernel)->name();
+  }
+  return text;
+}
+
 std::string_view kind_of(const Node& node) {
   constexpr std::array<std::string_view, std::variant_size_v<Operation>> kinds{
       "join", "launch", "copy", "fill", "replay", "rerun", "callback", "host", "release"};
@@ -92,6 +101,8 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
     out << fmt::format("{}: {}\n", node, text_of(program, program[node]));
   for (const Group& group : program.steps.groups) {
     out << fmt::format("step of {}", fmt::join(group.members.of(program.steps.order), " "));
+    if (group.verdict == Verdict::fused)
+      out << fmt::format(" fused as {}", fmt::join(group.chains.of(program.steps.chain_sizes), "+"));
     if (group.at.count != 0) out << fmt::format(" at {}.{}", group.at.lane, group.at.count);
     for (const Mark mark : group.waits.of(program.steps.waits))
       out << fmt::format(" after {}.{}", mark.lane, mark.count);
@@ -103,7 +114,11 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
 std::string describe(const Step& step, const Node& first, std::string_view name, Verdict verdict,
                      std::span<const Via> reasons) {
   std::string line = fmt::format("  lane {} step {}: {}", step.at.lane, step.at.count, name);
-  if (const auto* batch = std::get_if<Batch>(&step.work)) {
+  if (const auto* batch = std::get_if<Batch>(&step.work); batch != nullptr && batch->fusion != nullptr) {
+    line += fmt::format("{}, {} launches fused in {} of {}", other_kernels(*batch), batch->members.size(),
+                        batch->chain_sizes.size() == 1 ? "a block" : fmt::format("{} blocks", batch->chain_sizes.size()),
+                        shape(batch->fusion->block()));
+  } else if (batch != nullptr) {
     line += fmt::format(", a batch of {} with blocks of {}", batch->members.size(),
                         shape(batch->members[0]->block));
   } else if (const auto* launch = std::get_if<Launch>(&step.work)) {
@@ -119,7 +134,7 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
   for (std::size_t wait = 0; wait < step.after.size(); ++wait) {
     const Mark mark = step.after[wait];
     line += fmt::format("; waits on lane {} step {}{}", mark.lane, mark.count,
-                        cause(reasons[wait], first.operation));
+                        verdict == Verdict::fused ? "" : cause(reasons[wait], first.operation));
   }
   return line + '\n';
 }

@@ -83,7 +83,12 @@ Step Program::step(std::size_t number, std::vector<const Launch*>& room) const {
   room.clear();
   for (const std::uint32_t member : group.members.of(steps.order))
     room.push_back(std::get_if<Launch>(&nodes_[member].operation));
-  return {.work = room.size() > 1 ? Batch{room} : work_of(first.operation),
+  Batch batch{room};
+  if (group.verdict == Verdict::fused) {
+    batch.fusion = &steps.fusions[steps.chained[steps.order[group.members.first]].fusion];
+    batch.chain_sizes = group.chains.of(steps.chain_sizes);
+  }
+  return {.work = room.size() > 1 ? batch : work_of(first.operation),
           .at = group.at,
           .after = group.waits.of(steps.waits),
           .share = first.share};

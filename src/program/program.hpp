@@ -68,6 +68,7 @@ enum class Verdict : std::uint8_t {
   launch_bound,
   lane_bound,
   narrow_and_unmeasured,
+  fused,
 };
 
 /// The nodes of one step.
@@ -77,8 +78,20 @@ struct Group {
   Verdict verdict = Verdict::alone;
   Mark at{};      // on a graph's own lanes
   Slice waits{};  // of `waits` and `reasons`
+  Slice chains{};  // of `chain_sizes`
 
   friend bool operator==(const Group&, const Group&) = default;
+};
+
+/// A node's place in a chain that is to be fused.
+struct Chained {
+  static constexpr std::uint32_t none = std::numeric_limits<std::uint32_t>::max();
+
+  std::uint32_t head = none;
+  std::uint32_t next = none;
+  std::uint32_t fusion = none;
+
+  friend bool operator==(Chained, Chained) = default;
 };
 
 /// What passes have decided about a program's steps. Each step comes after all that it follows.
@@ -87,8 +100,14 @@ struct Steps {
   std::vector<std::uint32_t> order;
   std::vector<Mark> waits;
   std::vector<Via> reasons;
+  std::vector<Fusion> fusions;
+  std::vector<Chained> chained;  // by node, or else empty
+  std::vector<std::uint32_t> chain_sizes;
 
   void clear() {
+    fusions.clear();
+    chained.clear();
+    chain_sizes.clear();
     groups.clear();
     order.clear();
     waits.clear();

@@ -4,13 +4,17 @@
 #include <variant>
 
 #include "abreast/stream.hpp"
+#include "program/fusion.hpp"
 #include "program/operation.hpp"
 
 namespace abreast::detail {
 
-/// Independent launches of one kernel, with one block shape.
+/// Launches that run as one. They are independent, and of one kernel with one block shape. Or, only in a graph,
+/// they are a fusion's independent chains, one after another.
 struct Batch {
   std::span<const Launch* const> members;
+  const Fusion* fusion = nullptr;
+  std::span<const std::uint32_t> chain_sizes{};
 };
 
 /// What a device can run.

@@ -66,7 +66,7 @@ std::optional<Effects> effects_of(const Module& module, const Reach& reach) {
   const std::vector<KernelParameter>& parameters = kernel.parameters;
   std::size_t bytes = 0;
   for (const KernelParameter& parameter : parameters) bytes += parameter.size;
-  if (bytes > most_argument_bytes || !module.has_64_bit_addresses) return std::nullopt;
+  if (bytes > most_argument_bytes || !module.has_64_bit_addresses()) return std::nullopt;
 
   std::size_t next_origin = first_given;
   const auto new_origin = [&] { return std::min(next_origin++, last_origin); };

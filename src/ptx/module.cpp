@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
 #include <utility>
 
 #include "abreast/error.hpp"
@@ -121,13 +122,17 @@ void parse_body(Function& function, std::vector<Variable>& variables) {
   for (Cursor cursor(function.body); !cursor.done();) {
     if (cursor.peek() == "{") ++begun;
     if (cursor.peek() == "}") begun != 0 ? --begun : ++ended;
-    if (cursor.skip("{") || cursor.skip("}") || cursor.skip(";") || skip_line_information(cursor)) continue;
+    if (cursor.skip("{") || cursor.skip("}") || cursor.skip(";")) continue;
+    const Token* start = cursor.position();
+    if (skip_line_information(cursor)) {
+      function.line_numbers.push_back(cursor.since(start));
+      continue;
+    }
     if (cursor.peek().kind == Kind::name && cursor.peek(1) == ":") {
-      cursor.take();
+      function.labels.push_back({cursor.take().text, function.statements.size()});
       cursor.take();
       continue;
     }
-    const Token* start = cursor.position();
     Statement& statement = function.statements.emplace_back(take_statement(cursor));
     statement.blocks_ended = std::exchange(ended, 0);
     statement.blocks_begun = std::exchange(begun, 0);
@@ -229,6 +234,18 @@ std::uint32_t value_of(std::string_view number) {
       std::min(std::strtoull(std::string(number).c_str(), nullptr, 0), 0xFFFFULL));
 }
 
+std::vector<Tokens> operands_of(const Statement& statement) {
+  std::vector<Tokens> operands;
+  const Token* start = statement.operands.data();
+  int depth = 0;
+  for (const Token& token : statement.operands) {
+    depth += static_cast<int>(is_one_of(token.text, "( [ {")) - static_cast<int>(is_one_of(token.text, ") ] }"));
+    if (depth == 0 && token == ",") operands.emplace_back(std::exchange(start, &token + 1), &token);
+  }
+  if (!statement.operands.empty()) operands.emplace_back(start, std::to_address(statement.operands.end()));
+  return operands;
+}
+
 Call parse_call(const Statement& statement) {
   Call call;
   Cursor cursor(statement.operands);
@@ -248,7 +265,7 @@ Module::Module(std::string_view ptx) : text(ptx), tokens(tokenise(ptx)) {
       for (cursor.take(); cursor.skip(",");) cursor.take();
       target = cursor.since(start + 1);
     } else if (cursor.skip(".address_size")) {
-      has_64_bit_addresses = cursor.take() == "64";
+      address_size = &cursor.take();
     } else if (cursor.skip(".section")) {
       cursor.take_until("{");
       cursor.take_brackets("{", "}");

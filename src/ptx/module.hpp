@@ -10,7 +10,7 @@
 
 namespace abreast::detail::ptx {
 
-/// An instruction or a declaration in a function's body. Labels and line numbers are not kept.
+/// An instruction or a declaration in a function's body. Labels and line numbers are kept apart.
 struct Statement {
   Tokens guard;             // @!%p1
   std::string_view opcode;  // "ld", or a declaration's ".reg"
@@ -22,6 +22,9 @@ struct Statement {
 
   bool is_declaration() const { return opcode.starts_with('.'); }
 };
+
+/// Without the commas between them.
+std::vector<Tokens> operands_of(const Statement& statement);
 
 /// The parts of `call (results), target, (arguments), prototype`.
 struct Call {
@@ -47,6 +50,11 @@ struct KernelParameter {
   std::uint32_t offset = 0;
 };
 
+struct Label {
+  std::string_view name;
+  std::size_t statement = 0;  // the next one, which may be past the last
+};
+
 /// A kernel or a device function: its definition, or a prototype.
 struct Function {
   Tokens whole;
@@ -58,6 +66,8 @@ struct Function {
   Tokens attributes;      // .maxntid 256
   Tokens body;            // with its braces; empty for a prototype
   std::vector<Statement> statements;
+  std::vector<Label> labels;
+  std::vector<Tokens> line_numbers;
   std::vector<KernelParameter> parameters;  // of a kernel
 };
 
@@ -80,10 +90,12 @@ class Module {
   const Function* function(std::string_view name) const;
   const Variable* variable(std::string_view name) const;
 
+  bool has_64_bit_addresses() const { return address_size != nullptr && *address_size == "64"; }
+
   std::string_view text;
   std::vector<Token> tokens;
   Tokens target;  // sm_90 , debug
-  bool has_64_bit_addresses = false;
+  const Token* address_size = nullptr;  // the last of the directives that must come first
   std::vector<Function> functions;
   std::vector<Variable> variables;
   std::vector<Tokens> unknown;  // statements outside functions that are none of the above

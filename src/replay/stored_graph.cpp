@@ -2,16 +2,20 @@
 
 #include <utility>
 
-#include "passes/passes.hpp"
+#include "program/printing.hpp"
+#include "replay/fused_rival.hpp"
 
 namespace abreast::detail {
 
-StoredGraph::StoredGraph(Program program, const CostModel& model)
-    : program_(run_passes(into_a_graph, std::move(program), model)),
+StoredGraph::StoredGraph(Program program, const CostModel& model, std::span<Pass* const> passes)
+    : program_(run_passes(passes, std::move(program), model)),
       is_changed_(program_.steps.groups.size()) {
   for (std::size_t step = 0; step < is_changed_.size(); ++step)
     count_launches(program_.step(step, room_).work, per_replay_);
+  if (model.fusing != Fusing::never) rival_ = FusedRival::of(*this, model);
 }
+
+StoredGraph::~StoredGraph() = default;
 
 Graph& StoredGraph::build(Device& device) {
   if (!graph_) graph_ = device.prepare(program_);
@@ -20,7 +24,9 @@ Graph& StoredGraph::build(Device& device) {
 
 void StoredGraph::replace(std::uint32_t node, const Operation& operation) {
   const std::uint32_t step = program_[node].step;
-  if (!program_.replace(node, operation) || is_changed_[step]) return;
+  if (!program_.replace(node, operation)) return;
+  if (rival_) rival_->replace(node, operation);
+  if (is_changed_[step]) return;
   is_changed_[step] = true;
   changed_.push_back(step);
 }
@@ -35,7 +41,18 @@ Replay StoredGraph::replay(Counters& counters) {
   counters.launches += per_replay_.launches;
   counters.batches += per_replay_.batches;
   counters.batched_launches += per_replay_.batched_launches;
+  counters.fused_launches += per_replay_.fused_launches;
   return {graph_.get()};
+}
+
+StoredGraph::Choice StoredGraph::choose(Device& device, bool may_time) {
+  return rival_ ? rival_->choose(device, may_time) : Choice{this};
+}
+
+const StoredGraph& StoredGraph::in_use() const { return rival_ ? rival_->winner() : *this; }
+
+std::string StoredGraph::describe() const {
+  return describe_steps(in_use().program()) + (rival_ ? rival_->describe() : "");
 }
 
 StoredGraph& GraphRun::patched() const {

@@ -82,6 +82,14 @@ TEST(Twin, KeepsItsBoundsAndOnlyWhatItReaches) {
   EXPECT_FALSE(ptx::contains(twin.tokens, "%nctaid"));
 }
 
+TEST(Twin, HasNoCopyOfAVariable) {
+  const std::string text = twin_text(compile_corpus("variables.cu", 90).ptx, "_Z19constant_by_addressPKfPfi");
+  const ptx::Module twin(text);
+  ASSERT_EQ(twin.variables.size(), 1);
+  EXPECT_EQ(twin.variables[0].name, "abreast_links");
+  EXPECT_THAT(text, Not(HasSubstr("ld.const.f32")));
+}
+
 TEST(Twin, GivesEveryBlockItsMembersGridAndArguments) {
   const std::string original =
       heading + R"(.entry k(.param .u8 tag, .param .align 8 .b8 pair[16], .param .u16 last) {
@@ -152,9 +160,17 @@ TEST(Twin, IsRefusedWithAReason) {
            {"next: frobnicate;", "instruction frobnicate"},
            {"txq.width.b32 %r, [%d];", "texture"},
            {"mov.u64 %d, t;", "texture", ".global .texref t;"},
-           {"ld.global.u32 %r, [b];", "module variable", ".global .u32 a = 1, b;"},
-           {"ld.global.u32 %r, [v1];", "module variable v", ".global .u32 v<2>;"},
-           {".global .u32 inside; ld.global.u32 %r, [inside];", "module variable inside"},
+           {"ld.global.u32 %r, [b];", "batches", ".global .u32 a = 1, b;"},
+           {"ld.global.u32 %r, [v1];", "batches", ".global .u32 v<2>;"},
+           {".global .u32 inside; ld.global.u32 %r, [inside];", "directive .global"},
+           {"ld.u32 %r, [a];", "variable a in a ld", ".global .u32 a;"},
+           {"ld.global.u32 %r, a[1];", "variable a in a ld", ".global .u32 a[2];"},
+           {"mov.u32 %r, a;", "variable a in a mov", ".const .u32 a;"},
+           {"{ .reg .b64 a; mov.u64 %d, a; }", "variable a", ".global .u32 a;"},
+           {"mov.u64 %d, a; cvta.to.const.u64 %d, %d;", "constant memory", ".const .u32 a;"},
+           {"ld.global.u64 %d, [b];", "address of the variable a", ".const .u32 a; .global .u64 b = a;"},
+           {"ld.global.u64 %d, [b];", "batches", ".const .u32 a; .global .u64 b = generic(a);"},
+           {"mov.u64 %d, __cudart_t;", "address of the variable a", ".global .u32 a; .global .u64 __cudart_t = generic(a);"},
            {"call cudaLaunchDeviceV2;", "launches kernels", ".extern .func cudaLaunchDeviceV2;"},
            {"call other;", "calls other", ".extern .func other;"},
            {"shape: .callprototype _ (); call %d, (), shape;", "function pointer"},

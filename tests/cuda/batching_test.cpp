@@ -1,4 +1,4 @@
-// On a GPU, a batch gives the same bits as its members launched one by one.
+// On a GPU, a batch or a fusion gives the same bits as its members launched one by one.
 
 #include <algorithm>
 #include <random>
@@ -14,15 +14,48 @@ class Batching : public RuntimeTest {
   struct Result {
     std::vector<std::uint32_t> bits;
     Counters ran;
-    std::string why_not_batched;
+    std::string explanation;
   };
+
+  Kernel kernel_of(const corpus::Entry& entry) const {
+    return runtime().kernel(Source{std::string(corpus::source_text(entry.file)), std::string(entry.file)},
+                            std::string(entry.kernel));
+  }
+
+  // Three chains of these kernels, each of which reads what the one before it wrote.
+  Result run_chains(std::span<const corpus::Entry* const> entries) {
+    constexpr std::size_t chains = 3;
+    constexpr std::size_t steps = 6;
+    std::vector<float> values(2 * chains * corpus::elements);
+    std::mt19937 random(7);
+    for (float& value : values) value = std::uniform_real_distribution(-4.0F, 4.0F)(random);
+    const auto all = runtime().array(values);
+    const auto part = [&](std::size_t which) {
+      return all.slice(which * corpus::elements, (which + 1) * corpus::elements);
+    };
+    const Plan plan = record([&] {
+      for (std::size_t launched = 0; launched < chains * steps; ++launched) {
+        const std::size_t chain = launched / steps;
+        const corpus::Entry& entry = *entries[(launched + chain) % entries.size()];
+        const auto in = part(2 * chain + launched % 2);
+        const auto out = part(2 * chain + 1 - launched % 2);
+        const auto launch =
+            kernel_of(entry)[{.grid = 1, .block = entry.block, .shared_bytes = entry.shared_bytes, .writes = {out}}];
+        entry.takes_coefficients ? launch(read(in), out, corpus::elements, corpus::Coefficients())
+                                 : launch(read(in), out, corpus::elements);
+      }
+    });
+    plan.run().wait();
+    copy(all, values);
+    ran();
+    plan.run();
+    return {all.as<std::uint32_t>().to_vector(), ran(), text_of(plan)};
+  }
 
   // Launches of equal grids find their member one way, and of mixed grids another.
   Result run(const corpus::Entry& entry, bool equal_grids, bool as_plan) {
     constexpr std::size_t members = 150;
-    const Kernel kernel =
-        runtime().kernel(Source{std::string(corpus::source_text(entry.file)), std::string(entry.file)},
-                         std::string(entry.kernel));
+    const Kernel kernel = kernel_of(entry);
     std::mt19937 random(7);
     std::vector<float> values(members * corpus::elements);
     for (float& value : values) value = std::uniform_real_distribution(-4.0F, 4.0F)(random);
@@ -70,14 +103,73 @@ TEST_P(Batching, EqualsUnbatchedBitForBit) {
       EXPECT_TRUE(std::ranges::any_of(expected->bits, [](std::uint32_t bits) { return bits != 0; }));
       EXPECT_TRUE(together.bits == expected->bits);
       if (entry.outcome == corpus::batches) {
-        EXPECT_EQ(together.ran.batched_launches, 150) << together.why_not_batched;
+        EXPECT_EQ(together.ran.batched_launches, 150) << together.explanation;
       } else {
         EXPECT_EQ(together.ran.launches, 150);
-        EXPECT_THAT(together.why_not_batched, HasSubstr(std::string(entry.outcome)));
+        EXPECT_THAT(together.explanation, HasSubstr(std::string(entry.outcome)));
       }
       ++expected;
     }
   }
+}
+
+TEST_P(Batching, FusedChainsEqualUnfusedBitForBit) {
+  std::vector<const corpus::Entry*> batching;
+  for (const corpus::Entry& entry : corpus::entries) {
+    if (entry.outcome == corpus::batches) batching.push_back(&entry);
+  }
+  std::vector<std::vector<const corpus::Entry*>> cases;
+  for (const corpus::Entry* entry : batching) cases.push_back({entry});
+  for (std::mt19937 random(3); cases.size() < batching.size() + 25;)
+    std::ranges::sample(batching, std::back_inserter(cases.emplace_back()), 3, random);
+
+  restart({.batching = detail::Batching::never});
+  std::vector<Result> unfused;
+  for (const auto& entries : cases) unfused.push_back(run_chains(entries));
+
+  restart({.fusing = detail::Fusing::always});
+  std::uint64_t fused_with_others = 0;
+  for (auto expected = unfused.begin(); const auto& entries : cases) {
+    const Result fused = run_chains(entries);
+    EXPECT_TRUE(fused.bits == expected++->bits) << fused.explanation;
+    if (entries.size() != 1) {
+      fused_with_others += fused.ran.fused_launches;
+    } else if (entries[0]->why_not_fused.empty()) {
+      EXPECT_EQ(fused.ran.fused_launches, 18) << fused.explanation;
+    } else {
+      EXPECT_THAT(fused.explanation, HasSubstr(std::string(entries[0]->why_not_fused)));
+    }
+  }
+  EXPECT_GT(fused_with_others, 200);
+}
+
+TEST_P(Batching, ATwinAndAFusionShareTheOriginalsVariables) {
+  restart({.batching = detail::Batching::always, .fusing = detail::Fusing::always});
+  const char* source = R"(
+      __constant__ int step;
+      __device__ int total;
+      __global__ void count() { total += step; }
+      __global__ void set(int* to, int value) { *to = value; }
+      __global__ void report(int* to) { *to = total + step; })";
+  const auto kernels = runtime().kernels(source, {"count", "set", "report"});
+  const auto step = kernels[0].symbol<int>("step");
+  const auto seen = runtime().zeros<int>(8);
+  const Plan counting = record([&] {
+    for (int value = 1; value <= 4; ++value) {
+      kernels[1][{1, 1}](step, value);
+      kernels[0][{1, 1}]();
+    }
+  });
+  counting.run();
+  runtime().wait();
+  {
+    const Concurrent scope;
+    for (std::size_t which = 0; which < 8; ++which) kernels[2][{1, 1}](seen.slice(which, which + 1));
+  }
+  EXPECT_THAT(seen.to_vector(), Each(14));
+  const Counters counted = ran();
+  EXPECT_EQ(counted.fused_launches, 8);
+  EXPECT_EQ(counted.batched_launches, 16);
 }
 
 }  // namespace

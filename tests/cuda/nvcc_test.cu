@@ -4,7 +4,9 @@
 #include <cublas_v2.h>
 #endif
 
+#include "cuda/linked_fatbins.hpp"
 #include "embedded/with_host_code.hpp"
+#include "ptx/fatbin_index.hpp"
 #include "support/test_runtime.hpp"
 
 namespace abreast::testing {
@@ -30,6 +32,10 @@ __global__ void apply(char skip, Affine map, float* data) {
 
 __global__ void count() { ++tally; }
 
+__constant__ int weight;
+
+extern "C" __global__ void add_weight(int* data) { *data += weight; }
+
 __global__ void slow_increment(int* data) {
   const int before = *data;
   for (int nap = 0; nap < 20; ++nap) __nanosleep(1'000'000);
@@ -44,6 +50,37 @@ TEST(NvccOnTheCpuDevice, IsRefusedWithTheFix) {
               HasSubstr("abreast_embed_kernels"));
 }
 
+TEST(NvccsFatbins, AreFoundInThisProgram) {
+  using detail::ptx::FatbinIndex;
+  const FatbinIndex index(detail::cuda::fatbins_beside(reinterpret_cast<const void*>(add_weight)));
+  EXPECT_THAT(std::get<FatbinIndex::Found>(index.find("add_weight", 90)).ptx, HasSubstr(".entry add_weight("));
+  EXPECT_EQ(std::get<FatbinIndex::Missing>(index.find("add_weight", 80)), FatbinIndex::Missing::no_ptx);
+}
+
+TEST_P(Nvcc, AFunctionIsBatchedAndSeesTheProgramsConstants) {
+  const auto data = zeroed(8, 1);
+  for (const int value : {3, 4}) {
+    ASSERT_EQ(cudaMemcpyToSymbol(weight, &value, sizeof value), cudaSuccess);
+    const Concurrent scope;
+    for (const auto& each : data) runtime().kernel(add_weight)[{1, 1}](each);
+  }
+  EXPECT_THAT(data.back().to_vector(), ElementsAre(7));
+  EXPECT_EQ(ran().batched_launches, 16);
+}
+
+TEST_P(Nvcc, LaunchesThatWriteAVariableRunInTurn) {
+  const Kernel counter = runtime().kernel(count);
+  const int none = 0;
+  ASSERT_EQ(cudaMemcpyToSymbol(tally, &none, sizeof none), cudaSuccess);
+  {
+    const Concurrent scope;
+    for (int launch = 0; launch < 50; ++launch) counter[{1, 1}]();
+  }
+  int total = 0;
+  ASSERT_EQ(cudaMemcpyFromSymbol(&total, tally, sizeof total), cudaSuccess);
+  EXPECT_EQ(total, 50);
+}
+
 TEST_P(Nvcc, FunctionsAndTemplatesLaunchWithCheckedArguments) {
   const Kernel scale_floats = runtime().kernel(scale<float>);
   const auto data = runtime().array<float>({1, 2});
@@ -53,7 +90,7 @@ TEST_P(Nvcc, FunctionsAndTemplatesLaunchWithCheckedArguments) {
   plan.run();
   EXPECT_THAT(data.to_vector(), ElementsAre(-4.5F, -14.5F));
   EXPECT_THAT(scale_floats.name(), HasSubstr("scale<float>"));
-  EXPECT_THAT(scale_floats.why_not_batched(), HasSubstr("abreast_embed_kernels"));
+  EXPECT_EQ(scale_floats.why_not_batched(), "");
   EXPECT_THAT(
       message_of<ArgumentError>([&] { runtime().kernel(scale<double>)[{1, 2}](data, factors, Sign::plus); }),
       HasSubstr("argument 1 is a float32 array, but the kernel takes double*"));

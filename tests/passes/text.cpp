@@ -19,6 +19,11 @@ const DeviceKernel* kernel_named(const std::string& name) {
   kernel.own_name = name;
   kernel.batch_capacity = name == "plain" ? 0 : 100;
   kernel.batch_max_threads = 512;
+  kernel.description.symbol = name;
+  kernel.description.signature.size = name == "large" ? 1000 : 0;
+  kernel.fusability.block = name == "plain"   ? Fusability::Block::none
+                            : name == "meets" ? Fusability::Block::own
+                                              : Fusability::Block::any;
   return &kernel;
 }
 

@@ -132,6 +132,12 @@ class Player {
     }
   }
 
+  /// Makes most launches ones that can be fused, on few slices.
+  Player& with_chains() {
+    with_chains_ = true;
+    return *this;
+  }
+
   bool play(const Seeds& seeds) {
     {
       std::vector<std::jthread> threads(thread_count);
@@ -229,6 +235,13 @@ class Player {
               operation.grid = filling_grid;
               operation.rounds = heavy_rounds_;
             }
+            if (with_chains_ && random() % 4 != 0) {
+              operation.grid = 1;
+              operation.rounds = 0;
+              operation.out = {random() % 2, 0, 40};
+              operation.in = {random() % 2, 40, 40};
+              if (random() % 2 == 0) std::swap(operation.in, operation.out);
+            }
             const bool takes_params = operation.kind == Kind::launch || operation.kind >= Kind::copy;
             if (recorded.slots.size() + 1 == recorded.operations.size() && takes_params &&
                 random() % 4 != 0) {
@@ -308,6 +321,7 @@ class Player {
   Fill fill_;
   bool controls_;
   int heavy_rounds_;
+  bool with_chains_ = false;
   std::optional<Reservation> reservation_;
   Kernel mix_ = runtime_.kernel(suite_source(), "mix");
   Kernel mix_spans_ = runtime_.kernel(suite_source(), "mix_spans");
@@ -337,6 +351,14 @@ TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
   }
   restart({.serial = true});
   check_property(10, 30, plays_right);
+}
+
+TEST_P(RuntimeTest, RandomProgramsGiveTheSameBytesWhenFused) {
+  const Fill fill = [this](auto... arguments) { fill_on(arguments...); };
+  restart({.fusing = detail::Fusing::always});
+  check_property(60, 80, [&](const Seeds& seeds) { return Player(runtime(), fill, false).with_chains().play(seeds); });
+  const std::uint64_t fused = ran().fused_launches;
+  EXPECT_EQ(fused > 100 / thinning, GetParam() != "cpu") << fused;
 }
 
 TEST_P(RuntimeTest, RandomProgramsKeepThePromiseWithUrgencyReservationsAndTuning) {

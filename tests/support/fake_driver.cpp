@@ -205,13 +205,23 @@ void define_kernels(Driver& table) {
     create<FakeGpu::Image>(module, "module");
     gpu().get<FakeGpu::Image>(*module).twin = gpu().twin_layout(image);
   });
-  // A kernel's variables are those of its build for the host.
-  table.cuModuleGetGlobal = [](CUdeviceptr*, std::size_t*, CUmodule, const char*) {
-    return CUDA_ERROR_NOT_FOUND;
-  };
-  FAKE(cuModuleUnload, [](CUmodule module) { gpu().destroy(module); });
+  // These only stand for a kernel's variables, which are those of its build for the host.
+  FAKE(cuModuleGetGlobal, [](CUdeviceptr* address, std::size_t* size, CUmodule module, const char* symbol) {
+    CUdeviceptr& own = gpu().get<FakeGpu::Image>(module).variables[symbol];
+    *size = 64;
+    if (own == 0) gpu().allocate(reinterpret_cast<void**>(&own), *size, false);
+    *address = own;
+  });
+  FAKE(cuModuleUnload, [](CUmodule module) {
+    for (const auto& [symbol, address] : gpu().get<FakeGpu::Image>(module).variables) gpu().blocks.erase(address);
+    gpu().destroy(module);
+  });
   FAKE(cuModuleGetFunction, [](CUfunction* function, CUmodule module, const char* symbol) {
     auto& image = gpu().get<FakeGpu::Image>(module);
+    if (std::string_view(symbol).starts_with("abreast_fused")) {
+      *function = reinterpret_cast<CUfunction>(&image.functions.emplace_back(gpu().fused_function(symbol)));
+      return;
+    }
     *function = reinterpret_cast<CUfunction>(&image.functions.emplace_back(FakeGpu::Function{
         std::string_view(symbol).starts_with("abreast_") && !image.twin ? nullptr
                                                                         : &gpu().host_kernel(symbol),

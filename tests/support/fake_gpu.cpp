@@ -5,6 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "system/programs.hpp"
+
 namespace abreast::testing {
 
 using namespace detail;
@@ -181,6 +183,7 @@ FakeGpu::Action FakeGpu::replay(const Nodes& nodes) {
 FakeGpu::Action FakeGpu::launch(const CUDA_KERNEL_NODE_PARAMS& parameters) {
   const Function& function = *reinterpret_cast<Function*>(parameters.func);
   if (!function.loaded) misuses.emplace_back("a launch that would load its kernel");
+  if (!function.stages.empty()) return launch_fused(function, parameters);
   if (function.host == nullptr) {
     const auto word = [&](int index) { return *static_cast<CUdeviceptr*>(parameters.kernelParams[index]); };
     if (!function.ends_a_turn) return copy(word(0), word(1), word(2));
@@ -226,6 +229,47 @@ FakeGpu::Action FakeGpu::launch(const CUDA_KERNEL_NODE_PARAMS& parameters) {
         if (address != 0) check_live(address, 0);
       }
       host->run({grid, block, shared, packed.data()}, 0, grid.count());
+    }
+  };
+}
+
+// Its symbol names its stages.
+FakeGpu::Function FakeGpu::fused_function(const std::string& symbol) const {
+  Function function;
+  const std::vector<std::string> words = split_text(symbol, '$');
+  for (std::size_t at = 1; at < words.size(); at += 2) {
+    const std::vector<std::string> sizes = split_text(words[at + 1], 'x');
+    function.stages.emplace_back(
+        &host_kernel(std::ranges::find(code_.compiled.kernels, words[at], &KernelDescription::name)->symbol),
+        Dim3(std::stoi(sizes[0]), std::stoi(sizes[1]), std::stoi(sizes[2])));
+  }
+  return function;
+}
+
+FakeGpu::Action FakeGpu::launch_fused(const Function& function, const CUDA_KERNEL_NODE_PARAMS& parameters) {
+  std::uint32_t most_bytes = 0;
+  std::uint32_t alignment = 1;
+  for (const auto& [host, block] : function.stages) {
+    most_bytes = std::max(most_bytes, host->description.signature.size);
+    for (const Parameter& each : host->description.signature.parameters)
+      alignment = std::max(alignment, std::min(each.size, 8U));
+    if (block.x > parameters.blockDimX) misuses.emplace_back("a stage that is wider than its block");
+  }
+  const FusedLayout layout(most_bytes, alignment);
+  const auto* given = static_cast<const std::byte*>(parameters.kernelParams[0]);
+  std::vector<std::size_t> chains(parameters.gridDimX);
+  std::iota(chains.begin(), chains.end(), 0);
+  std::ranges::shuffle(chains, random_);
+  return [=, stages = function.stages, table = std::vector(given, given + FusedLayout::table_size),
+          shared = parameters.sharedMemBytes] {
+    const auto number_at = [&](std::size_t place) {
+      return std::bit_cast<std::uint16_t>(std::array{table.at(place), table.at(place + 1)});
+    };
+    for (const std::size_t chain : chains) {
+      std::size_t record = number_at(2 * chain);
+      for (std::size_t stage = number_at(record + layout.stage_offset) - FusedLayout::starts_a_chain;
+           stage < FusedLayout::starts_a_chain; stage = number_at((record += layout.record_size) + layout.stage_offset))
+        stages.at(stage).first->run({1, stages[stage].second, shared, &table[record]}, 0, 1);
     }
   };
 }

@@ -24,7 +24,7 @@ namespace abreast::testing {
 
 /// A GPU behind a table of driver functions. It runs work late, and in a random order that keeps only what
 /// streams, events and graphs promise, so that a missing wait gives a wrong answer. It runs the kernels of
-/// one source, built for the CPU, and decodes their batches. One may exist at a time.
+/// one source, built for the CPU, and decodes their batches and fusions. One may exist at a time.
 class FakeGpu {
  public:
   explicit FakeGpu(const Source& source);
@@ -83,10 +83,12 @@ class FakeGpu {
     std::optional<detail::BatchLayout> twin;
     bool loaded = false;
     bool ends_a_turn = false;
+    std::vector<std::pair<const detail::cpu::HostKernel*, Dim3>> stages{};  // of a fused one
   };
   struct Image {
     std::optional<detail::BatchLayout> twin;
     std::list<Function> functions{};
+    std::map<std::string, CUdeviceptr> variables{};
   };
   struct Block {
     std::vector<std::byte> bytes;
@@ -119,6 +121,7 @@ class FakeGpu {
 
   std::optional<detail::BatchLayout> twin_layout(const void* image) const;
   const detail::cpu::HostKernel& host_kernel(const std::string& symbol) const;
+  Function fused_function(const std::string& symbol) const;
   CUresult allocate(void** address, std::size_t bytes, bool pinned);
   const Block* block_at(CUdeviceptr address, std::size_t bytes) const;
 
@@ -139,6 +142,7 @@ class FakeGpu {
  private:
   struct Code;
 
+  Action launch_fused(const Function& function, const CUDA_KERNEL_NODE_PARAMS& parameters);
   bool run_one();
   void follow_implicitly(Queue& later);
   void check_live(CUdeviceptr address, std::size_t bytes);

@@ -16,16 +16,20 @@ struct NativeParameter {
   std::uint32_t pointee_size = 0;
 };
 
-struct KernelDescription;
+struct DeviceKernel;
 
 /// A `__global__` function that nvcc built into the program, or that another library has loaded.
 struct NativeKernel {
   void* handle = nullptr;  // a CUkernel; null where the CUDA runtime gave none
-  std::string why_none{};
+  std::string why_none{};  // or why there is no fatbin
   std::vector<NativeParameter> parameters{};  // of another library's: none, or with no `mangled_type`
   bool from_library = false;
   bool is_function = false;                        // the handle is a CUfunction
-  const KernelDescription* description = nullptr;  // where we have compiled the same source
+
+  // Each of these may lead to its PTX.
+  const void* host_function = nullptr;
+  const DeviceKernel* built_here = nullptr;  // from the same source
+  std::string fatbin{};
 };
 
 template <class T>

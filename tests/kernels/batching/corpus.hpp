@@ -30,6 +30,7 @@ struct Entry {
   bool any_grid = false;  // its grid may have three dimensions, not just x
   bool takes_coefficients = false;
   std::string_view outcome = batches;  // or part of the reason why it does not
+  std::string_view why_not_fused{};    // part of it, for one that batches
 };
 
 inline constexpr std::array entries = std::to_array<Entry>({
@@ -65,8 +66,15 @@ inline constexpr std::array entries = std::to_array<Entry>({
     {.file = "groups.cu", .kernel = "tiles"},
     {.file = "groups.cu", .kernel = "grid_rank", .any_grid = true},
     {.file = "groups.cu", .kernel = "grid_barrier", .outcome = "synchronises its whole grid"},
-    {.file = "fallbacks.cu", .kernel = "constant_data", .outcome = "module variable weights"},
-    {.file = "fallbacks.cu", .kernel = "device_variable", .outcome = "module variable bias"},
+    {.file = "variables.cu", .kernel = "constant_data"},
+    {.file = "variables.cu", .kernel = "device_variable"},
+    {.file = "variables.cu", .kernel = "static_tables"},
+    {.file = "variables.cu", .kernel = "constant_by_address"},
+    {.file = "chains.cu", .kernel = "cached_input"},
+    {.file = "chains.cu", .kernel = "returns_before_a_barrier", .why_not_fused = "early return"},
+    {.file = "chains.cu", .kernel = "returns_before_a_shuffle", .why_not_fused = "early return"},
+    {.file = "chains.cu", .kernel = "returns_after_a_barrier"},
+    {.file = "chains.cu", .kernel = "first_warp_finishes", .block = 128},
     {.file = "fallbacks.cu", .kernel = "shared_size", .shared_bytes = 256, .outcome = "%dynamic_smem_size"},
     {.file = "fallbacks.cu", .kernel = "function_pointer", .outcome = "address of the function"},
     {.file = "fallbacks.cu", .kernel = "neighbour"},

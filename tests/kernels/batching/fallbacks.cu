@@ -1,20 +1,5 @@
 // Kernels that must run alone, and a neighbour that need not.
 
-__constant__ float weights[4] = {1, 2, 4, 8};
-__device__ float bias = 0.5F;
-
-__global__ void constant_data(const float* in, float* out, int n) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) out[i] = in[i] * weights[blockIdx.x % 4] + gridDim.x;
-}
-
-__device__ __noinline__ float biased(float value) { return value + bias; }
-
-__global__ void device_variable(const float* in, float* out, int n) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) out[i] = biased(in[i]) * gridDim.x;
-}
-
 __global__ void shared_size(const float* in, float* out, int n) {
   unsigned bytes;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));

@@ -1,5 +1,7 @@
-"""PyCUDA's and cuda.core's kernels, which come with no PTX."""
+"""Kernels that PyCUDA, cuda.core and Triton have compiled."""
 
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
@@ -33,7 +35,8 @@ def test_a_pycuda_kernel_takes_every_kind_of_memory(pycuda, module):
     driver = pycuda.driver
     with ThreadPoolExecutor(1) as pool:
         scale = pool.submit(ab.kernel, module.get_function("scale")).result()
-    assert (scale.name, "no PTX" in scale.why_not_batched) == ("scale", True)
+    assert (scale.name, scale.why_not_batched) == ("scale", "")
+    assert (scale.effects.arguments, scale.effects.variables) == (["written", *["value"] * 3], {"offset": "read"})
     array, block, on_host = pycuda.gpuarray.to_gpu(ones()), driver.to_device(ones()), ones()
     pooled = pycuda.gpuarray.to_gpu(ones(), allocator=pycuda.tools.DeviceMemoryPool().allocate)
     for memory in (array, block, driver.InOut(on_host), pooled.gpudata):
@@ -47,9 +50,11 @@ def test_a_pycuda_kernel_takes_every_kind_of_memory(pycuda, module):
     ab.kernel(module, "nothing")[1, 1]().wait()
 
 
-def test_python_numbers_need_the_types_from_prepare(pycuda):
+def test_python_numbers_need_the_types_from_ptx_or_prepare(pycuda, module):
     data = ab.array(ones())
-    untyped = ab.kernel(pycuda.compiler.SourceModule(SOURCE).get_function("scale"))
+    ab.kernel(module, "scale")[1, 4](data, 1, 1, 4)
+    untyped = ab.kernel(pycuda.driver.module_from_buffer(pycuda.compiler.compile(SOURCE)).get_function("scale"))
+    assert "make it with SourceModule" in untyped.why_not_batched
     with pytest.raises(ab.ArgumentError, match=r"argument 3 is the int64 2.*np\.float32"):
         untyped[1, 4](data, np.int8(1), 2, np.int64(4))
     with pytest.raises(ab.ArgumentError, match="argument 3 .* Pass a value of 4 bytes"):
@@ -81,8 +86,56 @@ def test_a_pycuda_kernel_runs_in_a_plan_with_its_modules_variable(pycuda, module
     for factor.value in np.float32([2, 3]):
         plan.run()
     assert [array.get()[0] for array in arrays] == [10] * 3
-    assert ran().replays == 2
-    assert "lane 2" in str(plan)
+    assert ran().batched_launches == 6
+
+
+def test_a_pycuda_kernel_is_not_given_the_ptx_of_a_header_that_has_changed(pycuda, tmp_path):
+    modules = []
+    for amount in (1, 2):
+        (tmp_path / "amount.h").write_text(f"#define AMOUNT {amount}")
+        source = '#include "amount.h"\n__global__ void add(float* to) { *to += AMOUNT; }'
+        modules.append(pycuda.compiler.SourceModule(source, include_dirs=[str(tmp_path)]))
+    kernels, data = [ab.kernel(each, "add") for each in modules], ab.zeros(4, np.float32)
+    with ab.concurrent():
+        for which in range(4):
+            kernels[which // 2][1, 1](data[which : which + 1])
+    assert data.numpy().tolist() == [1, 1, 2, 2]
+    assert ("has a header changed" in kernels[0].why_not_batched, kernels[1].why_not_batched) == (True, "")
+
+
+def test_pycuda_may_be_imported_first(pycuda):
+    script = """import pycuda.autoinit, pycuda.compiler, abreast as ab
+print(ab.kernel(pycuda.compiler.SourceModule("__global__ void k(float* x) { *x = 1; }"), "k").effects.arguments)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['written']\n"
+
+
+def test_a_triton_kernel_is_batched_and_refuses_what_it_was_not_built_for(torch, ran):
+    triton = pytest.importorskip("triton")
+    tl = globals()["tl"] = triton.language
+
+    @triton.jit
+    def add_share(y, x, a, n, size: tl.constexpr):
+        at = tl.arange(0, size)
+        values = tl.load(x + at, at < n, 0)
+        tl.store(y + at, tl.load(y + at, at < n) + a * values / tl.sum(values), at < n)
+
+    x, expected = torch.rand(256, device="cuda"), torch.zeros(256, device="cuda")
+    kernel, ys = ab.kernel(add_share[(1,)](expected, x, 2.0, 224, 256)), [torch.zeros_like(x) for _ in range(8)]
+    assert kernel.effects.arguments[:4] == ["written", "read", "value", "value"]
+    with ab.concurrent():
+        for y in ys:
+            kernel[1](y, x, 2.0, 224, 256)
+    assert all(torch.equal(y, expected) for y in ys)
+    assert ran().batched_launches == 8
+    for wrong, words in [
+        ((ys[0], x[1:], 2.0, 224, 256), "x as an array that starts at a multiple of 16"),
+        ((ys[0], x.double(), 2.0, 224, 256), "x as a float32 array"),
+        ((ys[0], x, 2.0, 225, 256), "n as a multiple of 16"),
+        ((ys[0], x, 2.0, 224, 128), "size as 256"),
+        ((ys[0], x), "takes 5 arguments"),
+    ]:
+        with pytest.raises(ab.ArgumentError, match=words):
+            kernel[1](*wrong)
 
 
 def test_each_pycuda_kernel_is_found_in_few_launches_whatever_its_arguments(pycuda, monkeypatch):

@@ -375,3 +375,18 @@ def test_other_mlir_kernels_go_through_its_own_launch(mlir, ran, why):
     kernel[1, 1, None, 64](out, 7)
     assert (out.numpy()[0], ran().launches) == (7, 0)
     assert why in kernel.why_not_batched
+
+
+def test_launches_share_an_input_with_no_mark(cuda, ran):
+    @cuda.jit
+    def scale(source, to, factor):
+        to[cuda.threadIdx.x] = factor * source[cuda.threadIdx.x]
+
+    kernel, source, outs = ab.kernel(scale), ab.array(np.ones(4)), [ab.zeros(4) for _ in range(8)]
+    assert kernel.effects is None
+    ab.wait()
+    with ab.concurrent():
+        for factor, out in enumerate(outs):
+            kernel[1, 4](source, out, factor)
+    assert (outs[7].numpy().tolist(), ran().batched_launches) == ([7] * 4, 8)
+    assert kernel.effects.arguments == ["read", "written", "value"]

@@ -1,0 +1,4 @@
+#include "dataset.hpp"
+#include "kernels.cu"
+
+abreast::Kernel tiny_from_nvcc() { return abreast::kernel(tiny); }

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <future>
+#include <list>
+#include <mutex>
+#include <string>
+
+#include "compile/disk_cache.hpp"
+#include "cuda/cuda_kernel.hpp"
+#include "cuda/transfers.hpp"
+
+namespace abreast::detail::cuda {
+
+/// Makes and loads the kernels that are rewritten from others' PTX. Thread-safe.
+class Rewriter {
+ public:
+  Rewriter(const Context& context, Transfers& transfers, const DiskCache& cache)
+      : context_(context), transfers_(transfers), cache_(cache) {}
+
+  /// Or sets why the kernel has none. It has its code and its variables, and the context is current.
+  void add_twin(CudaKernel& kernel, std::span<const Variable> variables) const;
+
+  /// As Device::compile. Each is compiled once, and stays loaded.
+  std::shared_future<void> compile(const Fusion& fusion);
+  /// For one that has been compiled.
+  CUfunction function_of(const Fusion& fusion);
+
+ private:
+  struct Fused {
+    Fusion fusion;
+    OwnedModule module{};
+    CUfunction function = nullptr;
+    std::shared_future<void> compiled{};  // last, so that its thread ends first
+  };
+
+  std::string twin_or_reason(CudaKernel& kernel, std::span<const Variable> variables) const;
+  void load(Fused& fused) const;
+  OwnedModule load_linked(const std::string& image, std::span<const CUdeviceptr> links) const;
+
+  const Context& context_;
+  Transfers& transfers_;
+  const DiskCache& cache_;
+  std::mutex mutex_;
+  std::list<Fused> fused_;
+};
+
+}  // namespace abreast::detail::cuda

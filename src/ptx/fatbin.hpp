@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace abreast::detail::ptx {
+
+/// One build of a source file in a fatbin. It is a view of the fatbin's bytes.
+struct FatbinEntry {
+  enum class Packing : std::uint8_t { none, lz4, zstd };
+
+  bool is_ptx = false;  // else it is machine code, or code for the linker
+  int architecture = 0;
+  std::string_view assembler_options{};
+  std::string_view packed{};
+  Packing packing = Packing::none;
+  std::uint64_t unpacked_bytes = 0;
+
+  /// Nothing where it is corrupt, or over 256 MiB.
+  std::optional<std::string> contents() const;
+};
+
+using Fatbin = std::vector<FatbinEntry>;
+
+/// The one that the bytes start with. Nothing where it is corrupt.
+std::optional<Fatbin> read_fatbin(std::string_view bytes);
+
+}  // namespace abreast::detail::ptx
