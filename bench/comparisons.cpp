@@ -71,7 +71,7 @@ struct Path {
   std::uint64_t batches = 0;
   std::uint64_t launches = 0;
   std::uint64_t replays = 0;
-  bool may_batch = false;  // then `launches` counts those in batches too
+  bool may_batch = false;   // then `launches` counts those in batches too
   std::uint64_t fused = 0;  // launches, in any number of batches
 };
 
@@ -84,7 +84,8 @@ class Row {
       const auto problem = std::make_shared<Problem>(workload);
       const auto check = [=] {
         const ab::Counters ran = problem->check();
-        const bool launched_so = path.fused != 0 ? ran.fused_launches == path.fused : path.may_batch
+        const bool launched_so = path.fused != 0 ? ran.fused_launches == path.fused
+                                 : path.may_batch
                                      ? ran.launches + ran.batched_launches == path.launches
                                      : ran.batches == path.batches && ran.launches == path.launches;
         require(launched_so && ran.replays == path.replays,
@@ -92,7 +93,7 @@ class Row {
                     " launches and " + std::to_string(ran.replays) + " replays");
       };
       return Contender{make(*problem), [problem] { problem->reset(); }, check,
- [=] { return problem->ran().fused_launches == path.fused; }};
+                       [=] { return problem->ran().fused_launches == path.fused; }};
     });
   }
 
@@ -186,7 +187,8 @@ void add_tiny_kernels() {
   row.add("fused by hand", [](const Problem& problem) { return fused_by_hand(100, 400, problem.pointers); });
   workload.from_nvcc = true;
   const Row from_nvcc("64 datasets x 100 tiny kernels", workload);
-  for (const auto& [name, how] : {std::pair<std::string, Run (*)(const Problem&)>("abreast scope", in_scope), {"abreast plan", as_plan}}) {
+  for (const auto& [name, how] : {std::pair<std::string, Run (*)(const Problem&)>("abreast scope", in_scope),
+                                  {"abreast plan", as_plan}}) {
     row.add(name, how, {.replays = 1, .fused = 6400});
     from_nvcc.add(name + ", nvcc's kernel", how, {.replays = 1, .fused = 6400});
     row.target(name + ", nvcc's kernel", Bound::within_times_of, 1.1, name);

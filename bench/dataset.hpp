@@ -8,9 +8,9 @@
 
 /// The embedded kernels, by KernelName.
 inline const std::vector<abreast::Kernel>& loaded_kernels() {
-  static const auto kernels = abreast::kernels(
-      embedded::kernels(),
-      {"tiny", "mirrored", "timed<0>", "timed<1>", "timed<2>", "timed<3>", "timed<4>", "full", "sweep", "dot"});
+  static const auto kernels =
+      abreast::kernels(embedded::kernels(), {"tiny", "mirrored", "timed<0>", "timed<1>", "timed<2>",
+                                             "timed<3>", "timed<4>", "full", "sweep", "dot"});
   return kernels;
 }
 

@@ -95,7 +95,8 @@ bool report_targets() {
                                     ? fmt::format("at most {} us | {:.0f} us", target.factor, ratio)
                                     : fmt::format("{} {}x {} | {:.2f}x", faster ? "at least" : "at most",
                                                   target.factor, faster ? "the speed" : "the time", ratio);
-    fmt::print("| {} | {} | {} | {} | {} |\n", target.row, target.ours, target.baseline, figures, met ? "met" : "MISSED");
+    fmt::print("| {} | {} | {} | {} | {} |\n", target.row, target.ours, target.baseline, figures,
+               met ? "met" : "MISSED");
     all_met = all_met && met;
   }
   return all_met;
@@ -137,7 +138,8 @@ void run_rows(std::string_view filter) {
   }
   for (Target& target : targets) {
     if (target.ratio || left_out(target)) continue;
-    const double unit = target.bound == Bound::within_microseconds ? 1 : medians.at({target.row, target.baseline});
+    const double unit =
+        target.bound == Bound::within_microseconds ? 1 : medians.at({target.row, target.baseline});
     const double ratio = medians.at({target.row, target.ours}) / unit;
     target.ratio = target.bound == Bound::times_faster_than ? 1 / ratio : ratio;
   }

@@ -6,7 +6,18 @@
 #include <span>
 #include <vector>
 
-enum class KernelName { tiny, mirrored, stage_0, stage_1, stage_2, varying_short, varying_long, full, sweep, dot };
+enum class KernelName {
+  tiny,
+  mirrored,
+  stage_0,
+  stage_1,
+  stage_2,
+  varying_short,
+  varying_long,
+  full,
+  sweep,
+  dot
+};
 
 /// One launch, on one dataset.
 struct Job {

@@ -90,15 +90,15 @@ def by_triton() -> Iterator[ab.Kernel]:
 
     tl = globals()["tl"] = triton.language  # Triton looks for it there
 
-    def add(to: Any, left: Any, right: Any):  # noqa: ANN202
+    def add(to, left, right):  # noqa: ANN001, ANN202
         at = tl.arange(0, 256)
         tl.store(to + at, tl.load(left + at) + tl.load(right + at))
 
-    def softmax(to: Any, source: Any):  # noqa: ANN202
+    def softmax(to, source):  # noqa: ANN001, ANN202
         powers = tl.exp(tl.load(source + tl.arange(0, 256)))
         tl.store(to + tl.arange(0, 256), powers / tl.sum(powers))
 
-    def product(to: Any, left: Any, right: Any):  # noqa: ANN202
+    def product(to, left, right):  # noqa: ANN001, ANN202
         at = 16 * tl.arange(0, 16)[:, None] + tl.arange(0, 16)[None, :]
         tl.store(to + at, tl.dot(tl.load(left + at), tl.load(right + at)))
 
@@ -116,7 +116,9 @@ def report(library: str, kernels: Iterator[ab.Kernel]) -> None:
 
 def main() -> None:
     os.environ["ABREAST_BATCH"] = "never"  # nothing needs a twin
-    print("| PTX of | kernels | read | written | maybe written | kernels that reach elsewhere |\n|---|--:|--:|--:|--:|--:|")
+    print(
+        "| PTX of | kernels | read | written | maybe written | kernels that reach elsewhere |\n|---|--:|--:|--:|--:|--:|"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         report("CuPy", by_cupy(Path(scratch)))
         report("cuRAND", by_nvcc(CURAND, Path(scratch)))

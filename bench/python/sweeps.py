@@ -1,5 +1,6 @@
 """64 independent launches that share something, which only their PTX shows to be read."""
 
+import timeit
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,9 @@ __device__ void stir(unsigned* out, unsigned seed, int rounds, Term term) {
   for (int round = 0; round < rounds; ++round) x = (x ^ x >> 15) * 2654435761U + term((round + seed) % 16);
   out[threadIdx.x] = x;
 }
-__global__ void none(unsigned* out, unsigned seed, int rounds) { stir(out, seed, rounds, [](unsigned i) { return i; }); }
+__global__ void none(unsigned* out, unsigned seed, int rounds) {
+  stir(out, seed, rounds, [](unsigned i) { return i; });
+}
 __global__ void with_const(unsigned* out, unsigned seed, int rounds) {
   stir(out, seed, rounds, [](unsigned i) { return fixed[i]; });
 }
@@ -52,7 +55,9 @@ def sweeping(name: str, launch: Callable[[int, Any], object], outs: list[Any], e
     return checked(name, run, outs, expected, BATCHED)
 
 
-def checked(name: str, run: Callable[[], None], outs: list[Any], expected: Any, path: tuple[int, int, int]) -> Contender:
+def checked(
+    name: str, run: Callable[[], None], outs: list[Any], expected: Any, path: tuple[int, int, int]
+) -> Contender:
     def reset() -> None:
         for out in outs:
             ab.zero(out)
@@ -88,22 +93,21 @@ def shared_input(table: Table) -> None:
     table.expect(row, "not declared", "declared as read", speed=1 / 1.1)
 
 
-def tables(table: Table) -> None:
-    rounds, seeds = 12_000, np.arange(LAUNCHES, dtype=np.uint32)[:, None]
+def stirring(name: str, kernel: ab.Kernel, outs: list[Any]) -> Contender:
+    """Reading a table makes a round longer, so each kernel gets the rounds that take it 100 us when it runs alone."""
+    trial = 1_000_000
+    seconds = min(timeit.repeat(lambda: kernel[1, THREADS](outs[0], 0, trial).wait(), number=1, repeat=3))
+    rounds, seeds = round(trial * 100e-6 / seconds), np.arange(LAUNCHES, dtype=np.uint32)[:, None]
     expected = seeds + np.arange(THREADS, dtype=np.uint32)
     for turn in range(rounds):
         expected = (expected ^ expected >> 15) * np.uint32(2654435761) + (seeds + turn) % 16
-    outs = [ab.empty(THREADS, np.uint32) for _ in range(LAUNCHES)]
+    return sweeping(name, lambda seed, out: kernel[1, THREADS](out, seed, rounds), outs, expected)
+
+
+def tables(table: Table) -> None:
+    outs, row = [ab.empty(THREADS, np.uint32) for _ in range(LAUNCHES)], "64 launches of 100 us"
     names = {"no table": "none", "a const table": "with_const", "a __constant__ table": "with_constant"}
-    kernels = {name: ab.kernel(TABLES, kernel) for name, kernel in names.items()}
-    row = "64 launches of 100 us"
-    table.time(
-        row,
-        [
-            sweeping(name, lambda seed, out, k=kernel: k[1, THREADS](out, seed, rounds), outs, expected)
-            for name, kernel in kernels.items()
-        ],
-    )
+    table.time(row, [stirring(name, ab.kernel(TABLES, kernel), outs) for name, kernel in names.items()])
     for name in list(names)[1:]:
         table.expect(row, name, "no table", speed=1 / 1.2)
 
@@ -122,11 +126,16 @@ def monte_carlo(table: Table) -> None:
             raw((1,), (THREADS,), (out, volatility, steps), stream=stream)
         cp.cuda.runtime.deviceSynchronize()
 
+    def only_one() -> None:
+        raw((1,), (THREADS,), (outs[0], volatilities[0], steps), stream=streams[0])
+        streams[0].synchronize()
+
     on_streams()
     expected, kernel, row = [out.get() for out in outs], ab.kernel(raw), "a cuRAND sweep of 64 launches"
     table.time(
         row,
         [
+            checked("CuPy, one launch alone", only_one, outs[:1], expected[:1], (0, 0, 0)),
             checked("CuPy, a stream each", on_streams, outs, expected, (0, 0, 0)),
             sweeping("abreast scope", lambda at, out: kernel[1, THREADS](out, volatilities[at], steps), outs, expected),
         ],

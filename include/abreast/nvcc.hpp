@@ -16,7 +16,8 @@ Kernel Runtime::kernel(void (*function)(Parameters...), const KernelOptions& opt
     handle = nullptr;
     static_cast<void>(cudaGetLastError());  // or the program's next check would find it
   }
-  detail::NativeKernel native{handle, cudaGetErrorString(status), {detail::native_parameter<Parameters>()...}};
+  detail::NativeKernel native{
+      handle, cudaGetErrorString(status), {detail::native_parameter<Parameters>()...}};
   native.host_function = reinterpret_cast<const void*>(function);
   return adopt(native, options);
 }

@@ -47,7 +47,9 @@ def _wrap(compiler: Any) -> None:
     make, get_function = module.__init__, module.get_function
 
     @functools.wraps(compile_plain)
-    def noting_compile(source: str, options: list[str], keep: bool, nvcc: str, cache_dir: object, target: str = "cubin") -> Any:
+    def noting_compile(
+        source: str, options: list[str], keep: bool, nvcc: str, cache_dir: object, target: str = "cubin"
+    ) -> Any:
         code = compile_plain(source, options, keep, nvcc, cache_dir, target)
         again = functools.partial(compile_plain, str(source), options[:], False, nvcc, cache_dir)
         _on_this_thread.last = _Compilation(again, code)

@@ -71,7 +71,9 @@ class TritonKernel:
     def _launch(self, launcher: _core.Launcher, *args: Any, **keywords: Any) -> _core.Task:
         if len(args) != len(self._types):
             names = ", ".join(name for name, _ in self._types)
-            raise ArgumentError(f"{self.name}: takes {len(self._types)} arguments ({names}), but was given {len(args)}.")
+            raise ArgumentError(
+                f"{self.name}: takes {len(self._types)} arguments ({names}), but was given {len(args)}."
+            )
         for index, argument in enumerate(args):
             if built_for := self._mismatch(index, argument):
                 raise ArgumentError(

@@ -52,7 +52,10 @@ Kernel load_file(const Started& started, const std::filesystem::path& file, cons
 Kernel adopt(const Started& started, std::uintptr_t handle, bool is_function,
              const std::vector<std::pair<std::string, std::uint32_t>>& types, const Kernel* our_build,
              const nb::bytes& fatbin, std::string why_no_fatbin, const Numbers& reads) {
-  NativeKernel native{.handle = reinterpret_cast<void*>(handle), .why_none = std::move(why_no_fatbin), .from_library = true, .is_function = is_function,
+  NativeKernel native{.handle = reinterpret_cast<void*>(handle),
+                      .why_none = std::move(why_no_fatbin),
+                      .from_library = true,
+                      .is_function = is_function,
                       .fatbin = {fatbin.c_str(), fatbin.size()}};
   for (const auto& [name, size] : types) native.parameters.push_back({.element = element_named(name, size)});
   return wrapped(Call().run_slow([&] {
@@ -157,7 +160,9 @@ void bind_counters(nb::module_& module) {
             "Counters(tasks={}, launches={}, batches={}, batched_launches={}, replays={}, graphs_built={}, "
             "waits={}{}{})",
             self.tasks, self.launches, self.batches, self.batched_launches, self.replays, self.graphs_built,
-            self.waits, self.fused_launches == 0 ? "" : fmt::format(", fused_launches={}", self.fused_launches), self.why_in_turn.empty() ? "" : fmt::format(", why_in_turn='{}'", self.why_in_turn));
+            self.waits,
+            self.fused_launches == 0 ? "" : fmt::format(", fused_launches={}", self.fused_launches),
+            self.why_in_turn.empty() ? "" : fmt::format(", why_in_turn='{}'", self.why_in_turn));
       });
 }
 
@@ -190,7 +195,8 @@ void bind_device(nb::module_& module) {
       .def("allocate", allocate, "shape"_a, "dtype"_a, "pinned"_a)
       .def("load_text", load_text, "text"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
       .def("load_file", load_file, "file"_a, "name"_a, "options"_a, "reads"_a, "together"_a)
-      .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "our_build"_a.none(), "fatbin"_a, "why_no_fatbin"_a, "reads"_a)
+      .def("adopt", adopt, "handle"_a, "is_function"_a, "types"_a, "our_build"_a.none(), "fatbin"_a,
+           "why_no_fatbin"_a, "reads"_a)
       .def(
           "wrap_numba",
           [](const Started& self, nb::object numba, std::string name, Numbers reads, bool takes_memrefs) {

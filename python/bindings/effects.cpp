@@ -44,8 +44,8 @@ std::optional<ShownEffects> shown_effects(std::span<const LoadedKernel* const> b
     for (std::size_t index = 0; index < description.signature.parameters.size(); ++index) {
       const std::size_t number = kernel->own_signature ? kernel->argument_of_parameter[index] : index;
       arguments.resize(std::max(arguments.size(), number + 1));
-      arguments[number] =
-          std::max(arguments[number], use_of_parameter(effects, description.signature.parameters[index], index));
+      arguments[number] = std::max(arguments[number],
+                                   use_of_parameter(effects, description.signature.parameters[index], index));
     }
     for (const Variable& variable : kernel->module->variables()) {
       const auto found =

@@ -230,7 +230,8 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("why_not_batched", why_not_batched,
                    "Empty where its launches can be batched; else the reason that they cannot.")
       .def_prop_ro("effects", effects_of,
-          "What its PTX shows that it reads and writes. None where there is no PTX, and until a Numba kernel's first launch.")
+                   "What its PTX shows that it reads and writes. None where there is no PTX, and until a "
+                   "Numba kernel's first launch.")
       .def("symbol", symbol, "name"_a, "dtype"_a = nb::none(),
            nb::sig("def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array"),
            "A `__constant__` or `__device__` variable of its module, as a flat array.\n\n"

@@ -158,7 +158,8 @@ void rewrite_body(Edits& edits, const Function& function, const GridReaders& rea
   }
 }
 
-void keep_private_variables(Edits& edits, const Module& module, const Reach& reach, const VariableLinks& links) {
+void keep_private_variables(Edits& edits, const Module& module, const Reach& reach,
+                            const VariableLinks& links) {
   std::unordered_set<const Token*> settled;  // by declaration, since one may hold several variables
   for (const Variable* variable : reach.variables) {
     if (!links.is_linked(variable->name) && settled.insert(variable->whole.data()).second)

@@ -101,8 +101,8 @@ Obstacle check_register(Tokens rest, const LocalNames& locals) {
 // The rewrite puts a register that holds an address in place of a parameter's or a variable's name. These
 // uses allow that. One that names no space would need a generic address.
 bool takes_address_as_register(const Statement& statement, std::size_t at, std::string_view spaces) {
-  const bool names_its_space =
-      std::ranges::any_of(statement.modifiers, [&](const Token& each) { return is_one_of(each.text, spaces); });
+  const bool names_its_space = std::ranges::any_of(
+      statement.modifiers, [&](const Token& each) { return is_one_of(each.text, spaces); });
   if (at > 0 && statement.operands[at - 1] == "[") {
     // After the name comes "]" or an offset. PTX also has name[index], which counts in elements.
     const bool indexed = at + 1 < statement.operands.size() && statement.operands[at + 1] == "[";

@@ -243,10 +243,11 @@ std::string compile_fused(const Fusion& fusion, std::span<const CompiledModule* 
                           const DiskCache& cache) {
   std::vector<std::string_view> texts;
   for (const CompiledModule* module : modules) texts.push_back(module->ptx);
-  Assembly assembly =
-      assemble_with_fewer_registers(ptx::rewrite_for_fusion(fusion, texts), "fused.ptx",
-                                    fusion.stages().front().kernel->fusability.assembler_options, target, cache);
-  if (assembly.outcome != Assembly::Outcome::assembled) throw CompileError(assembly.log.substr(0, assembly.log.find('\n')));
+  Assembly assembly = assemble_with_fewer_registers(
+      ptx::rewrite_for_fusion(fusion, texts), "fused.ptx",
+      fusion.stages().front().kernel->fusability.assembler_options, target, cache);
+  if (assembly.outcome != Assembly::Outcome::assembled)
+    throw CompileError(assembly.log.substr(0, assembly.log.find('\n')));
   return std::move(assembly.cubin);
 }
 

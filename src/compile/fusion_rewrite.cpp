@@ -47,7 +47,9 @@ ${p}done:
 }}
 )";
 
-std::uint32_t along(Dim3 size, const Token& axis) { return axis == ".x" ? size.x : axis == ".y" ? size.y : size.z; }
+std::uint32_t along(Dim3 size, const Token& axis) {
+  return axis == ".x" ? size.x : axis == ".y" ? size.y : size.z;
+}
 
 /// One stage's kernel as a block of the fused one, and what it needs around that.
 class StageText {
@@ -73,7 +75,8 @@ class StageText {
   std::string declarations(std::set<std::string>& externals) {
     std::string text;
     for (const auto& [start, each] : declarations_) {
-      if (each.external.empty() || externals.emplace(each.external).second) text += edits_.apply(each.whole) + "\n";
+      if (each.external.empty() || externals.emplace(each.external).second)
+        text += edits_.apply(each.whole) + "\n";
     }
     return text;
   }
@@ -90,13 +93,15 @@ class StageText {
     for (const Function& each : module_.functions) {
       const Function* defined = module_.function(each.name->text);
       if (each.is_kernel || !reached.contains(defined)) continue;
-      declarations_[each.whole.data()] = {each.whole, each.heading, defined->body.empty() ? each.name->text : ""};
+      declarations_[each.whole.data()] = {each.whole, each.heading,
+                                          defined->body.empty() ? each.name->text : ""};
       if (!defined->body.empty()) own_names_.insert(each.name->text);
     }
     for (const Variable* variable : reach_.variables) {
       if (links_.is_linked(variable->name)) continue;
       own_names_.insert(variable->name);
-      if (declarations_.try_emplace(variable->whole.data(), Declaration{variable->whole, variable->whole}).second)
+      if (declarations_.try_emplace(variable->whole.data(), Declaration{variable->whole, variable->whole})
+              .second)
         links_.rewrite(edits_, *variable);
     }
   }
@@ -116,12 +121,14 @@ class StageText {
   // Spare threads go straight to the barrier.
   std::string opening(Dim3 fused_block) const {
     std::string text = "\n";
-    for (const auto& [axis, own, all] : {std::tuple('x', stage_.block.x, fused_block.x),
-                                         std::tuple('y', stage_.block.y, fused_block.y),
-                                         std::tuple('z', stage_.block.z, fused_block.z)}) {
+    for (const auto& [axis, own, all] :
+         {std::tuple('x', stage_.block.x, fused_block.x), std::tuple('y', stage_.block.y, fused_block.y),
+          std::tuple('z', stage_.block.z, fused_block.z)}) {
       if (own == all) continue;
-      text += fmt::format("  mov.u32 %{0}index, %tid.{1};\n  setp.ge.u32 %{0}test, %{0}index, {2};\n  @%{0}test bra ${0}done;\n",
-                          batch_prefix, axis, own);
+      text += fmt::format(
+          "  mov.u32 %{0}index, %tid.{1};\n  setp.ge.u32 %{0}test, %{0}index, {2};\n  @%{0}test bra "
+          "${0}done;\n",
+          batch_prefix, axis, own);
     }
     for (const KernelParameter& parameter : kernel_.parameters) {
       text += fmt::format("  .reg .b64 {0};\n  add.u64 {0}, %{1}record, {2};\n", register_for(parameter),
@@ -157,7 +164,8 @@ class StageText {
     if (token == "%ntid") edits_.replace({&token, 2}, std::to_string(along(stage_.block, (&token)[1])));
     if (token == "%ctaid" || token == "%nctaid") edits_.replace({&token, 2}, token == "%ctaid" ? "0" : "1");
     if (is_parameter(token))
-      edits_.replace(token, register_for(*std::ranges::find(kernel_.parameters, token.text, &KernelParameter::name)));
+      edits_.replace(
+          token, register_for(*std::ranges::find(kernel_.parameters, token.text, &KernelParameter::name)));
   }
 
   Module module_;
@@ -183,7 +191,8 @@ std::string symbol_of(const Fusion& fusion) {
   std::string symbol = "abreast_fused";
   for (const auto& [kernel, block] : fusion.stages()) {
     std::string name = kernel->name();
-    std::ranges::replace_if(name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
+    std::ranges::replace_if(
+        name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
     symbol += fmt::format("${}${}x{}x{}", name, block.x, block.y, block.z);
   }
   return symbol;
@@ -204,7 +213,8 @@ std::string rewrite_for_fusion(const Fusion& fusion, std::span<const std::string
     links += stage.links();
     declarations += stage.declarations(externals);
     if (number != 0)
-      choice += fmt::format("  setp.eq.u32 %{0}test, %{0}stage, {1};\n  @%{0}test bra.uni ${0}stage_{1};\n", batch_prefix, number);
+      choice += fmt::format("  setp.eq.u32 %{0}test, %{0}stage, {1};\n  @%{0}test bra.uni ${0}stage_{1};\n",
+                            batch_prefix, number);
     stages += fmt::format("${0}stage_{1}:\n{2}\n  bra ${0}done;\n", batch_prefix, number, stage.body());
   }
 
@@ -218,7 +228,8 @@ std::string rewrite_for_fusion(const Fusion& fusion, std::span<const std::string
                      arg("x", block.x), arg("y", block.y), arg("z", block.z),
                      arg("stage_offset", layout.stage_offset), arg("record_size", layout.record_size),
                      arg("coming_offset", layout.record_size + layout.stage_offset),
-                     arg("starts_a_chain", FusedLayout::starts_a_chain), arg("choice", choice), arg("stages", stages));
+                     arg("starts_a_chain", FusedLayout::starts_a_chain), arg("choice", choice),
+                     arg("stages", stages));
 }
 
 }  // namespace abreast::detail::ptx

@@ -44,8 +44,8 @@ void VariableLinks::rewrite(Edits& edits, const Function& function, bool may_cac
   }
   for (const std::size_t place : used) {
     edits.insert_after(function.body.front(),
-                       fmt::format("\n  .reg .b64 %{0}_{1};\n  ld.const.u64 %{0}_{1}, [{0}+{2}];\n", links_symbol,
-                                   place, place * sizeof(std::uint64_t)));
+                       fmt::format("\n  .reg .b64 %{0}_{1};\n  ld.const.u64 %{0}_{1}, [{0}+{2}];\n",
+                                   links_symbol, place, place * sizeof(std::uint64_t)));
   }
 }
 

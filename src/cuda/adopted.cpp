@@ -59,7 +59,8 @@ Parameter from_symbol(const std::string& type, std::uint32_t size) {
 
 class AdoptedKernel final : public Module {
  public:
-  AdoptedKernel(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code, const NativeKernel& native)
+  AdoptedKernel(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code,
+                const NativeKernel& native)
       : context_(context), rewriter_(rewriter) {
     if (native.handle == nullptr) {
       throw ArgumentError(
@@ -122,10 +123,11 @@ class AdoptedKernel final : public Module {
     if (read == code.kernels.end() ||
         !std::ranges::equal(own.signature.parameters, read->signature.parameters, {}, place, place))
       return false;
-    for (std::size_t index = 0; Parameter& parameter : own.signature.parameters) {
+    for (std::size_t index = 0; Parameter & parameter : own.signature.parameters) {
       const Parameter& typed = read->signature.parameters[index++];
       // A struct may be given as any value of its size.
-      if (parameter.kind == Parameter::Kind::untyped && typed.kind != Parameter::Kind::structure) parameter = typed;
+      if (parameter.kind == Parameter::Kind::untyped && typed.kind != Parameter::Kind::structure)
+        parameter = typed;
     }
     own.variables = read->variables;
     own.synchronises_grid = read->synchronises_grid;
@@ -197,7 +199,8 @@ class AdoptedKernel final : public Module {
 
 }  // namespace
 
-std::unique_ptr<Module> adopt_native(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code, const NativeKernel& native) {
+std::unique_ptr<Module> adopt_native(const Context& context, const Rewriter& rewriter,
+                                     ForeignCode& foreign_code, const NativeKernel& native) {
   return std::make_unique<AdoptedKernel>(context, rewriter, foreign_code, native);
 }
 

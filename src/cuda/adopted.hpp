@@ -12,7 +12,8 @@
 
 namespace abreast::detail::cuda {
 
-std::unique_ptr<Module> adopt_native(const Context& context, const Rewriter& rewriter, ForeignCode& foreign_code, const NativeKernel& native);
+std::unique_ptr<Module> adopt_native(const Context& context, const Rewriter& rewriter,
+                                     ForeignCode& foreign_code, const NativeKernel& native);
 
 /// The function that `launch` puts on `stream`, for a library that shows no handle. Nothing runs. Null where
 /// `launch` returns false. The stream's context must be current.

@@ -36,7 +36,8 @@ CUfunction function_in(const Context& context, const OwnedModule& module, const 
 Variable variable_in(const Context& context, CUmodule module, const VariableDescription& description) {
   CUdeviceptr address = 0;
   std::size_t size = 0;
-  const CUresult status = context.driver.cuModuleGetGlobal(&address, &size, module, description.symbol.c_str());
+  const CUresult status =
+      context.driver.cuModuleGetGlobal(&address, &size, module, description.symbol.c_str());
   if (status != CUDA_ERROR_NOT_FOUND) context.check(status, "finding the variable " + description.name);
   return {description, reinterpret_cast<void*>(address), size};
 }

@@ -7,7 +7,8 @@
 
 namespace abreast::detail::cuda {
 
-ForeignCode::Found ForeignCode::find(const NativeKernel& native, std::string_view symbol, int architecture) try {
+ForeignCode::Found ForeignCode::find(const NativeKernel& native, std::string_view symbol,
+                                     int architecture) try {
   if (native.built_here != nullptr) return {static_cast<const CudaKernel*>(native.built_here)->code};
   if (native.host_function != nullptr) {
     std::vector<ptx::Fatbin> fatbins = fatbins_beside(native.host_function);
@@ -17,17 +18,22 @@ ForeignCode::Found ForeignCode::find(const NativeKernel& native, std::string_vie
   }
   if (auto fatbin = ptx::read_fatbin(native.fatbin))
     return from_fatbins(ptx::FatbinIndex({*std::move(fatbin)}), symbol, architecture);
-  return {.why_none = native.why_none.empty() ? "has no PTX here: give abreast::kernel its source" : native.why_none};
+  return {.why_none =
+              native.why_none.empty() ? "has no PTX here: give abreast::kernel its source" : native.why_none};
 } catch (const CompileError& error) {
   return {.why_none = fmt::format("has PTX that could not be read: {}", error.what())};
 }
 
-ForeignCode::Found ForeignCode::from_fatbins(const ptx::FatbinIndex& index, std::string_view symbol, int architecture) {
+ForeignCode::Found ForeignCode::from_fatbins(const ptx::FatbinIndex& index, std::string_view symbol,
+                                             int architecture) {
   auto found = index.find(symbol, architecture);
-  if (auto* own = std::get_if<ptx::FatbinIndex::Found>(&found)) return from_text(std::move(own->ptx), own->assembler_options);
+  if (auto* own = std::get_if<ptx::FatbinIndex::Found>(&found))
+    return from_text(std::move(own->ptx), own->assembler_options);
   if (std::get<ptx::FatbinIndex::Missing>(found) == ptx::FatbinIndex::Missing::no_ptx) {
-    return {.why_none = fmt::format("has no PTX here: build it with -gencode arch=compute_{0},code=compute_{0} too, "
-                                    "and without -rdc", architecture)};
+    return {.why_none =
+                fmt::format("has no PTX here: build it with -gencode arch=compute_{0},code=compute_{0} too, "
+                            "and without -rdc",
+                            architecture)};
   }
   return {.why_none = "has no PTX here, since another file has a kernel of the same name: rename one"};
 }

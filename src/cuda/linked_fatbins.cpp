@@ -32,7 +32,8 @@ int note_if_it_holds(dl_phdr_info* object, std::size_t /*size*/, void* data) {
     if (header.p_type == PT_LOAD && (header.p_flags & PF_R) != 0)
       search.segments.push_back({begin, begin + header.p_filesz, (header.p_flags & PF_W) != 0});
   }
-  if (std::ranges::any_of(search.segments, [&](Segment each) { return each.holds(search.function); })) return 1;
+  if (std::ranges::any_of(search.segments, [&](Segment each) { return each.holds(search.function); }))
+    return 1;
   search.segments.clear();
   return 0;
 }
@@ -54,7 +55,8 @@ std::vector<ptx::Fatbin> fatbins_beside(const void* function) {
 
   std::vector<ptx::Fatbin> fatbins;
   for (const Segment& data : search.segments) {
-    for (auto at = (data.begin + word - 1) / word * word; data.is_writable && at + 2 * word <= data.end; at += word) {
+    for (auto at = (data.begin + word - 1) / word * word; data.is_writable && at + 2 * word <= data.end;
+         at += word) {
       if (static_cast<std::uint32_t>(word_at(at)) != wrapper_magic) continue;
       const std::uintptr_t start = word_at(at + word);
       const auto own = std::ranges::find_if(search.segments, [&](Segment each) { return each.holds(start); });

@@ -13,11 +13,13 @@ class CompiledKernels final : public Module {
         rewriter_(rewriter),
         cache_(cache),
         source_(source),
-        code_(std::make_shared<CompiledModule>(compile_module(source, instantiations, target_of(context), cache))) {
+        code_(std::make_shared<CompiledModule>(
+            compile_module(source, instantiations, target_of(context), cache))) {
     if (code_->kernels.empty()) return;
     const Context::Current current(context);
     module_ = load_image(context, code_->image);
-    for (const VariableDescription& each : code_->variables) variables_.push_back(variable_in(context, module_.get(), each));
+    for (const VariableDescription& each : code_->variables)
+      variables_.push_back(variable_in(context, module_.get(), each));
   }
 
   std::span<const KernelDescription> kernels() const override { return code_->kernels; }

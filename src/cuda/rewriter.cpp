@@ -22,7 +22,8 @@ std::shared_ptr<void> hold_up_exit(int driver_version) {
     if (const auto library = find_jit_link(driver_version)) open_jit_link(*library);
     static const pid_t process = getpid();
     return std::atexit([] {
-      for (int running = 0; getpid() == process && (running = compilers_running) != 0;) compilers_running.wait(running);
+      for (int running = 0; getpid() == process && (running = compilers_running) != 0;)
+        compilers_running.wait(running);
     });
   }();
   ++compilers_running;
@@ -43,7 +44,8 @@ std::string Rewriter::twin_or_reason(CudaKernel& kernel, std::span<const Variabl
     const auto found =
         std::ranges::find(variables, symbol, [](const Variable& each) { return each.description.symbol; });
     if (found == variables.end() || found->address == nullptr)
-      return fmt::format("uses the variable {}, whose address the driver does not give", ptx::source_name(symbol));
+      return fmt::format("uses the variable {}, whose address the driver does not give",
+                         ptx::source_name(symbol));
     kernel.links.push_back(address_of(found->address));
   }
   auto result = compile_batched(*kernel.code, kernel.description.symbol, target_of(context_), cache_);
@@ -52,7 +54,8 @@ std::string Rewriter::twin_or_reason(CudaKernel& kernel, std::span<const Variabl
   auto& twin = std::get<BatchedKernel>(result);
   kernel.twin_module = load_linked(twin.image, kernel.links);
   kernel.twin = function_in(context_, kernel.twin_module, twin.symbol);
-  if (make_ready(context_, kernel.twin) < kernel.max_shared_bytes) return "would have less shared memory in a batch";
+  if (make_ready(context_, kernel.twin) < kernel.max_shared_bytes)
+    return "would have less shared memory in a batch";
   kernel.layout = twin.layout;
   kernel.batch_max_threads = attribute(context_, kernel.twin, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   kernel.batch_capacity = twin.layout.capacity;
@@ -65,8 +68,9 @@ OwnedModule Rewriter::load_linked(const std::string& image, std::span<const CUde
   if (links.empty()) return module;
   CUdeviceptr table = 0;
   std::size_t size = 0;
-  context_.check(context_.driver.cuModuleGetGlobal(&table, &size, module.get(), std::string(ptx::links_symbol).c_str()),
-                 "finding a rewritten kernel's table of variables");
+  context_.check(
+      context_.driver.cuModuleGetGlobal(&table, &size, module.get(), std::string(ptx::links_symbol).c_str()),
+      "finding a rewritten kernel's table of variables");
   transfers_.upload(reinterpret_cast<std::byte*>(table), std::as_bytes(links).data(), links.size_bytes());
   return module;
 }

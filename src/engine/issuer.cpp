@@ -254,7 +254,8 @@ void Issuer::send(Step& step, Members members, StoredGraph* graph) {
   if (progress_.fault()) return;
   try {
     const Observer::Moment began = engine_.moment();
-    const auto [chosen, stopwatch] = graph != nullptr ? graph->choose(engine_.device, !step.timed) : StoredGraph::Choice();
+    const auto [chosen, stopwatch] =
+        graph != nullptr ? graph->choose(engine_.device, !step.timed) : StoredGraph::Choice();
     if (chosen != nullptr) step.work = chosen->replay(engine_.counters);
     step.timed = step.timed || stopwatch != nullptr;
     engine_.device.issue(step);

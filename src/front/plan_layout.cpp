@@ -123,9 +123,10 @@ PlanLayout::PlanLayout(const Recording& recording, const SharedBindings& binding
 std::string PlanLayout::describe() const {
   std::string text = heading;
   for (const Segment& segment : segments) {
-    text += !segment.graph ? segment.heading
-                           : fmt::format("graph of {} tasks in {} steps{}\n{}", segment.graph->program().size(),
-                                         segment.graph->steps_in_use(), segment.heading, segment.graph->describe());
+    text += !segment.graph
+                ? segment.heading
+                : fmt::format("graph of {} tasks in {} steps{}\n{}", segment.graph->program().size(),
+                              segment.graph->steps_in_use(), segment.heading, segment.graph->describe());
   }
   return text;
 }

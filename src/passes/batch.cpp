@@ -68,7 +68,8 @@ class Batcher {
   bool is_inside_a_chain(std::size_t node) const { return chained(node).head < node; }
 
   void add(const Node& node) {
-    if (is_inside_a_chain(entries_.size())) return entries_.push_back(Entry(entries_[chained(entries_.size()).head]));
+    if (is_inside_a_chain(entries_.size()))
+      return entries_.push_back(Entry(entries_[chained(entries_.size()).head]));
     std::uint32_t level = 0;
     float start_us = if_long(node.delay_us);
     for (const Edge edge : program_.follows(node)) {
@@ -119,7 +120,8 @@ class Batcher {
     for (std::size_t shares = (heads.size() + most - 1) / most; shares != 0; --shares) {
       const auto share = heads.first(heads.size() / shares);
       heads = heads.subspan(share.size());
-      for (std::vector<std::uint32_t> rest(share.begin(), share.end()); !rest.empty(); std::erase(rest, Chained::none))
+      for (std::vector<std::uint32_t> rest(share.begin(), share.end()); !rest.empty();
+           std::erase(rest, Chained::none))
         emit_fused(rest, static_cast<std::uint32_t>(layout.capacity(rest.size()) / rest.size()));
     }
   }
@@ -127,8 +129,10 @@ class Batcher {
   // Moves each of `rest` along its chain.
   void emit_fused(std::span<std::uint32_t> rest, std::uint32_t most_of_each) {
     Steps& steps = program_.steps;
-    Group group{{static_cast<std::uint32_t>(steps.order.size()), 0}, entries_[rest.front()].level, Verdict::fused};
-    group.chains = {static_cast<std::uint32_t>(steps.chain_sizes.size()), static_cast<std::uint32_t>(rest.size())};
+    Group group{
+        {static_cast<std::uint32_t>(steps.order.size()), 0}, entries_[rest.front()].level, Verdict::fused};
+    group.chains = {static_cast<std::uint32_t>(steps.chain_sizes.size()),
+                    static_cast<std::uint32_t>(rest.size())};
     for (std::uint32_t& node : rest) {
       std::uint32_t& taken = steps.chain_sizes.emplace_back();
       for (; node != Chained::none && taken < most_of_each; node = chained(node).next, ++taken) {

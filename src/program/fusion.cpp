@@ -52,7 +52,8 @@ bool Fusion::absorb(const Fusion& other) {
     return needs.assembler_options == all.front().kernel->fusability.assembler_options &&
            (needs.block == Fusability::Block::any || stage.block == block);
   };
-  if (all.size() > costs::most_fused_stages || block.count() > most_threads || !std::ranges::all_of(all, fits))
+  if (all.size() > costs::most_fused_stages || block.count() > most_threads ||
+      !std::ranges::all_of(all, fits))
     return false;
   std::ranges::stable_sort(all, {}, rank);
   stages_ = std::move(all);
@@ -85,7 +86,8 @@ void Fusion::fill(std::span<std::byte> table, std::span<const Launch* const> mem
       const Launch& launch = *members[step];
       const auto stage = std::ranges::find(stages_, Stage{launch.kernel, launch.block}) - stages_.begin();
       std::ranges::copy(launch.arguments, &table[record]);
-      put(record + own.stage_offset, static_cast<std::size_t>(stage) + (step == 0 ? FusedLayout::starts_a_chain : 0));
+      put(record + own.stage_offset,
+          static_cast<std::size_t>(stage) + (step == 0 ? FusedLayout::starts_a_chain : 0));
     }
     members = members.subspan(chain_sizes[chain]);
   }

@@ -21,7 +21,9 @@ struct FusedLayout {
 
   static std::uint32_t first_record(std::size_t chains);
   /// How many launches fit, in all.
-  std::uint32_t capacity(std::size_t chains) const { return (table_size - first_record(chains)) / record_size - 1; }
+  std::uint32_t capacity(std::size_t chains) const {
+    return (table_size - first_record(chains)) / record_size - 1;
+  }
 
   std::uint32_t stage_offset;
   std::uint32_t record_size;

@@ -60,7 +60,8 @@ std::string other_kernels(const Batch& batch) {
   std::vector<const DeviceKernel*> named{batch.members.front()->kernel};
   std::string text;
   for (const Launch* member : batch.members) {
-    if (std::ranges::count(named, member->kernel) == 0) text += " + " + named.emplace_back(member->kernel)->name();
+    if (std::ranges::count(named, member->kernel) == 0)
+      text += " + " + named.emplace_back(member->kernel)->name();
   }
   return text;
 }
@@ -115,9 +116,10 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
                      std::span<const Via> reasons) {
   std::string line = fmt::format("  lane {} step {}: {}", step.at.lane, step.at.count, name);
   if (const auto* batch = std::get_if<Batch>(&step.work); batch != nullptr && batch->fusion != nullptr) {
-    line += fmt::format("{}, {} launches fused in {} of {}", other_kernels(*batch), batch->members.size(),
-                        batch->chain_sizes.size() == 1 ? "a block" : fmt::format("{} blocks", batch->chain_sizes.size()),
-                        shape(batch->fusion->block()));
+    line += fmt::format(
+        "{}, {} launches fused in {} of {}", other_kernels(*batch), batch->members.size(),
+        batch->chain_sizes.size() == 1 ? "a block" : fmt::format("{} blocks", batch->chain_sizes.size()),
+        shape(batch->fusion->block()));
   } else if (batch != nullptr) {
     line += fmt::format(", a batch of {} with blocks of {}", batch->members.size(),
                         shape(batch->members[0]->block));

@@ -76,8 +76,8 @@ struct Group {
   Slice members{};  // of `order`
   std::uint32_t level = 0;
   Verdict verdict = Verdict::alone;
-  Mark at{};      // on a graph's own lanes
-  Slice waits{};  // of `waits` and `reasons`
+  Mark at{};       // on a graph's own lanes
+  Slice waits{};   // of `waits` and `reasons`
   Slice chains{};  // of `chain_sizes`
 
   friend bool operator==(const Group&, const Group&) = default;

@@ -9,8 +9,8 @@
 
 namespace abreast::detail {
 
-/// Launches that run as one. They are independent, and of one kernel with one block shape. Or, only in a graph,
-/// they are a fusion's independent chains, one after another.
+/// Launches that run as one. They are independent, and of one kernel with one block shape. Or, only in a
+/// graph, they are a fusion's independent chains, one after another.
 struct Batch {
   std::span<const Launch* const> members;
   const Fusion* fusion = nullptr;

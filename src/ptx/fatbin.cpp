@@ -90,17 +90,18 @@ std::optional<std::string> FatbinEntry::contents() const {
   if (unpacked_bytes > most_bytes || packed.size() > most_bytes) return std::nullopt;
   if (packing == Packing::none) return std::string(packed);
   std::string bytes(unpacked_bytes, '\0');
-  const std::size_t written =
-      packing == Packing::zstd
-          ? ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size())
-          : static_cast<std::size_t>(LZ4_decompress_safe(packed.data(), bytes.data(), static_cast<int>(packed.size()),
-                                                         static_cast<int>(bytes.size())));
+  const std::size_t written = packing == Packing::zstd
+                                  ? ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size())
+                                  : static_cast<std::size_t>(LZ4_decompress_safe(
+                                        packed.data(), bytes.data(), static_cast<int>(packed.size()),
+                                        static_cast<int>(bytes.size())));
   return written == bytes.size() ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 std::optional<Fatbin> read_fatbin(std::string_view bytes) {
   const auto header = read<Header>(bytes);
-  if (!header || header->magic != Header::its_magic || header->own_bytes < sizeof(Header)) return std::nullopt;
+  if (!header || header->magic != Header::its_magic || header->own_bytes < sizeof(Header))
+    return std::nullopt;
   const auto entries = part(bytes, header->own_bytes, header->entry_bytes);
   return entries ? read_entries(*entries) : std::nullopt;
 }

@@ -39,7 +39,8 @@ std::optional<std::int64_t> integer_in(Tokens operand) {
   const bool is_negative = operand.size() == 2 && operand[0] == "-";
   if (operand.size() != (is_negative ? 2 : 1) || operand.back().kind != Token::Kind::number)
     return std::nullopt;
-  const auto low_bits = static_cast<std::uint32_t>(std::strtoull(std::string(operand.back().text).c_str(), nullptr, 0));
+  const auto low_bits =
+      static_cast<std::uint32_t>(std::strtoull(std::string(operand.back().text).c_str(), nullptr, 0));
   return is_negative ? -std::int64_t{low_bits} : low_bits;
 }
 

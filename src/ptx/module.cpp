@@ -239,7 +239,8 @@ std::vector<Tokens> operands_of(const Statement& statement) {
   const Token* start = statement.operands.data();
   int depth = 0;
   for (const Token& token : statement.operands) {
-    depth += static_cast<int>(is_one_of(token.text, "( [ {")) - static_cast<int>(is_one_of(token.text, ") ] }"));
+    depth +=
+        static_cast<int>(is_one_of(token.text, "( [ {")) - static_cast<int>(is_one_of(token.text, ") ] }"));
     if (depth == 0 && token == ",") operands.emplace_back(std::exchange(start, &token + 1), &token);
   }
   if (!statement.operands.empty()) operands.emplace_back(start, std::to_address(statement.operands.end()));

@@ -94,7 +94,7 @@ class Module {
 
   std::string_view text;
   std::vector<Token> tokens;
-  Tokens target;  // sm_90 , debug
+  Tokens target;                        // sm_90 , debug
   const Token* address_size = nullptr;  // the last of the directives that must come first
   std::vector<Function> functions;
   std::vector<Variable> variables;

@@ -11,8 +11,9 @@ namespace {
 // Null unless it is of one block, and has PTX that was understood.
 const Launch* lone_block(const Node& node) {
   const auto* launch = std::get_if<Launch>(&node.operation);
-  const bool is_understood = launch != nullptr && (launch->kernel->fusability.block != Fusability::Block::none ||
-                                                   !launch->kernel->fusability.obstacle.empty());
+  const bool is_understood =
+      launch != nullptr && (launch->kernel->fusability.block != Fusability::Block::none ||
+                            !launch->kernel->fusability.obstacle.empty());
   return is_understood && launch->grid == Dim3{} && node.duration_us <= costs::short_us ? launch : nullptr;
 }
 
@@ -28,7 +29,8 @@ std::unique_ptr<FusedRival> FusedRival::of(StoredGraph& plain, const CostModel& 
     const Launch* launch = lone_block(node);
     if (launch == nullptr || std::ranges::none_of(program.follows(node), is_lone)) continue;
     if (!rival) rival = std::make_unique<FusedRival>(plain, model);
-    if (const std::string& obstacle = launch->kernel->fusability.obstacle; !obstacle.empty() && rival->obstacle_.empty())
+    if (const std::string& obstacle = launch->kernel->fusability.obstacle;
+        !obstacle.empty() && rival->obstacle_.empty())
       rival->obstacle_ = fmt::format("  {} is not fused: it {}.\n", launch->kernel->name(), obstacle);
   }
   return rival;
@@ -80,7 +82,8 @@ FusedRival::State FusedRival::build(Device& device, Program program, const std::
   fused->build(device);
   fused_ = std::move(fused);
   return State::built;
-} catch (const std::exception& error) {  // the plain graph gives the same results, and will meet a fault itself
+} catch (
+    const std::exception& error) {  // the plain graph gives the same results, and will meet a fault itself
   why_refused_ = fmt::format("  Its chains could not be fused: {}\n", error.what());
   return State::refused;
 }
@@ -95,7 +98,8 @@ void FusedRival::take_up() {
 void FusedRival::judge() {
   if (model_.fusing == Fusing::always) {
     state_ = State::won;
-  } else if (std::min(plain_runs_.durations.samples(), fused_runs_.durations.samples()) == costs::timed_replays) {
+  } else if (std::min(plain_runs_.durations.samples(), fused_runs_.durations.samples()) ==
+             costs::timed_replays) {
     const bool wins = fused_runs_.durations.estimate() * costs::least_gain < plain_runs_.durations.estimate();
     state_ = wins ? State::won : State::lost;
   }

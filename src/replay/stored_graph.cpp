@@ -8,8 +8,7 @@
 namespace abreast::detail {
 
 StoredGraph::StoredGraph(Program program, const CostModel& model, std::span<Pass* const> passes)
-    : program_(run_passes(passes, std::move(program), model)),
-      is_changed_(program_.steps.groups.size()) {
+    : program_(run_passes(passes, std::move(program), model)), is_changed_(program_.steps.groups.size()) {
   for (std::size_t step = 0; step < is_changed_.size(); ++step)
     count_launches(program_.step(step, room_).work, per_replay_);
   if (model.fusing != Fusing::never) rival_ = FusedRival::of(*this, model);

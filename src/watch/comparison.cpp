@@ -118,23 +118,39 @@ class Comparer {
                                     launch->kernel->name(), index + 1, pass_it_in);
       return;
     }
-    hides_an_address_ =
-        hides_an_address_ || std::ranges::any_of(unexplained_, [&](auto at) { return follows_an_array(at); });
+    for (const std::uint32_t offset : unexplained_) {
+      for (std::uint32_t half = offset; half < std::min(offset + 8, now_.bytes()); half += 4)
+        hides_an_address_ = (!add_half_slot(half) && follows_an_array(half)) || hides_an_address_;
+    }
   }
 
-  // Whether it holds an address in or near an array, or the distance between two, in any unit up to 256
-  // bytes.
+  // cuDNN leaves the low half of its input's address in a structure's padding. To move it is harmless if it
+  // is that, and right if it is used. The low byte may be a flag's, so that must not change.
+  bool add_half_slot(std::uint32_t offset) {
+    if (offset + 4 > now_.bytes()) return false;
+    const auto low_half = [](std::uint64_t address) { return static_cast<std::uint32_t>(address); };
+    const auto starts_there = [&](std::uint32_t input) {
+      const std::uint64_t before = earlier_.inputs[input].range.begin;
+      const std::uint64_t now = later_.inputs[input].range.begin;
+      return before_.at(offset, 4) == low_half(before) && now_.at(offset, 4) == low_half(now) &&
+             (before ^ now) >> 32 == 0 && (before | now) % 256 == 0;
+    };
+    if (std::ranges::count_if(moved_arrays_, starts_there) != 1) return false;
+    result_.movement.slots.push_back({node_, offset, *std::ranges::find_if(moved_arrays_, starts_there), 4});
+    return true;
+  }
+
+  // Whether these 4 bytes hold an address in or near an array, or the distance between two, in any unit up to
+  // 256 bytes.
   bool follows_an_array(std::uint32_t offset) const {
     const auto follows = [&](std::uint64_t origin, std::uint64_t change, std::uint64_t least,
                              std::uint64_t most) {
       for (int unit = 0; unit <= 8 && change != 0; ++unit) {
         const auto scaled = [&](std::uint64_t bytes) { return static_cast<std::uint32_t>(bytes >> unit); };
-        for (std::uint32_t half = offset; half < std::min(offset + 8, now_.bytes()); half += 4) {
-          const auto value = static_cast<std::uint32_t>(now_.at(half, 4));
-          if (static_cast<std::uint32_t>(value - before_.at(half, 4)) == scaled(change) &&
-              value - scaled(origin - least) <= (least + most) >> unit)
-            return true;
-        }
+        const auto value = static_cast<std::uint32_t>(now_.at(offset, 4));
+        if (static_cast<std::uint32_t>(value - before_.at(offset, 4)) == scaled(change) &&
+            value - scaled(origin - least) <= (least + most) >> unit)
+          return true;
       }
       return false;
     };

@@ -29,6 +29,7 @@ struct Slot {
   std::uint32_t node = 0;
   std::uint32_t offset = 0;
   std::uint32_t input = 0;
+  std::uint32_t bytes = sizeof(std::uint64_t);  // or 4, for the low half of an address
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 

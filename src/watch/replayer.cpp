@@ -32,6 +32,10 @@ Replayer::Replayer(const Driver& driver, Device& device, const Sighting& sightin
   }
   if (streams_.empty()) streams_.push_back(nullptr);
   for (const Input& input : sighting.inputs) starts_.push_back(input.range.begin);
+  keeps_its_high_half_.resize(starts_.size());
+  for (const Slot& slot : movement_.slots) {
+    if (slot.bytes < Words::size_of_one) keeps_its_high_half_[slot.input] = true;
+  }
   add_results(surroundings.results);
   move_temporaries(surroundings.kept);
   if (streams_.size() > 1)
@@ -119,6 +123,7 @@ bool Replayer::accepts(std::span<const std::uint64_t> starts) const {
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (shift(input) == 0) continue;
     if (!movement_.may_move[input]) return false;
+    if (keeps_its_high_half_[input] && (starts[input] ^ starts_[input]) >> 32 != 0) return false;
     if (inputs[input].seed) continue;
     if (is_in_fixed(now(input)) && !is_in_fixed(inputs[input].range)) return false;
     for (std::size_t other = 0; other < inputs.size(); ++other) {
@@ -140,7 +145,7 @@ void Replayer::move_slots(Target& target, const Program& program, std::span<cons
     const std::uint32_t node = slot->node;
     words_.read(program[node].operation);
     for (; slot != slots.end() && slot->node == node; ++slot)
-      words_.set(slot->offset, words_.at(slot->offset) + to[slot->input] - from[slot->input]);
+      words_.set(slot->offset, words_.at(slot->offset) + to[slot->input] - from[slot->input], slot->bytes);
     target.replace(node, words_.written());
   }
 }

@@ -26,7 +26,9 @@ class Words {
     std::memcpy(&word, &bytes_[offset], std::min(size, bytes() - offset));
     return word;
   }
-  void set(std::uint32_t offset, std::uint64_t word) { std::memcpy(&bytes_[offset], &word, sizeof word); }
+  void set(std::uint32_t offset, std::uint64_t word, std::uint32_t size = size_of_one) {
+    std::memcpy(&bytes_[offset], &word, size);
+  }
 
  private:
   Operation operation_;

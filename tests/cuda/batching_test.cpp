@@ -39,8 +39,8 @@ class Batching : public RuntimeTest {
         const corpus::Entry& entry = *entries[(launched + chain) % entries.size()];
         const auto in = part(2 * chain + launched % 2);
         const auto out = part(2 * chain + 1 - launched % 2);
-        const auto launch =
-            kernel_of(entry)[{.grid = 1, .block = entry.block, .shared_bytes = entry.shared_bytes, .writes = {out}}];
+        const auto launch = kernel_of(
+            entry)[{.grid = 1, .block = entry.block, .shared_bytes = entry.shared_bytes, .writes = {out}}];
         entry.takes_coefficients ? launch(read(in), out, corpus::elements, corpus::Coefficients())
                                  : launch(read(in), out, corpus::elements);
       }

@@ -53,7 +53,8 @@ TEST(NvccOnTheCpuDevice, IsRefusedWithTheFix) {
 TEST(NvccsFatbins, AreFoundInThisProgram) {
   using detail::ptx::FatbinIndex;
   const FatbinIndex index(detail::cuda::fatbins_beside(reinterpret_cast<const void*>(add_weight)));
-  EXPECT_THAT(std::get<FatbinIndex::Found>(index.find("add_weight", 90)).ptx, HasSubstr(".entry add_weight("));
+  EXPECT_THAT(std::get<FatbinIndex::Found>(index.find("add_weight", 90)).ptx,
+              HasSubstr(".entry add_weight("));
   EXPECT_EQ(std::get<FatbinIndex::Missing>(index.find("add_weight", 80)), FatbinIndex::Missing::no_ptx);
 }
 

@@ -1,4 +1,5 @@
-// Gives any bytes to the readers of fatbins and of PTX, and to the analyses. Only a CompileError may come out.
+// Gives any bytes to the readers of fatbins and of PTX, and to the analyses. Only a CompileError may come
+// out.
 
 #include "abreast/error.hpp"
 #include "ptx/effects.hpp"

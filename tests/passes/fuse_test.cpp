@@ -32,9 +32,11 @@ TEST(FusePass, IndependentChainsOfAnyKernelsAndBlocksShareAStep) {
 }
 
 TEST(FusePass, AChainEndsAtWhatItCannotRunOrWouldWaitFor) {
-  for (const std::string_view next : {"a[2,32]", "plain[1,32]", "a[1,32] takes 50", "a[1,32] urgent", "a[1,32] whole",
-                                      "a[1,32] after 0", "meets[1,16]", "a[1,1x64]", "copy"}) {
-    const Program program = fused(fmt::format("0: copy\n1: a[1,32]\n2: a[1,32] after 1\n3: {} after 2", next));
+  for (const std::string_view next :
+       {"a[2,32]", "plain[1,32]", "a[1,32] takes 50", "a[1,32] urgent", "a[1,32] whole", "a[1,32] after 0",
+        "meets[1,16]", "a[1,1x64]", "copy"}) {
+    const Program program =
+        fused(fmt::format("0: copy\n1: a[1,32]\n2: a[1,32] after 1\n3: {} after 2", next));
     EXPECT_EQ(program[1].step, program[2].step) << next;
     EXPECT_NE(program[2].step, program[3].step) << next;
   }
@@ -58,7 +60,9 @@ TEST(FusePass, EveryEdgeOfARandomProgramIsKeptAndEveryTableFits) {
   for (int round = 0; round < 200; ++round) {
     std::string text;
     for (unsigned node = 0, stride = 1 + random() % 5; node < 200; ++node) {
-      text += fmt::format("{}: {}", node, std::array{"large[1,32]", "a[1,64]", "meets[1,32]", "a[2,32]"}[random() % 16 == 0 ? random() % 4 : 0]);
+      text += fmt::format("{}: {}", node,
+                          std::array{"large[1,32]", "a[1,64]", "meets[1,32]",
+                                     "a[2,32]"}[random() % 16 == 0 ? random() % 4 : 0]);
       if (node >= stride) text += fmt::format(" after {}", node - stride);
       text += node != 0 && random() % (round + 1) == 0 ? fmt::format(" after {}\n", random() % node) : "\n";
     }
@@ -69,7 +73,8 @@ TEST(FusePass, EveryEdgeOfARandomProgramIsKeptAndEveryTableFits) {
     for (std::uint32_t step = 0; step < steps.groups.size(); ++step) {
       const Group& group = steps.groups[step];
       std::vector<std::uint32_t> sizes(group.members.size, 1);
-      if (const Step made = program.step(step, room); is<Batch>(made.work) && group.verdict == Verdict::fused) {
+      if (const Step made = program.step(step, room);
+          is<Batch>(made.work) && group.verdict == Verdict::fused) {
         const auto& batch = std::get<Batch>(made.work);
         sizes.assign(batch.chain_sizes.begin(), batch.chain_sizes.end());
         ASSERT_LE(batch.members.size(), batch.fusion->layout().capacity(sizes.size()));
@@ -78,7 +83,9 @@ TEST(FusePass, EveryEdgeOfARandomProgramIsKeptAndEveryTableFits) {
       for (auto members = group.members.of(steps.order); const std::uint32_t size : sizes) {
         for (std::uint32_t place = 0; place < size; ++place) {
           for (const Edge edge : program.follows(program[members[place]]))
-            ASSERT_TRUE(program[edge.node].step < step || std::ranges::count(members.first(place), edge.node) == 1) << text;
+            ASSERT_TRUE(program[edge.node].step < step ||
+                        std::ranges::count(members.first(place), edge.node) == 1)
+                << text;
         }
         members = members.subspan(size);
       }

@@ -20,9 +20,9 @@ std::string file_of(const std::string& mode) {
 }
 
 TEST(Fatbin, NvccsAreReadInEachPacking) {
-  for (const auto& [name, packing] : {std::pair("none", FatbinEntry::Packing::none),
-                                      std::pair("speed", FatbinEntry::Packing::lz4),
-                                      std::pair("size", FatbinEntry::Packing::zstd)}) {
+  for (const auto& [name, packing] :
+       {std::pair("none", FatbinEntry::Packing::none), std::pair("speed", FatbinEntry::Packing::lz4),
+        std::pair("size", FatbinEntry::Packing::zstd)}) {
     const std::string bytes = file_of(name);
     const Fatbin fatbin = read_fatbin(bytes).value();
     EXPECT_EQ(std::ranges::find(fatbin, true, &FatbinEntry::is_ptx)->packing, packing);
@@ -30,7 +30,8 @@ TEST(Fatbin, NvccsAreReadInEachPacking) {
     EXPECT_THAT(found.ptx, ::testing::AllOf(HasSubstr(".entry twice("), ::testing::EndsWith("\n")));
     EXPECT_THAT(read_assembler_options(found.assembler_options),
                 ::testing::UnorderedElementsAre("-Xptxas=--fmad=false", "-maxrregcount=40"));
-    for (std::size_t size = 0; size < bytes.size(); ++size) EXPECT_FALSE(read_fatbin(bytes.substr(0, size))) << size;
+    for (std::size_t size = 0; size < bytes.size(); ++size)
+      EXPECT_FALSE(read_fatbin(bytes.substr(0, size))) << size;
   }
 }
 

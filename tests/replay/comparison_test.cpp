@@ -32,9 +32,32 @@ TEST(Comparison, ATemporaryThatMovesAsFarAsItsNeighbourIsNoPartOfIt) {
 }
 
 TEST(Comparison, AnAddressJustBeforeAnArgumentMovesWithIt) {
-  const auto at = [](std::uintptr_t start) { return copying(0x900000, start - 64, {start, start + 400}, {}); };
+  const auto at = [](std::uintptr_t start) {
+    return copying(0x900000, start - 64, {start, start + 400}, {});
+  };
   EXPECT_THAT(compare(at(0x10000), at(0x20000)).movement.slots,
               ElementsAre(Slot{.node = 0, .offset = 8, .input = 0}));
+}
+
+TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwn) {
+  cuda::CudaKernel kernel;
+  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 16}}, 16};
+  const auto between = [&](std::uintptr_t first, std::uintptr_t second, int dropped_bits) {
+    const auto at = [&](std::uintptr_t start) {
+      const std::array<std::uint64_t, 2> words{
+          0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start};
+      Sighting sighting{{}, {{{start, start + 4096}}}};
+      sighting.work.program.add(
+          {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
+      return sighting;
+    };
+    return compare(at(first), at(second)).movement;
+  };
+  const Movement left_over = between(0x7F0B63E17E00, 0x7F0B63E20000, 0);
+  EXPECT_THAT(left_over.slots, ElementsAre(Slot{0, 0, 0, 4}, Slot{0, 8, 0}));
+  EXPECT_THAT(left_over.may_move, ElementsAre(true));
+  EXPECT_THAT(between(0x7F0B63E17E00, 0x7F0B63E20000, 4).may_move, ElementsAre(false));
+  EXPECT_THAT(between(0x7F0B63E17E00, 0x7F0C63E20000, 0).may_move, ElementsAre(false));
 }
 
 }  // namespace

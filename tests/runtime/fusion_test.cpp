@@ -46,7 +46,8 @@ TEST_P(Fusing, ChainsLongerThanATableTakeNewParams) {
   EXPECT_EQ(counted.fused_launches, 6000);
   EXPECT_EQ(counted.batched_launches, 6000);
   EXPECT_EQ(counted.batches, 6);
-  EXPECT_THAT(text_of(plan), AllOf(HasSubstr("3000 tasks in 3 steps"), HasSubstr("launches fused in 3 blocks of 4")));
+  EXPECT_THAT(text_of(plan),
+              AllOf(HasSubstr("3000 tasks in 3 steps"), HasSubstr("launches fused in 3 blocks of 4")));
 }
 
 TEST_P(Fusing, IsKeptOnlyIfItIsMeasuredToWin) {

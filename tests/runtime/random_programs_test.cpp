@@ -356,7 +356,8 @@ TEST_P(RuntimeTest, RandomProgramsGiveTheBytesOfSerialOrder) {
 TEST_P(RuntimeTest, RandomProgramsGiveTheSameBytesWhenFused) {
   const Fill fill = [this](auto... arguments) { fill_on(arguments...); };
   restart({.fusing = detail::Fusing::always});
-  check_property(60, 80, [&](const Seeds& seeds) { return Player(runtime(), fill, false).with_chains().play(seeds); });
+  check_property(
+      60, 80, [&](const Seeds& seeds) { return Player(runtime(), fill, false).with_chains().play(seeds); });
   const std::uint64_t fused = ran().fused_launches;
   EXPECT_EQ(fused > 100 / thinning, GetParam() != "cpu") << fused;
 }

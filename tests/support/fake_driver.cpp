@@ -213,7 +213,8 @@ void define_kernels(Driver& table) {
     *address = own;
   });
   FAKE(cuModuleUnload, [](CUmodule module) {
-    for (const auto& [symbol, address] : gpu().get<FakeGpu::Image>(module).variables) gpu().blocks.erase(address);
+    for (const auto& [symbol, address] : gpu().get<FakeGpu::Image>(module).variables)
+      gpu().blocks.erase(address);
     gpu().destroy(module);
   });
   FAKE(cuModuleGetFunction, [](CUfunction* function, CUmodule module, const char* symbol) {

@@ -268,7 +268,8 @@ FakeGpu::Action FakeGpu::launch_fused(const Function& function, const CUDA_KERNE
     for (const std::size_t chain : chains) {
       std::size_t record = number_at(2 * chain);
       for (std::size_t stage = number_at(record + layout.stage_offset) - FusedLayout::starts_a_chain;
-           stage < FusedLayout::starts_a_chain; stage = number_at((record += layout.record_size) + layout.stage_offset))
+           stage < FusedLayout::starts_a_chain;
+           stage = number_at((record += layout.record_size) + layout.stage_offset))
         stages.at(stage).first->run({1, stages[stage].second, shared, &table[record]}, 0, 1);
     }
   };

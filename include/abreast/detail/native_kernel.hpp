@@ -20,11 +20,11 @@ struct DeviceKernel;
 
 /// A `__global__` function that nvcc built into the program, or that another library has loaded.
 struct NativeKernel {
-  void* handle = nullptr;  // a CUkernel; null where the CUDA runtime gave none
-  std::string why_none{};  // or why there is no fatbin
+  void* handle = nullptr;                     // a CUkernel; null where the CUDA runtime gave none
+  std::string why_none{};                     // or why there is no fatbin
   std::vector<NativeParameter> parameters{};  // of another library's: none, or with no `mangled_type`
   bool from_library = false;
-  bool is_function = false;                        // the handle is a CUfunction
+  bool is_function = false;  // the handle is a CUfunction
 
   // Each of these may lead to its PTX.
   const void* host_function = nullptr;

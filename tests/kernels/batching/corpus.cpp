@@ -21,7 +21,7 @@ std::string_view source_text(std::string_view file) {
       {"calls.cu", detail::corpus_calls},         {"cub.cu", detail::corpus_cub},
       {"fallbacks.cu", detail::corpus_fallbacks}, {"groups.cu", detail::corpus_groups},
       {"indices.cu", detail::corpus_indices},     {"terse.ptx", detail::corpus_terse},
-{"chains.cu", detail::corpus_chains}, {"variables.cu", detail::corpus_variables},
+      {"chains.cu", detail::corpus_chains},       {"variables.cu", detail::corpus_variables},
   };
   return texts.at(file);
 }

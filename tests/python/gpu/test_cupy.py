@@ -55,7 +55,7 @@ def test_a_modules_templates_and_variables_are_cupys_own(cp):
         name_expressions=["scale<double>", "negate<double>"],
     )
     scale, negate = ab.kernel(module.get_function("scale<double>")), ab.kernel(module, "negate<double>")
-    assert ("shares variables" in scale.why_not_batched, negate.why_not_batched) == (True, "")
+    assert (scale.why_not_batched, negate.why_not_batched) == ("", "")
     factor = cp.ndarray((1,), np.float32, module.get_global("factor"))
     data = ab.array([1.0, 2.0])
     for factor[0] in (2, 4):
