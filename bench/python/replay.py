@@ -1,4 +1,4 @@
-"""Usage: python replay.py [slices] [libraries] [training] [dropout] [pycuda] [numba] [solver] [large] [refused]
+"""Usage: python replay.py [slices] [libraries] [training] [dropout] [dense] [pycuda] [numba] [solver] ...
 
 Each program runs undecorated and decorated, and must give equal answers. Exits with 1 if a target is missed.
 """
@@ -129,13 +129,15 @@ def libraries(decorate: Decorate) -> Program:
     return looping(step, x.get, x, calls=50)
 
 
-def training(decorate: Decorate, dropout: float = 0) -> Program:
+def training(decorate: Decorate, dropout: float = 0, is_dense: bool = False) -> Program:
     import torch
     from torch import nn
 
     torch.manual_seed(0)
     torch.backends.cudnn.deterministic = True
     layers = nn.Conv2d(1, 8, 3), nn.ReLU(), nn.Flatten(), nn.Dropout(dropout), nn.Linear(8 * 14 * 14, 10)
+    if is_dense:
+        layers = nn.Flatten(), nn.Linear(256, 64), nn.ReLU(), nn.Dropout(dropout), nn.Linear(64, 10)
     model = nn.Sequential(*layers).cuda()
     optimiser = torch.optim.SGD(model.parameters(), 0.01)
     batches = [(torch.randn(32, 1, 16, 16, device="cuda"), torch.randint(10, (32,), device="cuda")) for _ in range(50)]
@@ -228,6 +230,7 @@ ROWS: dict[str, tuple[Callable[[Decorate], Program], float, Decorate | None]] = 
     "libraries": (libraries, 9, None),
     "training": (training, 20, torch_capture),
     "dropout": (lambda decorate: training(decorate, 0.2), 20, torch_capture),
+    "dense": (lambda decorate: training(decorate, 0.2, is_dense=True), 20, torch_capture),
     "pycuda": (pycuda, 8, None),
     "numba": (numba, 20, numba_capture),
     "solver": (solver, 6, None),

@@ -33,7 +33,7 @@ def plain_job(row):
         context.pop()
 
 
-add = ab.kernel(function, reads=[1])
+add = ab.kernel(function)
 
 
 def abreast_job(row):

@@ -31,7 +31,7 @@ def plain():
     return [dataset.get() for dataset in datasets]
 
 
-twice = ab.kernel(SOURCE)  # ab.kernel(function) works too, but only source can be batched
+twice = ab.kernel(function)
 
 
 def with_abreast():

@@ -212,9 +212,9 @@ bool Argument::read_cupy_again(Call& call, Core& core, nb::handle object) {
   const auto start = nb::cast<std::uintptr_t>(ptr.of(data.of(object)));
   const Recent& recent = recent_at(start);
   const DType* const known = recent.dtype;
-  if (recent.object != object.ptr() || known == nullptr || !type.of(object).is(known->numpy) ||
-      is_contiguous.of(object).ptr() != Py_True)
-    return false;
+  if (recent.object != object.ptr() || known == nullptr || is_contiguous.of(object).ptr() != Py_True) return false;
+  // NumPy may have several objects for one type.
+  if (const nb::object own = type.of(object); !own.is(known->numpy) && &DType::of(own) != known) return false;
   const auto count = nb::cast<std::size_t>(size.of(object));
   const std::optional<Stream> current = call.cupy_stream(core.device());
   if (current)

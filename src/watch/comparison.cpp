@@ -39,6 +39,10 @@ bool has_same_shape(const calls::Decoded& one, const calls::Decoded& other) {
 // An iterator may point just past the end.
 bool reaches(Range range, std::uint64_t word) { return range.begin <= word && word <= range.end; }
 
+bool is_temporary(const Sighting& sighting, std::uint64_t address) {
+  return std::ranges::any_of(sighting.work.blocks, [&](Range block) { return reaches(block, address); });
+}
+
 class Comparer {
  public:
   Comparer(const Sighting& earlier, const Sighting& later) : earlier_(earlier), later_(later) {
@@ -94,9 +98,6 @@ class Comparer {
     // One that is only near an array is left over from an earlier call, or is for a loop that begins outside
     // the array. Moving it is harmless or right.
     const bool found = !is_inside_a_temporary && (add_slot(offset, false) || add_slot(offset, true));
-    const auto is_temporary = [](const Sighting& sighting, std::uint64_t address) {
-      return std::ranges::any_of(sighting.work.blocks, [&](Range block) { return reaches(block, address); });
-    };
     return found || (is_temporary(earlier_, before_.at(offset)) && is_temporary(later_, word));
   }
 
@@ -127,17 +128,31 @@ class Comparer {
   // cuDNN leaves the low half of its input's address in a structure's padding. To move it is harmless if it
   // is that, and right if it is used. The low byte may be a flag's, so that must not change.
   bool add_half_slot(std::uint32_t offset) {
-    if (offset + 4 > now_.bytes()) return false;
-    const auto low_half = [](std::uint64_t address) { return static_cast<std::uint32_t>(address); };
     const auto starts_there = [&](std::uint32_t input) {
-      const std::uint64_t before = earlier_.inputs[input].range.begin;
-      const std::uint64_t now = later_.inputs[input].range.begin;
-      return before_.at(offset, 4) == low_half(before) && now_.at(offset, 4) == low_half(now) &&
-             (before ^ now) >> 32 == 0 && (before | now) % 256 == 0;
+      return holds_half(offset, input, 0) && (earlier_.inputs[input].range.begin | shift(input)) % 256 == 0;
     };
     if (std::ranges::count_if(moved_arrays_, starts_there) != 1) return false;
-    result_.movement.slots.push_back({node_, offset, *std::ranges::find_if(moved_arrays_, starts_there), 4});
+    const std::uint32_t input = *std::ranges::find_if(moved_arrays_, starts_there);
+    // With the high half beside it, it may be a whole address, whose carry would be lost.
+    for (std::uint32_t other = 0; other < now_.bytes(); other += 4) {
+      if (holds_half(other, input, 32) && !ends_a_known_address(other)) return false;
+    }
+    result_.movement.slots.push_back({node_, offset, input, 4});
     return true;
+  }
+
+  bool holds_half(std::uint32_t offset, std::uint32_t input, int lowest_bit) const {
+    const auto half = [&](const Sighting& of) { return static_cast<std::uint32_t>(of.inputs[input].range.begin >> lowest_bit); };
+    return offset + 4 <= now_.bytes() && before_.at(offset, 4) == half(earlier_) && now_.at(offset, 4) == half(later_);
+  }
+
+  bool ends_a_known_address(std::uint32_t offset) const {
+    if (offset % Words::size_of_one == 0) return false;
+    const std::uint64_t word = now_.at(offset - 4);
+    const auto& parameters = std::get<Launch>(later_.work.program[node_].operation).kernel->description.signature.parameters;
+    return std::ranges::any_of(parameters, [&](const Parameter& each) { return each.offset == offset - 4 && each.size == sizeof word; }) ||
+           is_temporary(later_, word) ||
+           std::ranges::any_of(later_.inputs, [&](const Input& each) { return reaches(each.range, word); });
   }
 
   // Whether these 4 bytes hold an address in or near an array, or the distance between two, in any unit up to

@@ -32,10 +32,6 @@ Replayer::Replayer(const Driver& driver, Device& device, const Sighting& sightin
   }
   if (streams_.empty()) streams_.push_back(nullptr);
   for (const Input& input : sighting.inputs) starts_.push_back(input.range.begin);
-  keeps_its_high_half_.resize(starts_.size());
-  for (const Slot& slot : movement_.slots) {
-    if (slot.bytes < Words::size_of_one) keeps_its_high_half_[slot.input] = true;
-  }
   add_results(surroundings.results);
   move_temporaries(surroundings.kept);
   if (streams_.size() > 1)
@@ -123,7 +119,6 @@ bool Replayer::accepts(std::span<const std::uint64_t> starts) const {
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (shift(input) == 0) continue;
     if (!movement_.may_move[input]) return false;
-    if (keeps_its_high_half_[input] && (starts[input] ^ starts_[input]) >> 32 != 0) return false;
     if (inputs[input].seed) continue;
     if (is_in_fixed(now(input)) && !is_in_fixed(inputs[input].range)) return false;
     for (std::size_t other = 0; other < inputs.size(); ++other) {

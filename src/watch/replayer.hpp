@@ -72,8 +72,6 @@ class Replayer {
   Device& device_;
   const Sighting& sighting_;
   Movement movement_;
-  std::vector<bool>
-      keeps_its_high_half_;  // by input: where its address is split, only the low half was seen to move
   std::vector<Range> fixed_;
   std::vector<Stream> streams_;  // the graph goes on the first
   Program program_;

@@ -39,25 +39,24 @@ TEST(Comparison, AnAddressJustBeforeAnArgumentMovesWithIt) {
               ElementsAre(Slot{.node = 0, .offset = 8, .input = 0}));
 }
 
-TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwn) {
+TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwnAndStandsAlone) {
   cuda::CudaKernel kernel;
-  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 16}}, 16};
-  const auto between = [&](std::uintptr_t first, std::uintptr_t second, int dropped_bits) {
-    const auto at = [&](std::uintptr_t start) {
-      const std::array<std::uint64_t, 2> words{
-          0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start};
+  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 24}}, 24};
+  // A struct of the half, a number, the whole address, and then perhaps the other half.
+  const auto movement = [&](int dropped_bits, bool has_high_half) {
+    const auto at = [&](std::uint64_t start) {
+      const std::array<std::uint64_t, 3> words{0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start,
+                                               has_high_half ? start >> 32 : 0};
       Sighting sighting{{}, {{{start, start + 4096}}}};
-      sighting.work.program.add(
-          {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
+      sighting.work.program.add({.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
       return sighting;
     };
-    return compare(at(first), at(second)).movement;
+    return compare(at(0x7F0B63E17E00), at(0x7F0B63E20000)).movement;
   };
-  const Movement left_over = between(0x7F0B63E17E00, 0x7F0B63E20000, 0);
-  EXPECT_THAT(left_over.slots, ElementsAre(Slot{0, 0, 0, 4}, Slot{0, 8, 0}));
-  EXPECT_THAT(left_over.may_move, ElementsAre(true));
-  EXPECT_THAT(between(0x7F0B63E17E00, 0x7F0B63E20000, 4).may_move, ElementsAre(false));
-  EXPECT_THAT(between(0x7F0B63E17E00, 0x7F0C63E20000, 0).may_move, ElementsAre(false));
+  EXPECT_THAT(movement(0, false).slots, ElementsAre(Slot{0, 0, 0, 4}, Slot{0, 8, 0}));
+  EXPECT_THAT(movement(0, false).may_move, ElementsAre(true));
+  EXPECT_THAT(movement(4, false).may_move, ElementsAre(false));
+  EXPECT_THAT(movement(0, true).may_move, ElementsAre(false));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ TEST_P(WithPtx, AStructOfNumbersAndATableThatIsOnlyReadOrderNothing) {
   const Plan plan = record([&] {
     for (const auto& each : data) add_line[{1, 4}](each, Line{2, 1, 1});
   });
-  EXPECT_THAT(text_of(plan), HasSubstr("lane 1 step 1"));
+  EXPECT_THAT(text_of(plan), HasSubstr("a batch of 2"));
   plan.run();
   EXPECT_THAT(data[1].to_vector(), ElementsAre(3, 5, 7, 9));
 }
