@@ -185,7 +185,8 @@ void Argument::read_buffer(nb::handle object, const DType& type) {
 void Argument::read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use) {
   const Reader reader = reader_of(object);
   if (reader.number != nullptr) return read_buffer(object, *reader.number);
-  if (use == Use::pointer && reader.function.is(read_cupy.get()) && read_cupy_again(call, core, object))
+  if (use == Use::pointer && reader.function.is(read_cupy.get()) &&
+      read_cupy_directly(call, core, object, place))
     return;
 
   const nb::object found = call_user_with(reader.function, object);
@@ -205,24 +206,29 @@ void Argument::read_other(Call& call, Core& core, nb::handle object, const Place
   }
 }
 
-// What its reader would find, if that is what it last found, and with no Python function: that costs as much
-// as the rest of a launch.
-bool Argument::read_cupy_again(Call& call, Core& core, nb::handle object) {
+// What its reader would find, with no Python function: that costs as much as the rest of a launch. An array
+// that is new to us on a stream other than the default is left to the reader, which keeps that stream.
+bool Argument::read_cupy_directly(Call& call, Core& core, nb::handle object, const Place& place) {
   static Attribute data{"data"}, ptr{"ptr"}, type{"dtype"}, is_contiguous{"_c_contiguous"}, size{"size"};
-  const auto start = nb::cast<std::uintptr_t>(ptr.of(data.of(object)));
-  const Recent& recent = recent_at(start);
-  const DType* const known = recent.dtype;
-  if (recent.object != object.ptr() || known == nullptr || is_contiguous.of(object).ptr() != Py_True) return false;
-  // NumPy may have several objects for one type.
-  if (const nb::object own = type.of(object); !own.is(known->numpy) && &DType::of(own) != known) return false;
-  const auto count = nb::cast<std::size_t>(size.of(object));
+  if (is_contiguous.of(object).ptr() != Py_True) return false;
   const std::optional<Stream> current = call.cupy_stream(core.device());
-  if (current)
-    view_.storage = recent.find(object, core, {start, start + count * known->element.size}, *current);
-  if (!view_.storage) return false;
-  view_ = {std::move(view_.storage), reinterpret_cast<void*>(start), count, known->element};
+  if (!current) return false;
+  const auto start = nb::cast<std::uintptr_t>(ptr.of(data.of(object)));
+  const auto count = nb::cast<std::size_t>(size.of(object));
+  const nb::object own_type = type.of(object);
+  Recent& recent = recent_at(start);
+  dtype = recent.dtype != nullptr && own_type.is(recent.dtype->numpy) ? recent.dtype : &DType::of(own_type);
+  view_ = {recent.find(object, core, {start, start + count * dtype->element.size}, *current),
+           reinterpret_cast<void*>(start), count, dtype->element};
+  if (!view_.storage) {
+    if (*current != nullptr) return false;
+    Kept kept = keep(object);
+    view_ = call.run([&] { return borrow(core, view_, std::move(kept), place.task, place.via); });
+    view_.storage->stream = *current;
+    view_.storage->kept_by_tasks = true;
+    recent = {object.ptr(), view_.storage, dtype};
+  }
   kind = Kind::array;
-  dtype = known;
   operand = as_operand(view_);
   return true;
 }

@@ -80,7 +80,7 @@ class Argument {
   void read_integer(nb::handle object, const Place& place);
   void read_buffer(nb::handle object, const DType& type);
   void read_other(Call& call, Core& core, nb::handle object, const Place& place, Use use);
-  bool read_cupy_again(Call& call, Core& core, nb::handle object);
+  bool read_cupy_directly(Call& call, Core& core, nb::handle object, const Place& place);
   void read_foreign(Call& call, Core& core, nb::handle object, nb::handle description, const Place& place,
                     Use use);
   Range find_extent(std::uintptr_t address, std::size_t count, std::uint32_t element_size);

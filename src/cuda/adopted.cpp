@@ -91,6 +91,8 @@ class AdoptedKernel final : public Module {
     }
   }
 
+  ~AdoptedKernel() override { Rewriter::wait_for_compilers(); }
+
   std::span<const KernelDescription> kernels() const override { return {&kernel_.description, 1}; }
   std::span<const Variable> variables() const override { return variables_; }
 

@@ -22,6 +22,8 @@ class CompiledKernels final : public Module {
       variables_.push_back(variable_in(context, module_.get(), each));
   }
 
+  ~CompiledKernels() override { Rewriter::wait_for_compilers(); }
+
   std::span<const KernelDescription> kernels() const override { return code_->kernels; }
   std::span<const Variable> variables() const override { return variables_; }
 

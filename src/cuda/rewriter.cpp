@@ -22,8 +22,7 @@ std::shared_ptr<void> hold_up_exit(int driver_version) {
     if (const auto library = find_jit_link(driver_version)) open_jit_link(*library);
     static const pid_t process = getpid();
     return std::atexit([] {
-      for (int running = 0; getpid() == process && (running = compilers_running) != 0;)
-        compilers_running.wait(running);
+      if (getpid() == process) Rewriter::wait_for_compilers();
     });
   }();
   ++compilers_running;
@@ -34,6 +33,10 @@ std::shared_ptr<void> hold_up_exit(int driver_version) {
 }
 
 }  // namespace
+
+void Rewriter::wait_for_compilers() noexcept {
+  while (const int running = compilers_running) compilers_running.wait(running);
+}
 
 void Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables) const {
   kernel.unbatchable = twin_or_reason(kernel, variables);

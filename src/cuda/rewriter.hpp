@@ -24,6 +24,8 @@ class Rewriter {
   std::shared_future<void> compile(const Fusion& fusion);
   /// For one that has been compiled.
   CUfunction function_of(const Fusion& fusion);
+  /// They read their stages' kernels, so a module calls this before it goes.
+  static void wait_for_compilers() noexcept;
 
  private:
   struct Fused {

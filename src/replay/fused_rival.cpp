@@ -39,7 +39,7 @@ std::unique_ptr<FusedRival> FusedRival::of(StoredGraph& plain, const CostModel& 
 StoredGraph::Choice FusedRival::choose(Device& device, bool may_time) {
   const bool is_forced = model_.fusing == Fusing::always;
   if (state_ == State::waiting && (++replays_ == costs::sightings_to_build || is_forced)) start(device);
-  if (is_forced && builder_.joinable()) builder_.join();
+  if ((is_forced || state_ != State::building) && builder_.joinable()) builder_.join();
   if (state_ == State::built) take_up();
   if (state_ == State::racing) judge();
   if (state_ == State::won) return {fused_.get()};

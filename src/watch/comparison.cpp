@@ -133,24 +133,34 @@ class Comparer {
     };
     if (std::ranges::count_if(moved_arrays_, starts_there) != 1) return false;
     const std::uint32_t input = *std::ranges::find_if(moved_arrays_, starts_there);
-    // With the high half beside it, it may be a whole address, whose carry would be lost.
+    result_.movement.slots.push_back({node_, offset, input, Slot::Bits::low_half});
+    const bool has_carried =
+        (earlier_.inputs[input].range.begin ^ later_.inputs[input].range.begin) >> 32 != 0;
     for (std::uint32_t other = 0; other < now_.bytes(); other += 4) {
-      if (holds_half(other, input, 32) && !ends_a_known_address(other)) return false;
+      if (holds_half(other, input, 32) && !ends_a_known_address(other))
+        result_.movement.slots.push_back(
+            {node_, other, input, has_carried ? Slot::Bits::high_half : Slot::Bits::suspected_high_half});
     }
-    result_.movement.slots.push_back({node_, offset, input, 4});
     return true;
   }
 
   bool holds_half(std::uint32_t offset, std::uint32_t input, int lowest_bit) const {
-    const auto half = [&](const Sighting& of) { return static_cast<std::uint32_t>(of.inputs[input].range.begin >> lowest_bit); };
-    return offset + 4 <= now_.bytes() && before_.at(offset, 4) == half(earlier_) && now_.at(offset, 4) == half(later_);
+    const auto half = [&](const Sighting& of) {
+      return static_cast<std::uint32_t>(of.inputs[input].range.begin >> lowest_bit);
+    };
+    return offset + 4 <= now_.bytes() && before_.at(offset, 4) == half(earlier_) &&
+           now_.at(offset, 4) == half(later_);
   }
 
   bool ends_a_known_address(std::uint32_t offset) const {
     if (offset % Words::size_of_one == 0) return false;
     const std::uint64_t word = now_.at(offset - 4);
-    const auto& parameters = std::get<Launch>(later_.work.program[node_].operation).kernel->description.signature.parameters;
-    return std::ranges::any_of(parameters, [&](const Parameter& each) { return each.offset == offset - 4 && each.size == sizeof word; }) ||
+    const auto& parameters =
+        std::get<Launch>(later_.work.program[node_].operation).kernel->description.signature.parameters;
+    return std::ranges::any_of(parameters,
+                               [&](const Parameter& each) {
+                                 return each.offset == offset - 4 && each.size == sizeof word;
+                               }) ||
            is_temporary(later_, word) ||
            std::ranges::any_of(later_.inputs, [&](const Input& each) { return reaches(each.range, word); });
   }

@@ -26,10 +26,14 @@ struct Sighting {
 
 /// A word in an operation that moves with an input.
 struct Slot {
+  /// Which bits of the input's address it has. A suspect equals the high half, which has not been seen to
+  /// change.
+  enum class Bits : std::uint8_t { all, low_half, high_half, suspected_high_half };
+
   std::uint32_t node = 0;
   std::uint32_t offset = 0;
   std::uint32_t input = 0;
-  std::uint32_t bytes = sizeof(std::uint64_t);  // or 4, for the low half of an address
+  Bits bits = Bits::all;
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 

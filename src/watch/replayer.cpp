@@ -32,6 +32,9 @@ Replayer::Replayer(const Driver& driver, Device& device, const Sighting& sightin
   }
   if (streams_.empty()) streams_.push_back(nullptr);
   for (const Input& input : sighting.inputs) starts_.push_back(input.range.begin);
+  for (const Slot& slot : movement_.slots) {
+    if (slot.bits == Slot::Bits::suspected_high_half) may_not_carry_.push_back(slot.input);
+  }
   add_results(surroundings.results);
   move_temporaries(surroundings.kept);
   if (streams_.size() > 1)
@@ -125,7 +128,9 @@ bool Replayer::accepts(std::span<const std::uint64_t> starts) const {
       if (shift(other) != shift(input) && now(other).overlaps(now(input))) return false;
     }
   }
-  return std::ranges::all_of(movement_.ties, [&](auto tie) { return shift(tie.first) == shift(tie.second); });
+  const auto would_carry = [&](std::uint32_t input) { return (starts[input] ^ starts_[input]) >> 32 != 0; };
+  return std::ranges::none_of(may_not_carry_, would_carry) &&
+         std::ranges::all_of(movement_.ties, [&](auto tie) { return shift(tie.first) == shift(tie.second); });
 }
 
 template <class Target>
@@ -139,8 +144,15 @@ void Replayer::move_slots(Target& target, const Program& program, std::span<cons
     }
     const std::uint32_t node = slot->node;
     words_.read(program[node].operation);
-    for (; slot != slots.end() && slot->node == node; ++slot)
-      words_.set(slot->offset, words_.at(slot->offset) + to[slot->input] - from[slot->input], slot->bytes);
+    for (; slot != slots.end() && slot->node == node; ++slot) {
+      const std::uint64_t start = to[slot->input];
+      if (slot->bits == Slot::Bits::all) {
+        words_.set(slot->offset, words_.at(slot->offset) + start - from[slot->input]);
+      } else {
+        words_.set(slot->offset, slot->bits == Slot::Bits::low_half ? start : start >> 32,
+                   sizeof(std::uint32_t));
+      }
+    }
     target.replace(node, words_.written());
   }
 }

@@ -72,6 +72,7 @@ class Replayer {
   Device& device_;
   const Sighting& sighting_;
   Movement movement_;
+  std::vector<std::uint32_t> may_not_carry_;  // inputs
   std::vector<Range> fixed_;
   std::vector<Stream> streams_;  // the graph goes on the first
   Program program_;

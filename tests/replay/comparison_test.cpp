@@ -39,24 +39,28 @@ TEST(Comparison, AnAddressJustBeforeAnArgumentMovesWithIt) {
               ElementsAre(Slot{.node = 0, .offset = 8, .input = 0}));
 }
 
-TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwnAndStandsAlone) {
+TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwn) {
+  using enum Slot::Bits;
   cuda::CudaKernel kernel;
   kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 24}}, 24};
   // A struct of the half, a number, the whole address, and then perhaps the other half.
-  const auto movement = [&](int dropped_bits, bool has_high_half) {
+  const auto movement = [&](int dropped_bits, bool has_high_half, std::uint64_t next = 0x7F0B63E20000) {
     const auto at = [&](std::uint64_t start) {
-      const std::array<std::uint64_t, 3> words{0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start,
-                                               has_high_half ? start >> 32 : 0};
+      const std::array<std::uint64_t, 3> words{
+          0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start,
+          has_high_half ? start >> 32 : 0};
       Sighting sighting{{}, {{{start, start + 4096}}}};
-      sighting.work.program.add({.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
+      sighting.work.program.add(
+          {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
       return sighting;
     };
-    return compare(at(0x7F0B63E17E00), at(0x7F0B63E20000)).movement;
+    return compare(at(0x7F0B63E17E00), at(next)).movement;
   };
-  EXPECT_THAT(movement(0, false).slots, ElementsAre(Slot{0, 0, 0, 4}, Slot{0, 8, 0}));
+  EXPECT_THAT(movement(0, false).slots, ElementsAre(Slot{0, 0, 0, low_half}, Slot{0, 8, 0}));
   EXPECT_THAT(movement(0, false).may_move, ElementsAre(true));
   EXPECT_THAT(movement(4, false).may_move, ElementsAre(false));
-  EXPECT_THAT(movement(0, true).may_move, ElementsAre(false));
+  EXPECT_EQ(movement(0, true).slots.back(), (Slot{0, 16, 0, suspected_high_half}));
+  EXPECT_EQ(movement(0, true, 0x7F0C00000000).slots.back(), (Slot{0, 16, 0, high_half}));
 }
 
 }  // namespace

@@ -154,7 +154,7 @@ def test_a_gpus_array_is_refused_on_the_cpu_device(cp):
         ab.Runtime("cpu").asarray(cp.zeros(4))
 
 
-def test_an_array_that_is_still_in_use_is_read_anew_when_it_or_the_stream_has_changed(cp, monkeypatch):
+def test_an_array_needs_no_python_reader_until_its_stream_has_changed(cp, monkeypatch):
     add = ab.kernel("__global__ void add(int* d) { d[threadIdx.x] += 1; }")
     data, reads = cp.zeros(64, np.int32), []
     add[1, 64](data)
