@@ -118,7 +118,7 @@ bench-profile: configure $(VENV)/gpu.stamp
 	$(RUN_PYTHON) bench/profile_causes.py build/release/bench/causes build/profiled; status=$$?; \
 	  $(RUN_PYTHON) bench/profile_cost.py && exit $$status
 
-# auditwheel puts simdjson, SQLite and libdw inside it.
+# auditwheel puts simdjson, SQLite, LZ4, zstd and libdw inside it.
 wheel: $(VENV)/dev.stamp
 	rm -rf build/wheel
 	$(VENV)/bin/python -m build --wheel --outdir build/wheel

@@ -268,7 +268,7 @@ class Kernel:
     @property
     def effects(self) -> Effects | None:
         """
-        What its PTX shows that it reads and writes. None where there is no PTX, and for a Numba kernel.
+        What its PTX shows that it reads and writes. None where there is no PTX, and until a Numba kernel's first launch.
         """
 
     def symbol(self, name: str, dtype: DTypeLike | None = None) -> Array:
@@ -380,6 +380,10 @@ class Counters:
         """The launches that those batches stood for."""
 
     @property
+    def fused_launches(self) -> int:
+        """Those of them that were fused into chains."""
+
+    @property
     def replays(self) -> int:
         """Graphs launched."""
 
@@ -420,7 +424,7 @@ class Started:
 
     def load_file(self, file: str | os.PathLike[str], name: str, options: Sequence[str], reads: Sequence[int], together: Sequence[str]) -> Kernel: ...
 
-    def adopt(self, handle: int, is_function: bool, types: Sequence[tuple[str, int]], twin: Kernel | None, reads: Sequence[int]) -> Kernel: ...
+    def adopt(self, handle: int, is_function: bool, types: Sequence[tuple[str, int]], our_build: Kernel | None, fatbin: bytes, why_no_fatbin: str, reads: Sequence[int]) -> Kernel: ...
 
     def wrap_numba(self, numba: object, name: str, reads: Sequence[int], takes_memrefs: bool) -> Kernel: ...
 

@@ -26,7 +26,7 @@ LIBRARIES = {
     "numba_cuda_mlir": Library("numba-cuda-mlir", "0.6.1", "numba-cuda-mlir"),
     "pycuda": Library("PyCUDA", "2022.2", "pycuda"),
     "torch": Library("PyTorch", "2.1", "torch"),
-    "triton": Library("Triton", "3.3", "triton"),
+    "triton": Library("Triton", "3.6", "triton"),
 }
 
 
