@@ -51,7 +51,10 @@ def _wrap(compiler: Any) -> None:
         source: str, options: list[str], keep: bool, nvcc: str, cache_dir: object, target: str = "cubin"
     ) -> Any:
         code = compile_plain(source, options, keep, nvcc, cache_dir, target)
-        again = functools.partial(compile_plain, str(source), options[:], False, nvcc, cache_dir)
+        # PyCUDA's cache sees headers only if the source has that very word.
+        texts = str(source), *(option for option in options if not option.startswith("-I"))
+        is_cached = "#include" in texts[0] or not any("include" in text for text in texts)
+        again = functools.partial(compile_plain, texts[0], options[:], False, nvcc, is_cached and cache_dir)
         _on_this_thread.last = _Compilation(again, code)
         return code
 

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from . import _core, _readers
 from ._errors import ArgumentError
 
 _WARP_SIZE = 32
+_PLAIN = re.compile(r"constexpr|\*\w+|[iu]\d+|fp32|fp64")
 _TYPE_NAMES = {"i1": "bool", "u1": "bool", "bf16": "bfloat16"}
 
 
@@ -40,11 +42,11 @@ class TritonKernel:
     def __init__(self, started: _core.Started, compiled: Any, reads: list[int]) -> None:
         facts, source = compiled.metadata, compiled.src
         self._types = list(getattr(source, "signature", {}).items())
-        is_plain = all(isinstance(kind, str) and not kind.startswith("tensordesc") for _, kind in self._types)
+        is_plain = all(isinstance(kind, str) and _PLAIN.fullmatch(kind) for _, kind in self._types)
         has_scratch = facts.global_scratch_size or getattr(facts, "profile_scratch_size", 0)
         if not hasattr(source, "constants") or not is_plain or has_scratch or facts.num_ctas != 1:
             raise ArgumentError(
-                f"{compiled.name} takes tuples or tensor descriptors, or uses clusters or scratch memory. Launch it "
+                f"{compiled.name} takes tuples, tensor descriptors or 16-bit reals, or uses clusters or scratch memory. Launch it "
                 "inside ab.task."
             )
         self._constants = {index: getattr(value, "value", value) for (index,), value in source.constants.items()}
@@ -54,6 +56,10 @@ class TritonKernel:
         own_reads = [place for place, index in enumerate(self._passed) if index in reads]
         self._kernel = started.load_text(compiled.asm["ptx"], compiled.name, flags, own_reads, [])
         self._no_scratch = [0] * (len(_core.parameter_types(self._kernel)) - len(self._passed))
+        # PTX does not show which integers have a sign.
+        kinds = [(index, self._types[index][1]) for index in self._passed]
+        spread = [(index, "int64" if kind.startswith("*") else _type_name(kind)) for index, kind in kinds]
+        _core.describe_spread(self._kernel, compiled.name, spread + [(0, "int64")] * len(self._no_scratch))
         self._threads = facts.num_warps * _WARP_SIZE
         self._options = {"shared_bytes": facts.shared, "cooperative": facts.launch_cooperative_grid}
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
+#include <mutex>
 #include <set>
 
 #include "compile/assembler.hpp"
@@ -53,6 +55,22 @@ std::string image_from_ptx(const CompiledModule& module, const std::string& file
       fmt::format("{} is PTX {}.{}, and this driver reads only up to {}.{}. Update the driver, or let "
                   "nvJitLink assemble it. {}",
                   file_name, version.major, version.minor, newest.major, newest.minor, assembly.log));
+}
+
+struct Parsed {
+  explicit Parsed(std::string own) : text(std::move(own)), module(text) {}
+
+  std::string text;
+  ptx::Module module;
+};
+
+// A file's kernels are loaded one by one. Only the last file is kept, since it takes ten times its size.
+std::shared_ptr<const ptx::Module> parse(const std::string& text) {
+  static std::mutex& mutex = *new std::mutex;
+  static auto& last = *new std::shared_ptr<const Parsed>;
+  const std::lock_guard lock(mutex);
+  if (!last || last->text != text) last = std::make_shared<const Parsed>(text);
+  return {last, &last->module};
 }
 
 void describe(const ptx::Module& parsed, CompiledModule& module) {
@@ -114,7 +132,7 @@ CompiledModule from_ptx(const Source& source, const Options& options,
   module.ptx = source.text;
   module.link_options = options.link;
   module.image = image_from_ptx(module, source.file_name, target, cache);
-  describe(ptx::Module(module.ptx), module);
+  describe(*parse(module.ptx), module);
   for (const std::string& expression : instantiations) {
     name_instantiation(module, expression, symbol_in_ptx(module, expression), source.file_name);
   }
@@ -134,7 +152,8 @@ CompiledModule from_cuda(const Source& source, const Options& options,
   module.image =
       loads_as_it_is ? std::move(output.cubin) : image_from_ptx(module, source.file_name, target, cache);
 
-  const ptx::Module parsed(module.ptx);
+  const auto kept = parse(module.ptx);
+  const ptx::Module& parsed = *kept;
   describe(parsed, module);
   for (std::size_t index = 0; index < instantiations.size(); ++index) {
     name_instantiation(module, instantiations[index], output.symbols.at(index), source.file_name);
@@ -170,7 +189,7 @@ CompiledModule read_ptx(std::string text, std::string_view assembler_options) {
   CompiledModule module;
   module.ptx = std::move(text);
   module.link_options = read_assembler_options(assembler_options);
-  describe(ptx::Module(module.ptx), module);
+  describe(*parse(module.ptx), module);
   return module;
 }
 
@@ -188,7 +207,8 @@ Element variable_type(const Source& source, const std::string& name, Target targ
 }
 
 void add_effects(const CompiledModule& module, KernelDescription& kernel) {
-  const ptx::Module parsed(module.ptx);
+  const auto kept = parse(module.ptx);
+  const ptx::Module& parsed = *kept;
   kernel.effects = ptx::effects_of(parsed, ptx::reach_of(parsed, *parsed.function(kernel.symbol)));
   if (!kernel.effects) return;
   for (const WordEffect& word : kernel.effects->words) {
@@ -212,7 +232,8 @@ void add_effects(const CompiledModule& module, KernelDescription& kernel) {
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,
                                                          std::string_view symbol, Target target,
                                                          const DiskCache& cache) try {
-  const ptx::Module parsed(module.ptx);
+  const auto kept = parse(module.ptx);
+  const ptx::Module& parsed = *kept;
   const ptx::Function* kernel = parsed.function(symbol);
   if (!kernel || !kernel->is_kernel || kernel->body.empty()) return Unbatchable{"has no PTX"};
   const ptx::Reach reach = ptx::reach_of(parsed, *kernel);

@@ -61,6 +61,10 @@ std::vector<std::string> read_assembler_options(std::string_view text) {
     if (option.value.empty() && at + 1 < words.size()) option.value = words[at + 1];
     if (option.name == "maxrregcount") link.push_back("-maxrregcount=" + option.value);
     if (option.name == "fmad" && option.value == "false") link.emplace_back("-Xptxas=--fmad=false");
+    if (is_one_of(option.name,
+                  "dlcm dscm flcm fscm def-load-cache def-store-cache force-load-cache force-store-cache"))
+      link.push_back("-Xptxas=" + std::string(option.name.size() == 4 ? "-" : "--") + option.name + "=" +
+                     option.value);
     if (option.name == "O0" || (is_one_of(option.name, "O opt-level") && option.value == "0"))
       link.emplace_back("-Xptxas=-O0");
   }

@@ -80,8 +80,12 @@ class AdoptedKernel final : public Module {
     } else {
       describe(native);
     }
-    const auto architecture = static_cast<int>(attribute(context, function, CU_FUNC_ATTRIBUTE_PTX_VERSION));
-    auto [code, why_none] = foreign_code.find(native, kernel_.description.symbol, architecture);
+    const auto version = [&](CUfunction_attribute which) {
+      return static_cast<int>(attribute(context, function, which));
+    };
+    auto [code, why_none] = foreign_code.find(
+        native, kernel_.description.symbol,
+        {version(CU_FUNC_ATTRIBUTE_PTX_VERSION), version(CU_FUNC_ATTRIBUTE_BINARY_VERSION)});
     kernel_.unbatchable = code ? "differs from the PTX that was found for it" : why_none;
     if (!code || (native.built_here == nullptr && !learn_from(*code))) return;
     kernel_.code = std::move(code);
@@ -127,12 +131,11 @@ class AdoptedKernel final : public Module {
       return false;
     for (std::size_t index = 0; Parameter & parameter : own.signature.parameters) {
       const Parameter& typed = read->signature.parameters[index++];
-      // A struct may be given as any value of its size.
-      if (parameter.kind == Parameter::Kind::untyped && typed.kind != Parameter::Kind::structure)
-        parameter = typed;
+      if (parameter.kind != Parameter::Kind::untyped || typed.kind == Parameter::Kind::structure) continue;
+      parameter = typed;
+      parameter.takes_any_bits = true;
     }
     own.variables = read->variables;
-    own.synchronises_grid = read->synchronises_grid;
     add_effects(code, own);
     return true;
   }

@@ -39,7 +39,7 @@ Variable variable_in(const Context& context, CUmodule module, const VariableDesc
   const CUresult status =
       context.driver.cuModuleGetGlobal(&address, &size, module, description.symbol.c_str());
   if (status != CUDA_ERROR_NOT_FOUND) context.check(status, "finding the variable " + description.name);
-  return {description, reinterpret_cast<void*>(address), size};
+  return {description, reinterpret_cast<void*>(address), size, &description};
 }
 
 void set_function(CudaKernel& kernel, const Context& context, CUfunction function) {

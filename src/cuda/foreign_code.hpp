@@ -18,14 +18,16 @@ class ForeignCode {
     std::string why_none{};  // completes "not batched: it ..."
   };
 
-  /// `architecture` is the virtual one that the kernel was compiled for.
-  Found find(const NativeKernel& native, std::string_view symbol, int architecture);
+  Found find(const NativeKernel& native, std::string_view symbol, ptx::FatbinIndex::Architectures built_for);
 
  private:
-  Found from_fatbins(const ptx::FatbinIndex& index, std::string_view symbol, int architecture);
+  Found from_fatbins(const ptx::FatbinIndex& index, std::string_view symbol,
+                     ptx::FatbinIndex::Architectures built_for);
   Found from_text(std::string text, std::string_view assembler_options);
 
-  std::map<const void*, ptx::FatbinIndex> indexes_;  // by their first fatbin's bytes
+  // Where each entry lies. A library may be unloaded, and another be loaded in its place.
+  using Layout = std::vector<std::uint64_t>;
+  std::map<Layout, ptx::FatbinIndex> indexes_;
   std::map<std::pair<std::string_view, std::string>, std::shared_ptr<const CompiledModule>> modules_;
 };
 

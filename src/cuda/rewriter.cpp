@@ -43,6 +43,7 @@ void Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables)
 }
 
 std::string Rewriter::twin_or_reason(CudaKernel& kernel, std::span<const Variable> variables) const {
+  kernel.links.clear();
   for (const std::string& symbol : kernel.description.variables) {
     const auto found =
         std::ranges::find(variables, symbol, [](const Variable& each) { return each.description.symbol; });

@@ -16,6 +16,7 @@ struct Variable {
   VariableDescription description;
   void* address = nullptr;  // null where the driver does not show it
   std::size_t size = 0;
+  const void* stand_in = nullptr;  // for that address, to order kernels by
 };
 
 /// Kernels that were compiled together, and their variables.

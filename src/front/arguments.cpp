@@ -97,7 +97,9 @@ struct Slot {
   void pack_value(bool read_only) const {
     if (packs_as_address(read_only)) return;
     if (parameter.kind == Parameter::Kind::pointer) refuse_kind();
-    if (parameter.kind == Parameter::Kind::untyped) return pack_untyped();
+    if (parameter.kind == Parameter::Kind::untyped ||
+        (parameter.takes_any_bits && !operand.literal && operand.element.size == parameter.size))
+      return pack_untyped();
     const bool number = is_number(operand.element) || (operand.element.scalar == Scalar::float16 &&
                                                        parameter.element.scalar == Scalar::bfloat16);
     const bool verbatim = parameter.kind == Parameter::Kind::structure

@@ -83,7 +83,9 @@ void build(Core& core, const LaunchCall& call, Operands operands, Request& reque
   } else {
     add_integer_addresses(request, kernel, operands);
   }
-  if (kernel.shares_variables) request.current_streams = CurrentStreams::shared;
+  // A task cannot wait for other libraries' streams.
+  if (kernel.shares_variables && this_thread_scope().running == nullptr)
+    request.current_streams = CurrentStreams::shared;
   for (const Access& variable : kernel.variables) request.accesses.push_back(variable);
   if (call.stream) request.add_stream(*call.stream);
   if (call.stream_owner) request.owned.push_back({call.stream_owner});

@@ -59,7 +59,6 @@ std::string choices(std::span<const KernelDescription> kernels) {
                                   choices(module.kernels()), template_hint));
 }
 
-// To order kernels, any address that stands for the variable will do.
 void add_variable(LoadedKernel& to, const Variable& variable, const KernelDescription& kernel) {
   const auto is_only_read = [&](const VariableEffect& each) {
     return each.symbol == variable.description.symbol && each.use <= Use::read;
@@ -67,10 +66,11 @@ void add_variable(LoadedKernel& to, const Variable& variable, const KernelDescri
   const bool writes = !variable.description.constant &&
                       !(kernel.effects && std::ranges::any_of(kernel.effects->variables, is_only_read));
   to.device->variable_names.push_back(variable.description.name);
-  to.variables.push_back({.range = range_at(variable.address != nullptr ? variable.address : &variable,
-                                            std::max<std::size_t>(variable.size, 1)),
-                          .writes = writes,
-                          .via = {Via::Kind::variable, static_cast<std::uint16_t>(to.variables.size())}});
+  to.variables.push_back(
+      {.range = range_at(variable.address != nullptr ? variable.address : variable.stand_in,
+                         std::max<std::size_t>(variable.size, 1)),
+       .writes = writes,
+       .via = {Via::Kind::variable, static_cast<std::uint16_t>(to.variables.size())}});
 }
 
 }  // namespace
@@ -145,11 +145,10 @@ LoadedKernel& Modules::kernel_of(Loaded& loaded, std::size_t index, const Module
 
 LoadedKernel& Modules::adopt(NativeKernel native, const LoadedKernel* our_build) {
   const std::lock_guard lock(mutex_);
-  if (const auto known = adopted_.find(native.handle); known != adopted_.end())
-    return kernel_of(known->second, 0, *known->second.module);
-
   if (our_build != nullptr) native.built_here = our_build->device;
-  Loaded& loaded = adopted_.emplace(native.handle, Loaded{device_.adopt(native)}).first->second;
+  if (!adopted_.contains(native.handle)) adopted_.emplace(native.handle, Loaded{device_.adopt(native)});
+  Loaded& loaded = adopted_.at(native.handle);
+  if (!loaded.kernels.empty()) return loaded.kernels.at(0);
   LoadedKernel& kernel = kernel_of(loaded, 0, *loaded.module);
   kernel.shares_variables = !kernel.variables.empty();
   if (our_build != nullptr) kernel.our_build = our_build->module;
@@ -187,7 +186,7 @@ View variable_of(const LoadedKernel& kernel, std::string_view name) {
   }
   auto storage = std::make_shared<Storage>(*kernel.core, range_at(found->address, found->size),
                                            Memory::device, nullptr, false);
-  storage->shared = kernel.shares_variables;
+  storage->shared = kernel.our_build != nullptr;
   return {std::move(storage), found->address, found->size, element_of<std::byte>};
 }
 

@@ -27,9 +27,10 @@ struct Parameter {
   bool hides_pointers = false;  // a pointer to pointers, or a struct by value that has room for one
   std::uint32_t offset = 0;     // in the packed arguments
   std::uint32_t size = 0;
-  std::string spelling{};   // for messages: "const float*"
-  Use use = Use::none;      // from its PTX, where that overrules its type
-  bool is_address = false;  // by its PTX, whatever its type
+  std::string spelling{};       // for messages: "const float*"
+  Use use = Use::none;          // from its PTX, where that overrules its type
+  bool takes_any_bits = false;  // as its library does, from a typed value of its size
+  bool is_address = false;      // by its PTX, whatever its type
 
   bool takes_memory() const {
     return kind == Kind::pointer || kind == Kind::word || (kind == Kind::untyped && size == sizeof(void*));

@@ -26,6 +26,8 @@ struct EntryHeader {
   static constexpr std::uint16_t ptx_kind = 1;
   static constexpr std::uint64_t lz4_flag = 0x2000;
   static constexpr std::uint64_t zstd_flag = 0x8000;
+  static constexpr std::uint64_t a_flag = 0x100000;
+  static constexpr std::uint64_t f_flag = 0x200000;
 
   std::uint16_t kind;
   std::uint16_t version;
@@ -71,6 +73,8 @@ std::optional<Fatbin> read_entries(std::string_view bytes) {
     FatbinEntry& entry = entries.emplace_back();
     entry.is_ptx = header->kind == EntryHeader::ptx_kind;
     entry.architecture = static_cast<int>(header->architecture);
+    if ((header->flags & EntryHeader::f_flag) != 0) entry.variant = 'f';
+    if ((header->flags & EntryHeader::a_flag) != 0) entry.variant = 'a';
     entry.packing = (header->flags & EntryHeader::zstd_flag) != 0  ? zstd
                     : (header->flags & EntryHeader::lz4_flag) != 0 ? lz4
                                                                    : none;

@@ -14,6 +14,7 @@ struct FatbinEntry {
 
   bool is_ptx = false;  // else it is machine code, or code for the linker
   int architecture = 0;
+  char variant = 0;  // the a of sm_90a, or the f of sm_100f
   std::string_view assembler_options{};
   std::string_view packed{};
   Packing packing = Packing::none;

@@ -38,6 +38,22 @@ bool is_same_kernel(std::string_view symbol, const Module& one, const Module& ot
          std::ranges::equal(first.variables, second.variables, is_same);
 }
 
+// The PTX that the running code may have been made from. Empty if any of it is missing.
+std::vector<const FatbinEntry*> origins_in(const Fatbin& fatbin, FatbinIndex::Architectures built_for) {
+  std::set<char> built;  // none where the driver compiled the PTX itself
+  for (const FatbinEntry& entry : fatbin) {
+    if (!entry.is_ptx && entry.architecture == built_for.of_machine_code) built.insert(entry.variant);
+  }
+  std::vector<const FatbinEntry*> origins;
+  for (const FatbinEntry& entry : fatbin) {
+    if (entry.is_ptx && entry.architecture == built_for.of_ptx &&
+        (built.empty() || built.contains(entry.variant)))
+      origins.push_back(&entry);
+  }
+  for (const FatbinEntry* origin : origins) built.erase(origin->variant);
+  return built.empty() ? origins : std::vector<const FatbinEntry*>();
+}
+
 }  // namespace
 
 FatbinIndex::FatbinIndex(std::vector<Fatbin> fatbins) : fatbins_(std::move(fatbins)) {
@@ -51,24 +67,25 @@ FatbinIndex::FatbinIndex(std::vector<Fatbin> fatbins) : fatbins_(std::move(fatbi
 }
 
 std::variant<FatbinIndex::Found, FatbinIndex::Missing> FatbinIndex::find(std::string_view symbol,
-                                                                         int architecture) const {
+                                                                         Architectures built_for) const {
   std::optional<Found> found;
+  std::optional<Module> parsed;
   for (auto [each, end] = fatbins_by_kernel_.equal_range(symbol); each != end; ++each) {
-    bool has_ptx = false;
-    for (const FatbinEntry& entry : fatbins_[each->second]) {
-      if (!entry.is_ptx || entry.architecture != architecture) continue;
-      std::optional<std::string> text = entry.contents();
+    const std::vector<const FatbinEntry*> origins = origins_in(fatbins_[each->second], built_for);
+    if (origins.empty()) return Missing::no_ptx;
+    for (const FatbinEntry* entry : origins) {
+      std::optional<std::string> text = entry->contents();
       if (!text) return Missing::no_ptx;
       text->resize(std::min(text->find('\0'), text->size()));
-      has_ptx = true;
       if (!found) {
-        found = Found{*std::move(text), entry.assembler_options};
-      } else if (found->assembler_options != entry.assembler_options ||
-                 !is_same_kernel(symbol, Module(found->ptx), Module(*text))) {
-        return Missing::several_kernels_of_its_name;
+        found = Found{*std::move(text), entry->assembler_options};
+        continue;
       }
+      if (!parsed) parsed.emplace(found->ptx);
+      if (found->assembler_options != entry->assembler_options ||
+          !is_same_kernel(symbol, *parsed, Module(*text)))
+        return Missing::several_kernels_of_its_name;
     }
-    if (!has_ptx) return Missing::no_ptx;
   }
   if (!found) return Missing::no_ptx;
   return *std::move(found);

@@ -21,8 +21,12 @@ class FatbinIndex {
   };
   enum class Missing : std::uint8_t { no_ptx, several_kernels_of_its_name };
 
-  /// `architecture` is the virtual one that it was compiled for, since code may test __CUDA_ARCH__.
-  std::variant<Found, Missing> find(std::string_view symbol, int architecture) const;
+  /// What the running kernel was built for. Code may test __CUDA_ARCH__, so no other build's PTX will do.
+  struct Architectures {
+    int of_ptx = 0;
+    int of_machine_code = 0;
+  };
+  std::variant<Found, Missing> find(std::string_view symbol, Architectures built_for) const;
 
  private:
   std::vector<Fatbin> fatbins_;

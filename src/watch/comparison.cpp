@@ -71,15 +71,18 @@ class Comparer {
     return later_.inputs[input].range.begin - earlier_.inputs[input].range.begin;
   }
 
+  bool moves_with(std::uint32_t offset, std::uint32_t input, bool may_be_near) const {
+    const auto& [range, seed] = later_.inputs[input];
+    const std::uint64_t margin = may_be_near && !seed ? range.size() + costs::allocation_alignment : 0;
+    return now_.at(offset) - before_.at(offset) == shift(input) &&
+           reaches({range.begin - margin, range.end + margin}, now_.at(offset));
+  }
+
   bool add_slot(std::uint32_t offset, bool may_be_near) {
-    const std::uint64_t word = now_.at(offset);
     std::optional<std::uint32_t> found;
     for (std::uint32_t input = 0; input < later_.inputs.size(); ++input) {
-      const auto& [range, seed] = later_.inputs[input];
-      const std::uint64_t margin = may_be_near && !seed ? range.size() + costs::allocation_alignment : 0;
-      if (word - before_.at(offset) != shift(input) ||
-          !reaches({range.begin - margin, range.end + margin}, word))
-        continue;
+      const std::optional<std::uint64_t>& seed = later_.inputs[input].seed;
+      if (!moves_with(offset, input, may_be_near)) continue;
       if (seed && (offset == 0 || now_.at(offset - Words::size_of_one) != *seed)) continue;
       if (!found) found = input;
       if (*found != input && std::ranges::count(result_.movement.ties, std::pair(*found, input)) == 0)
@@ -93,8 +96,15 @@ class Comparer {
     if (offset + Words::size_of_one > now_.bytes()) return false;
     const std::uint64_t word = now_.at(offset);
     // Allocators put a temporary next to an argument, and in a chain of calls it may move by just as much.
-    const bool is_inside_a_temporary = std::ranges::any_of(
-        later_.work.blocks, [&](Range block) { return block.contains({word, word + 1}); });
+    const auto block =
+        std::ranges::find_if(later_.work.blocks, [&](Range each) { return each.contains({word, word + 1}); });
+    const bool is_inside_a_temporary = block != later_.work.blocks.end();
+    if (is_inside_a_temporary && is<Launch>(later_.work.program[node_].operation) &&
+        std::ranges::any_of(moved_arrays_,
+                            [&](auto input) { return moves_with(offset, input, word != block->begin); })) {
+      result_.why_not =
+          "allocates memory that cannot be told from its neighbours'. Allocate it once, outside the function";
+    }
     // One that is only near an array is left over from an earlier call, or is for a loop that begins outside
     // the array. Moving it is harmless or right.
     const bool found = !is_inside_a_temporary && (add_slot(offset, false) || add_slot(offset, true));
@@ -129,7 +139,8 @@ class Comparer {
   // is that, and right if it is used. The low byte may be a flag's, so that must not change.
   bool add_half_slot(std::uint32_t offset) {
     const auto starts_there = [&](std::uint32_t input) {
-      return holds_half(offset, input, 0) && (earlier_.inputs[input].range.begin | shift(input)) % 256 == 0;
+      return holds_bits(offset, input, 0, 4) &&
+             (earlier_.inputs[input].range.begin | shift(input)) % 256 == 0;
     };
     if (std::ranges::count_if(moved_arrays_, starts_there) != 1) return false;
     const std::uint32_t input = *std::ranges::find_if(moved_arrays_, starts_there);
@@ -137,19 +148,24 @@ class Comparer {
     const bool has_carried =
         (earlier_.inputs[input].range.begin ^ later_.inputs[input].range.begin) >> 32 != 0;
     for (std::uint32_t other = 0; other < now_.bytes(); other += 4) {
-      if (holds_half(other, input, 32) && !ends_a_known_address(other))
-        result_.movement.slots.push_back(
-            {node_, other, input, has_carried ? Slot::Bits::high_half : Slot::Bits::suspected_high_half});
+      // Above its 16 bits, an address may have a tag.
+      if (!holds_bits(other, input, 32, 2) || ends_a_known_address(other)) continue;
+      const auto is_its_high_half = [&](std::uint32_t each) { return holds_bits(other, each, 32, 4); };
+      const bool is_sure = has_carried && is_its_high_half(input) &&
+                           std::ranges::count_if(moved_arrays_, is_its_high_half) == 1;
+      result_.movement.slots.push_back(
+          {node_, other, input, is_sure ? Slot::Bits::high_half : Slot::Bits::suspected_high_half});
     }
     return true;
   }
 
-  bool holds_half(std::uint32_t offset, std::uint32_t input, int lowest_bit) const {
-    const auto half = [&](const Sighting& of) {
-      return static_cast<std::uint32_t>(of.inputs[input].range.begin >> lowest_bit);
+  // Of the input's address, in both calls.
+  bool holds_bits(std::uint32_t offset, std::uint32_t input, int lowest, std::uint32_t bytes) const {
+    const auto bits = [&](const Sighting& of) {
+      return (of.inputs[input].range.begin >> lowest) % (1ULL << 8 * bytes);
     };
-    return offset + 4 <= now_.bytes() && before_.at(offset, 4) == half(earlier_) &&
-           now_.at(offset, 4) == half(later_);
+    return offset + 4 <= now_.bytes() && before_.at(offset, bytes) == bits(earlier_) &&
+           now_.at(offset, bytes) == bits(later_);
   }
 
   bool ends_a_known_address(std::uint32_t offset) const {

@@ -148,7 +148,7 @@ void Replayer::move_slots(Target& target, const Program& program, std::span<cons
       const std::uint64_t start = to[slot->input];
       if (slot->bits == Slot::Bits::all) {
         words_.set(slot->offset, words_.at(slot->offset) + start - from[slot->input]);
-      } else {
+      } else if (slot->bits != Slot::Bits::suspected_high_half) {
         words_.set(slot->offset, slot->bits == Slot::Bits::low_half ? start : start >> 32,
                    sizeof(std::uint32_t));
       }

@@ -51,7 +51,8 @@ TEST_P(FakeDriver, ALongChainOfBriefLaunchesSharesEventsAndEachCanStillBeWaitedF
 
 TEST_P(FakeDriver, ALargeArrayThatIsDroppedInFlightIsFreedWithNoFurtherCall) {
   const Kernel add = kernel("add");
-  const auto live_blocks = [&] { return std::ranges::count(fake().leaks(), "memory"); };
+  const auto variables = std::ranges::count(fake().leaks(), "memory");
+  const auto live_blocks = [&] { return std::ranges::count(fake().leaks(), "memory") - variables; };
   fake().set_stopped(true);
   add[{1, 4}](runtime().empty<int>(detail::costs::most_unwatched_bytes / sizeof(int)), 1);
   EXPECT_EQ(live_blocks(), 1);

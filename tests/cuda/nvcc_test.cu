@@ -53,9 +53,9 @@ TEST(NvccOnTheCpuDevice, IsRefusedWithTheFix) {
 TEST(NvccsFatbins, AreFoundInThisProgram) {
   using detail::ptx::FatbinIndex;
   const FatbinIndex index(detail::cuda::fatbins_beside(reinterpret_cast<const void*>(add_weight)));
-  EXPECT_THAT(std::get<FatbinIndex::Found>(index.find("add_weight", 90)).ptx,
+  EXPECT_THAT(std::get<FatbinIndex::Found>(index.find("add_weight", {90, 90})).ptx,
               HasSubstr(".entry add_weight("));
-  EXPECT_EQ(std::get<FatbinIndex::Missing>(index.find("add_weight", 80)), FatbinIndex::Missing::no_ptx);
+  EXPECT_EQ(std::get<FatbinIndex::Missing>(index.find("add_weight", {80, 80})), FatbinIndex::Missing::no_ptx);
 }
 
 TEST_P(Nvcc, AFunctionIsBatchedAndSeesTheProgramsConstants) {

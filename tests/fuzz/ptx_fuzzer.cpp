@@ -11,7 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace ptx = abreast::detail::ptx;
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   try {
-    if (const auto fatbin = ptx::read_fatbin(bytes)) ptx::FatbinIndex({*fatbin, *fatbin}).find("twice", 90);
+    if (const auto fatbin = ptx::read_fatbin(bytes))
+      ptx::FatbinIndex({*fatbin, *fatbin}).find("twice", {90, 90});
     const ptx::Module module(bytes);
     for (const ptx::Function& function : module.functions) {
       if (!function.is_kernel) continue;

@@ -5,6 +5,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
+
 namespace abreast::detail::watch {
 namespace {
 
@@ -39,28 +41,44 @@ TEST(Comparison, AnAddressJustBeforeAnArgumentMovesWithIt) {
               ElementsAre(Slot{.node = 0, .offset = 8, .input = 0}));
 }
 
+// Two calls that launch a kernel with a struct of three words, which `words` gives for the argument's start.
+Comparison launching(const std::function<std::array<std::uint64_t, 3>(std::uint64_t)>& words,
+                     std::uint64_t second = 0x7F0B63E20000) {
+  static cuda::CudaKernel kernel;
+  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 24}}, 24};
+  const auto at = [&](std::uint64_t start) {
+    const std::array own = words(start);
+    Sighting sighting{{}, {{{start, start + 512}}}};
+    sighting.work.blocks = {{start + 512, start + 1024}};
+    sighting.work.program.add(
+        {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(own))}});
+    return sighting;
+  };
+  return compare(at(0x7F0B63E17E00), at(second));
+}
+
+using Three = std::array<std::uint64_t, 3>;
+
+TEST(Comparison, AnArgumentsEndThatIsATemporarysStartIsRefused) {
+  EXPECT_THAT(launching([](std::uint64_t start) { return Three{start, start + 512}; }).why_not,
+              ::testing::HasSubstr("cannot be told from"));
+}
+
 TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwn) {
   using enum Slot::Bits;
-  cuda::CudaKernel kernel;
-  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 24}}, 24};
-  // A struct of the half, a number, the whole address, and then perhaps the other half.
-  const auto movement = [&](int dropped_bits, bool has_high_half, std::uint64_t next = 0x7F0B63E20000) {
-    const auto at = [&](std::uint64_t start) {
-      const std::array<std::uint64_t, 3> words{
-          0x3F80000000000000U | static_cast<std::uint32_t>(start >> dropped_bits), start,
-          has_high_half ? start >> 32 : 0};
-      Sighting sighting{{}, {{{start, start + 4096}}}};
-      sighting.work.program.add(
-          {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
-      return sighting;
-    };
-    return compare(at(0x7F0B63E17E00), at(next)).movement;
-  };
-  EXPECT_THAT(movement(0, false).slots, ElementsAre(Slot{0, 0, 0, low_half}, Slot{0, 8, 0}));
-  EXPECT_THAT(movement(0, false).may_move, ElementsAre(true));
-  EXPECT_THAT(movement(4, false).may_move, ElementsAre(false));
-  EXPECT_EQ(movement(0, true).slots.back(), (Slot{0, 16, 0, suspected_high_half}));
-  EXPECT_EQ(movement(0, true, 0x7F0C00000000).slots.back(), (Slot{0, 16, 0, high_half}));
+  const auto low = [](std::uint64_t bits) { return 0x3F80000000000000U | static_cast<std::uint32_t>(bits); };
+  const Movement left_over =
+      launching([&](std::uint64_t start) { return Three{low(start), start}; }).movement;
+  EXPECT_THAT(left_over.slots, ElementsAre(Slot{0, 0, 0, low_half}, Slot{0, 8, 0}));
+  EXPECT_THAT(left_over.may_move, ElementsAre(true));
+  EXPECT_THAT(launching([&](std::uint64_t start) { return Three{low(start >> 4)}; }).movement.may_move,
+              ElementsAre(false));
+
+  const auto split = [&](std::uint64_t start) { return Three{low(start), 0, start >> 32}; };
+  EXPECT_EQ(launching(split).movement.slots.back(), (Slot{0, 16, 0, suspected_high_half}));
+  EXPECT_EQ(launching(split, 0x7F0C00000000).movement.slots.back(), (Slot{0, 16, 0, high_half}));
+  const auto tagged = [](std::uint64_t start) { return Three{start | 5ULL << 48}; };
+  EXPECT_EQ(launching(tagged).movement.slots.back(), (Slot{0, 4, 0, suspected_high_half}));
 }
 
 }  // namespace

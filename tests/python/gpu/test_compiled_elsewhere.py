@@ -132,6 +132,7 @@ def test_a_triton_kernel_is_batched_and_refuses_what_it_was_not_built_for(torch,
         ((ys[0], x.double(), 2.0, 224, 256), "x as a float32 array"),
         ((ys[0], x, 2.0, 225, 256), "n as a multiple of 16"),
         ((ys[0], x, 2.0, 224, 128), "size as 256"),
+        ((ys[0], x, 2.0, 3 << 30, 256), "argument 4 .* does not fit"),
         ((ys[0], x), "takes 5 arguments"),
     ]:
         with pytest.raises(ab.ArgumentError, match=words):
