@@ -17,6 +17,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 from . import _core, _replay_arrays, _replay_recording, _replay_settings
 from ._errors import ArgumentError, DeviceError, DeviceFault, Error, StateError, warn
 from ._replay_arrays import Refusal
+from ._replay_gradients import Gradients
 from ._replay_recording import Recording
 from ._replay_state import Snapshot, Unguarded
 from ._replay_values import Arguments
@@ -101,10 +102,7 @@ class Replayed(Generic[_Given, _Result]):
         entry.last_used = self._calls = self._calls + 1
         if entry.pause.calls_left:
             return self._run_paused(entry.pause, args, kwargs)
-        if entry.snapshot is not None and not entry.snapshot.hold():
-            label = next(iter(entry.snapshot.changes()), "something")
-            self._set_back(entry, _keeps_changing(f"finds `{label}` changed"))
-        elif entry.recording is not None:
+        if entry.recording is not None and entry.recording.gradients.put_in_place():
             try:
                 outcome, result = entry.recording.run(arguments)
             except DeviceError as error:
@@ -122,6 +120,8 @@ class Replayed(Generic[_Given, _Result]):
                 self._set_back(entry, _keeps_changing("finds PyTorch's seed changed"))
             else:
                 self._count_setback(entry, _UNMOVABLE)
+        elif entry.snapshot is not None:
+            self._heed_changes(entry, entry.snapshot)
         if entry.pause.calls_left:
             return self._run_paused(entry.pause, args, kwargs)
         return self._watch(entry, arguments, args, kwargs)
@@ -215,6 +215,14 @@ class Replayed(Generic[_Given, _Result]):
         self._pause.begin(f"it {_ALWAYS_NEW}")
         return self._run_paused(self._pause, args, kwargs)
 
+    def _heed_changes(self, entry: _Entry, snapshot: Snapshot) -> None:
+        """Until there is a recording, other gradients are no change: the next watched call shows if they matter."""
+        changes = snapshot.changes()
+        others = [label for label in changes if label not in snapshot.gradients]
+        if others or entry.recording is not None:
+            label = [*others, *changes, *snapshot.gradients, "something"][0]
+            self._set_back(entry, _keeps_changing(f"finds `{label}` changed"))
+
     def _count_setback(self, entry: _Entry, refusal: Refusal) -> None:
         has_paid = entry.recording is not None and entry.recording.replays >= _REPLAYS_THAT_PAY
         entry.setbacks = 0 if has_paid else entry.setbacks + 1
@@ -243,6 +251,10 @@ class Replayed(Generic[_Given, _Result]):
             if _core.is_inside_a_task() or _replay_settings.is_capturing() or not _watching.acquire(blocking=False):
                 return self._run("it is inside a task or a capture, or another call is being watched", args, kwargs)
             stack.callback(_watching.release)
+            try:
+                entry.snapshot = entry.snapshot and entry.snapshot.with_present_gradients()
+            except Refusal:
+                entry.forget()
             if gc.isenabled():
                 stack.callback(gc.enable)
                 gc.disable()  # what finalisers ask of the driver is no part of the function
@@ -269,14 +281,14 @@ class Replayed(Generic[_Given, _Result]):
             snapshot = Snapshot(roots, watched.ran)
             snapshot.check_attributes_of(arguments.arrays)
             if earlier is not None and before is not None:
-                _replay_recording.check_pure(before, watched)
+                replaced = Gradients(before, watched, snapshot.hold)
                 if not before.covers(watched.ran):
                     raise Refusal("runs other Python from call to call. Decorate only the part that stays the same")
                 known = recording.comparison if recording else None
                 comparison = _core.compare_sightings(earlier.sighting, watched.sighting, known)
                 if comparison.why_not:
                     raise Refusal(comparison.why_not)
-                entry.recording = Recording(started, watched, comparison, snapshot, arguments, result)
+                entry.recording = Recording(started, watched, comparison, snapshot, replaced, arguments, result)
                 result = entry.recording.watched_result(arguments)
             earlier = before = recording = None
             snapshot.seal()

@@ -99,15 +99,20 @@ def host_bytes(array: Any) -> bytes:
 
 def maker_of(result: Any) -> Callable[[], tuple[Any, int]]:
     """A function that gives a new array like it, and that array's address."""
-    library = library_of(type(result))
+    library, (begin, end) = library_of(type(result)), bounds_of(result)
+    is_dense = end - begin == math.prod(result.shape) * _layout(result)[2]
     if library == "cupy":
         cupy = sys.modules["cupy"]
         new: Callable[[], Any] = functools.partial(cupy.empty_like, result)
         if result.flags.c_contiguous:
             new = functools.partial(cupy.ndarray, result.shape, result.dtype)
+        elif not is_dense:
+            new = functools.partial(_cupy_with_gaps, result.shape, result.dtype, result.strides, end - begin)
         address: Callable[[Any], int] = lambda array: array.data.ptr  # noqa: E731
     elif library == "torch":
         new, address = functools.partial(sys.modules["torch"].empty_like, result.detach()), type(result).data_ptr
+        if not is_dense:
+            new = functools.partial(result.detach().new_empty_strided, result.shape, result.stride())
     else:
         module, name = ("pycuda.gpuarray", "empty_like") if library == "pycuda" else ("numba.cuda", "device_array_like")
         new, address = functools.partial(getattr(sys.modules[module], name), result), lambda array: bounds_of(array)[0]
@@ -115,11 +120,12 @@ def maker_of(result: Any) -> Callable[[], tuple[Any, int]]:
     def spread(array: Any) -> list[tuple[int, int]]:
         return [(length, stride) for length, stride in zip(*_layout(array)[:2], strict=True) if length > 1]
 
-    sample, (begin, end) = new(), bounds_of(result)
-    is_dense = end - begin == math.prod(result.shape) * _layout(result)[2]
     is_lazy = library == "torch" and (result.is_conj() or result.is_neg())
-    if type(sample) is not type(result) or not is_dense or is_lazy or spread(sample) != spread(result):
-        raise Refusal("returns a strided view or a subclass of an array. Return a plain copy of it")
+    is_forward = all(stride > 0 for _, stride in spread(result))
+    if is_lazy or not is_forward or type(sample := new()) is not type(result) or spread(sample) != spread(result):
+        raise Refusal(
+            "returns a reversed, broadcast or conjugate view, or a subclass of an array. Return a plain copy of it"
+        )
 
     def make() -> tuple[Any, int]:
         array = new()
@@ -128,10 +134,21 @@ def maker_of(result: Any) -> Callable[[], tuple[Any, int]]:
     return make
 
 
-def callers_copy(result: Any) -> Any:
+def _cupy_with_gaps(shape: tuple[int, ...], dtype: object, strides: tuple[int, ...], span: int) -> Any:
+    cupy = sys.modules["cupy"]
+    return cupy.ndarray(shape, dtype, cupy.cuda.alloc(span), strides)
+
+
+def callers_copy(result: Any, make: Callable[[], tuple[Any, int]]) -> Any:
     """Replays write to the memory that the watched call's result lies in, unless that came from the driver."""
     library = library_of(type(result))
-    return result.copy(order="K") if library == "cupy" else result.clone() if library == "torch" else result
+    if library not in ("cupy", "torch"):
+        return result
+    copy, _ = make()
+    if library == "torch":
+        return copy.copy_(result)
+    copy[...] = result
+    return copy
 
 
 def is_true(flag: Any) -> bool:

@@ -6,26 +6,12 @@ from typing import Any
 
 from . import _core, _replay_arrays, _streams
 from ._replay_arrays import Refusal
+from ._replay_gradients import Gradients
 from ._replay_state import Snapshot
 from ._replay_values import Arguments, Recipe
 from ._replay_watch import Watched
 
 QUEUED, UNSEEN_ADDRESSES, IN_A_CAPTURE, RESEEDED = range(4)
-
-
-def check_pure(before: Snapshot, watched: Watched) -> None:
-    """Only gradients may have been replaced, by a call that did not read the old ones."""
-    for label in before.changes():
-        old = before.gradients.get(label)
-        if old is None or watched.sighting.touches(
-            [_replay_arrays.bounds_of(old)], watched.operations_with_old_gradients
-        ):
-            if label.endswith("['step']"):
-                raise Refusal(f"counts an optimiser's steps on the host, in `{label}`. Give it capturable=True")
-            raise Refusal(
-                f"changes `{label}`, and a replay would not. Keep what changes in an array on the GPU and change that "
-                "in place, or change it outside the function and pass it in"
-            )
 
 
 def _current_streams(results: Iterable[object], ordinal: int) -> list[int]:
@@ -45,10 +31,11 @@ class Recording:
         watched: Watched,
         comparison: _core.Comparison,
         snapshot: Snapshot,
+        replaced: Gradients,
         arguments: Arguments,
         result: object,
     ) -> None:
-        self.watched, self.comparison = watched, comparison
+        self.watched, self.comparison, self.gradients = watched, comparison, replaced
         self.replays = 0
         blocks = watched.sighting.blocks
         recipe = Recipe(result, arguments, set(snapshot.reached), blocks)
@@ -80,7 +67,9 @@ class Recording:
 
     def watched_result(self, arguments: Arguments) -> object:
         """The watched call's result, in memory that replays leave alone."""
-        return self._recipe.build(arguments, [_replay_arrays.callers_copy(each) for each in self._recipe.originals])
+        return self._recipe.build(
+            arguments, list(map(_replay_arrays.callers_copy, self._recipe.originals, self._recipe.makers))
+        )
 
     def _starts(self, arguments: Arguments) -> list[int]:
         if self._leads is None:
@@ -90,11 +79,19 @@ class Recording:
     def loop(self, arguments: Arguments, times: int, flag: object) -> tuple[int, bool] | None:
         """After a replay with these arguments. The turns that ran on the GPU, and whether the flag ended them."""
         mask = _replay_arrays.truth_mask(flag)
-        if mask == 0 or self.watched.generator:  # the host moves a generator on
+        if mask == 0 or self.watched.generator or self.gradients.must_start_as_none:  # the host must act between calls
             return None
         return self._replayer.loop(self._starts(arguments), times, _replay_arrays.bounds_of(flag)[0], mask)
 
     def run(self, arguments: Arguments) -> tuple[int, Any]:
+        """Its gradients have been put in place, and stay there only if it is queued."""
+        replays = self.replays
+        try:
+            return self._queue(arguments)
+        finally:
+            self.gradients.settle(self.replays != replays)
+
+    def _queue(self, arguments: Arguments) -> tuple[int, Any]:
         starts = self._starts(arguments)
         if generator := self.watched.generator:
             if generator.initial_seed() != self._seed:

@@ -68,6 +68,10 @@ class Snapshot:
     def changes(self) -> list[str]:
         return [self._labels[number] for number in self._guards.broken()]
 
+    def with_present_gradients(self) -> "Snapshot":
+        """For one whose other guards hold."""
+        return self if self.hold() else Snapshot(self._roots, self._ran)
+
     def covers(self, ran: Mapping[types.CodeType, dict[str, Any]]) -> bool:
         """Whether it would have seen all that a call which ran this code changed."""
         return all(code in self._ran or is_library(variables.get("__name__")) for code, variables in ran.items())
@@ -81,7 +85,9 @@ class Snapshot:
 
     def gradients_are_gone(self) -> bool:
         """Whether the function can no longer reach them. Code that names them may have put them aside."""
-        return "grad" not in self._own_names and all(leaf.grad is not old for leaf, old in self._leaves)
+        return "grad" not in self._own_names and all(
+            old is None or self.leaves[label].grad is not old for label, old in self.gradients.items()
+        )
 
     def watch_users(self, gradient: Any, label: str) -> None:
         """A replay writes over it, where the function would have made a new one."""
@@ -100,12 +106,12 @@ class Snapshot:
         self._kept: list[object] = []
         self._counted: list[tuple[str, list[object]]] = []
         self._met: set[tuple[int, bool]] = set()
-        self._leaves: list[tuple[Any, Any]] = []
         self._may_run_unseen = False  # of what the value at hand leads to
         self._pending = collections.deque((label, value, False) for label, value in self._roots)
         self.reached: dict[int, object] = {}
         self.arrays: list[Bounds] = []
         self.gradients: dict[str, Any] = {}
+        self.leaves: dict[str, Any] = {}  # by their gradients' labels
         for code, variables in self._ran.items():
             self._add_code(code, variables)
         while self._pending:
@@ -239,8 +245,8 @@ class Snapshot:
         while f"{label}.grad" in self.gradients:
             label += "'"
         gradient = self.gradients[f"{label}.grad"] = self._reading(f"{label}.grad", operator.attrgetter("grad"), tensor)
+        self.leaves[f"{label}.grad"] = tensor
         if gradient is not None:
-            self._leaves.append((tensor, gradient))
             self._reading(f"{label}.grad", type(gradient).data_ptr, gradient)
 
     def _visit_module(self, label: str, module: types.ModuleType) -> None:

@@ -1,5 +1,6 @@
 """A replayed function's arguments, as a key and addresses, and its result, as a recipe."""
 
+import dataclasses
 import functools
 import struct
 import types
@@ -71,6 +72,20 @@ class Arguments:
 Build = Callable[[Arguments, list[object]], object]  # from the new arrays
 
 
+def _is_plain_dataclass(value: object) -> bool:
+    """One that is all in its `__dict__`."""
+    bases = type(value).__mro__[:-1]
+    return all(dataclasses.is_dataclass(base) and "__slots__" not in vars(base) for base in bases) and bool(bases)
+
+
+def _with_fields(
+    kind: Any, fields: Callable[[Arguments, list[object]], Any], given: Arguments, new: list[object]
+) -> object:
+    made = kind.__new__(kind)
+    vars(made).update(fields(given, new))
+    return made
+
+
 class Recipe:
     """How to make a result like a watched call's. Its new arrays are filled from `sources`."""
 
@@ -95,8 +110,12 @@ class Recipe:
             parts = [self._builder(each) for each in (value.items() if kind is dict else value)]
             join = getattr(kind, "_make", kind)
             return lambda given, new: join([part(given, new) for part in parts])
+        if kind is types.SimpleNamespace or _is_plain_dataclass(value):
+            return functools.partial(_with_fields, kind, self._builder(dict(vars(value))))
         if _replay_arrays.locate(value) is None:
-            raise Refusal(f"returns a {kind.__name__}. Return arrays on the GPU, alone or in tuples, lists and dicts")
+            raise Refusal(
+                f"returns a {kind.__name__}. Return arrays on the GPU, alone or in tuples, lists, dicts and dataclasses"
+            )
         return functools.partial(lambda place, given, new: new[place], self._place_of(value))
 
     def _place_of(self, array: object) -> int:

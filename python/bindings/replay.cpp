@@ -36,7 +36,7 @@ std::unique_ptr<Watch> start_watch(const Started& started) {
   Core& core = *started.core;
   core.check_alive();
   return std::make_unique<Watch>(open_cupti(find_cupti(core.info().driver_version)), load_driver(),
-                                 core.device());
+                                 core.device(), calls::Uploads::kept);
 }
 
 Sighting finish_watch(Watch& watch, const Inputs& inputs) {

@@ -3,6 +3,8 @@
 #include <cupti.h>
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace abreast::detail::calls {
 namespace {
 
@@ -24,6 +26,7 @@ void Decoder::add(std::string_view name, const void* parameters, CUcontext conte
 }
 
 void Decoder::decode(std::string_view name, const void* parameters) {
+  const bool owed_a_wait = function_.kind != Kind::harmless && std::exchange(owes_a_wait_, false);
   switch (function_.kind) {
     case Kind::harmless:
       return;
@@ -60,11 +63,12 @@ void Decoder::decode(std::string_view name, const void* parameters) {
       return order_.note_finished(
           stream_meant(function_, static_cast<const cuStreamQuery_params*>(parameters)->hStream));
     case Kind::host_waits:
+      if (owed_a_wait && name.starts_with("cuStreamSynchronize")) return order_.note_all_finished();
       return refuse("waits for the GPU, so the host may then read what it wrote. Wait outside the function");
     case Kind::download:
       return refuse(std::string(reads_on_the_host));
     case Kind::upload:
-      return refuse(std::string(uploads));
+      return add_upload(*reader_.read(function_, parameters));
     case Kind::load_code:
       return refuse("loads or unloads a kernel. Compile it once, outside the function");
     case Kind::unknown:
@@ -88,6 +92,21 @@ void Decoder::add_queued(const std::optional<Queued>& queued) {
     if (!is_on_device(copy->from)) return refuse(std::string(uploads));
   }
   add_operation(queued->operation, queued->stream);
+}
+
+void Decoder::add_upload(const Queued& queued) {
+  const auto [to, from, bytes] = std::get<Copy>(queued.operation);
+  if (bytes == 0) return;
+  uploaded_bytes_ += bytes;
+  if (uploads_ == Uploads::refused || uploaded_bytes_ > costs::most_replayed_upload)
+    return refuse(std::string(uploads));
+  const auto source = device_.allocation_at(from);
+  if (source && source->memory != Memory::pinned) return refuse(std::string(uploads));
+  if (source) decoded_.pinned_sources.push_back(range_at(from, bytes));
+  owes_a_wait_ = !source;
+  const std::span data(static_cast<const std::byte*>(from), bytes);
+  decoded_.uploads.push_back({decoded_.program.size(), {data.begin(), data.end()}});
+  add_operation(Copy{to, nullptr, bytes}, queued.stream);
 }
 
 void Decoder::add_operation(const Operation& operation, CUstream stream) {

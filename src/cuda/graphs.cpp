@@ -9,6 +9,22 @@
 namespace abreast::detail::cuda {
 namespace {
 
+std::string name_of(const Work& work) {
+  const Launch* only = nullptr;
+  const auto launches = launches_of(work, only);
+  if (!launches.empty()) return "the kernel " + launches.front()->kernel->name();
+  return is<Copy>(work) ? "a copy" : is<Fill>(work) ? "a fill" : "a step";
+}
+
+// cuDNN sets a kernel's limit before each launch, so a later launch may have lowered it.
+void allow_shared_memory(const Context& context, const CUDA_KERNEL_NODE_PARAMS& launch) {
+  constexpr auto limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  if (attribute(context, launch.func, limit) >= launch.sharedMemBytes) return;
+  context.check(
+      context.driver.cuFuncSetAttribute(launch.func, limit, static_cast<int>(launch.sharedMemBytes)),
+      "raising a kernel's limit of shared memory");
+}
+
 CUDA_MEMCPY3D shape_of(const Copy& copy) {
   CUDA_MEMCPY3D shape{};
   shape.srcMemoryType = shape.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
@@ -119,8 +135,8 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
   const Driver& driver = context_.driver;
   CUgraphNode node = nullptr;
   const auto add = [&](auto function, auto... details) {
-    context_.check(function(&node, graph_.get(), after.data(), after.size(), details...),
-                   "adding a step to a graph");
+    const CUresult status = function(&node, graph_.get(), after.data(), after.size(), details...);
+    if (status != CUDA_SUCCESS) context_.check(status, "adding " + name_of(work) + " to a graph");
   };
   std::visit(Overloaded{
                  [&](const Join&) { add(driver.cuGraphAddEmptyNode); },
@@ -158,8 +174,12 @@ CUgraphNode CudaGraph::add_node(const Work& work, Share share, std::span<const C
 
 const CUDA_KERNEL_NODE_PARAMS& CudaGraph::describe(const Work& work) {
   const auto* batch = std::get_if<Batch>(&work);
-  if (batch == nullptr || batch->fusion == nullptr) return launch_.describe(work);
-  return launch_.describe_fused(*batch, rewriter_->function_of(*batch->fusion));
+  if (batch != nullptr && batch->fusion != nullptr)
+    return launch_.describe_fused(*batch, rewriter_->function_of(*batch->fusion));
+  const CUDA_KERNEL_NODE_PARAMS& launch = launch_.describe(work);
+  if (batch == nullptr && launch.sharedMemBytes > std::get<Launch>(work).kernel->max_shared_bytes)
+    allow_shared_memory(context_, launch);
+  return launch;
 }
 
 void CudaGraph::refuse_allocations() const {

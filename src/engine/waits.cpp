@@ -110,7 +110,7 @@ void Waits::await(TaskId id, Goal goal, Lock& lock, Signals signals) {
     const bool timed_out = deadline != Deadline::max() && Clock::now() >= deadline;
     if (engine_.observer != nullptr) engine_.observer->waited(began, timed_out);
     if (on_device) engine_.settle();
-    if (timed_out) heed_signals(lock);
+    if (timed_out && engine_.graph.tasks.contains(id)) heed_signals(lock);
   }
 }
 

@@ -226,6 +226,10 @@ class Comparer {
 Comparison compare(const Sighting& earlier, const Sighting& later, const Movement* known) {
   if (earlier.inputs.size() != later.inputs.size() || !has_same_shape(earlier.work, later.work))
     return {fmt::format("queues other work, or uses other streams, from call to call. {}", pass_it_in), {}};
+  if (earlier.work.uploads != later.work.uploads)
+    return {
+        "copies other data from the host at each call. Upload it outside the function, and pass the array in",
+        {}};
   Comparison result = Comparer(earlier, later).run();
   Movement& movement = result.movement;
   for (std::uint32_t input = 0; input < later.inputs.size(); ++input) {

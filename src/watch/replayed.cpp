@@ -127,7 +127,8 @@ class ReplayState {
     };
     std::optional<watch::Watch> watching;
     try {
-      watching.emplace(open_cupti(find_cupti(core.info().driver_version)), load_driver(), core.device());
+      watching.emplace(open_cupti(find_cupti(core.info().driver_version)), load_driver(), core.device(),
+                       calls::Uploads::refused);
     } catch (const Error& error) {
       set_back(dynamic_cast<const StateError*>(&error) != nullptr
                    ? error.what()

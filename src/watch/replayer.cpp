@@ -37,6 +37,7 @@ Replayer::Replayer(const Driver& driver, Device& device, const Sighting& sightin
   }
   add_results(surroundings.results);
   move_temporaries(surroundings.kept);
+  keep_uploads();
   if (streams_.size() > 1)
     device.call([&](Stream) { check(driver.cuEventCreate(&event_, CU_EVENT_DISABLE_TIMING)); }, nullptr);
 }
@@ -105,6 +106,17 @@ void Replayer::move_temporaries(std::span<const Range> kept) {
                  start + (block->begin - start) % costs::allocation_alignment + (word - block->begin));
     }
     program_.replace(node, words_.written());
+  }
+}
+
+// They are uploaded once, and a replay copies them on the device.
+void Replayer::keep_uploads() {
+  if (touches(program_.nodes(), sighting_.work.pinned_sources))
+    throw ArgumentError("uploads from pinned memory that its kernels use too. Keep that data on the GPU");
+  for (const auto& [node, bytes] : sighting_.work.uploads) {
+    const Buffer& own = temporaries_.emplace_back(device_.allocate(bytes.size(), Memory::device));
+    device_.upload(own.get(), bytes.data(), bytes.size());
+    program_.replace(node, Copy{std::get<Copy>(program_[node].operation).to, own.get(), bytes.size()});
   }
 }
 

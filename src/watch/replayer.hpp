@@ -60,6 +60,7 @@ class Replayer {
   LoopState run_loop(std::uint32_t turns);
   void add_results(std::span<const Range> results);
   void move_temporaries(std::span<const Range> kept);
+  void keep_uploads();
   bool accepts(std::span<const std::uint64_t> starts) const;
   Instance& instance_for(std::span<const std::uint64_t> starts);
   template <class Target>

@@ -38,8 +38,8 @@ bool queues_nothing(calls::Kind kind) {
 
 }  // namespace
 
-Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device)
-    : decoder_(driver, device, context_of(driver, device)) {
+Watch::Watch(const Cupti& cupti, const Driver& driver, Device& device, calls::Uploads uploads)
+    : decoder_(driver, device, context_of(driver, device), uploads) {
   const auto replays = std::make_shared<Replays>(driver, device);
   ends_replays_ = std::shared_ptr<const void>(nullptr, [replays](const void*) { replays->end(); });
   call_ = {&device, replays};

@@ -16,7 +16,7 @@ namespace abreast::detail::watch {
 class Watch {
  public:
   /// Throws StateError where a profiler or another Watch has CUPTI, and DeviceError where that fails.
-  Watch(const Cupti& cupti, const Driver& driver, Device& device);
+  Watch(const Cupti& cupti, const Driver& driver, Device& device, calls::Uploads uploads);
   ~Watch() { stop(); }
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;

@@ -155,6 +155,7 @@ static void waits_give_up_in_time(void) {
   abreast_caller other = 0;
   abreast_task task = {{0}};
   OK(abreast_open(&other));
+  OK(abreast_wait_all(me, ABREAST_FOREVER));
   OK(abreast_launch(me, kernel_named("after_gate"), one, one, arguments, 2, NULL, &task));
   CHECK(abreast_wait(me, task, 0) == ABREAST_NOT_READY);
   CHECK(abreast_wait_for(me, &arguments[0], 1000) == ABREAST_NOT_READY);

@@ -281,7 +281,7 @@ def impure_steps(cp, vector):
 
     return {
         "copies from the GPU": lambda x: x.__iadd__(1).get().size,
-        "copies from the host": lambda x: x.__iadd__(cp.asarray(host) + 1),
+        "changes `host`": lambda x: x.__iadd__(cp.asarray(host.__iadd__(1)) * 0 + 1),
         "waits for the GPU": lambda x: (x.__iadd__(1), cp.cuda.get_current_stream().synchronize()),
         "changes `state.count`": counter,
         "changes `state.buffers`": swap,
@@ -312,6 +312,30 @@ def test_what_a_replay_would_get_wrong_runs_and_says_why_once(cp, vector, number
     assert (first(x), step.replayed, len(said)) == (12, 0, 1)
     with pytest.raises(ab.StateError, match="is not replayed"):
         ab.replay(function, strict=True).repeat(12, x)
+
+
+def test_an_upload_is_replayed_until_its_data_changes(cp, vector):
+    x = vector(0)
+    host = np.ones(x.size, np.float32)
+    step = ab.replay(lambda: x.__iadd__(cp.asarray(host)), strict=True)
+    step.repeat(10)
+    host[:] = 100
+    step.repeat(10)
+    assert (first(x), step.replayed) == (1010, 7 + 8)
+
+
+def test_a_dataclass_is_returned_anew(vector):
+    @dataclasses.dataclass(frozen=True)
+    class State:
+        x: object
+        extra: SimpleNamespace
+
+    step = ab.replay(lambda x: State(x + 1, SimpleNamespace(twice=2 * x, name="a")), strict=True)
+    states = [State(vector(0), None)]
+    for _ in range(12):
+        states.append(step(states[-1].x))
+    assert [(first(each.x), first(each.extra.twice)) for each in states[1:]] == [(n + 1, 2 * n) for n in range(12)]
+    assert step.replayed == 9
 
 
 def test_the_line_that_reads_on_the_host_is_named(vector):

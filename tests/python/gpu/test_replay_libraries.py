@@ -1,5 +1,7 @@
 """Steps as their libraries' users write them, with and without the decorator."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,10 +10,10 @@ from hypothesis import strategies as st
 import abreast as ab
 
 
-def compare(program, least_replayed=8):
+def compare(program, least_replayed=8, strict=True):
     """`program(decorate)` gives its step and its answers, as NumPy arrays."""
     _, expected = program(lambda step: step)
-    step, found = program(ab.replay(strict=True))
+    step, found = program(ab.replay(strict=strict))
     assert [each.tobytes() for each in found] == [each.tobytes() for each in expected]
     assert step.replayed >= least_replayed, step.why_not
 
@@ -115,6 +117,52 @@ def test_what_happens_between_steps_of_training_counts(torch, change):
             actions[change]()
 
     compare(lambda decorate: training(torch, decorate, NETS["dropout"], lambda p: torch.optim.SGD(p, 0.1), between))
+
+
+@pytest.mark.parametrize("zeroes", ["inside", "outside", "every other call"])
+def test_gradients_follow_batches_of_two_sizes_sliced_from_one_tensor(torch, zeroes):
+    def program(decorate):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(*NETS["dense"](torch.nn)).cuda()
+        optimiser, data = torch.optim.SGD(model.parameters(), 0.01), torch.randn(40, 8, 8, device="cuda")
+
+        def gradients(x):
+            if zeroes == "inside":
+                optimiser.zero_grad()
+            model(x).square().mean().backward()
+
+        step, seen = decorate(gradients), []
+        for call, batch in enumerate(data.split(16) * 12):
+            if zeroes == "outside" or (is_refused and call % 2 == 0):
+                optimiser.zero_grad()
+            step(batch)
+            optimiser.step()
+            seen.append(model[1].weight.grad.cpu().numpy())
+        return step, seen
+
+    is_refused = zeroes == "every other call"
+    with pytest.warns(RuntimeWarning, match="is not replayed") if is_refused else contextlib.nullcontext():
+        compare(program, 0 if is_refused else 28, strict=not is_refused)
+
+
+def test_numbers_are_uploaded_and_views_keep_their_strides(cp, torch):
+    def with_torch(u):
+        v = u * torch.tensor(0.5, device="cuda")
+        v[0, 0] = 1
+        return torch.fft.fft2(v).imag
+
+    def with_cupy(u):
+        return cp.fft.fft2(u * cp.asarray([0.25] * 8) + u[1]).real
+
+    for function, start in ((with_torch, torch.rand(8, 8, device="cuda")), (with_cupy, cp.random.rand(8, 8))):
+
+        def program(decorate, function=function, start=start):
+            step, us = decorate(function), [start]
+            for _ in range(16):
+                us.append(step(us[-1]))
+            return step, [np.append(each.get(), each.strides) for each in map(cp.asarray, us)]
+
+        compare(program)
 
 
 def test_a_result_that_needs_its_autograd_graph_is_refused(torch):

@@ -39,6 +39,14 @@ def test_a_counter_that_a_library_hides_shows_in_its_kernels_arguments(monkeypat
     assert x.get()[0] == sum(range(12))
 
 
+def test_an_upload_that_a_library_changes_is_refused(monkeypatch):
+    x = cp.zeros(1, np.float32)
+    monkeypatch.setattr(cp, "count", itertools.count().__next__, raising=False)
+    exec("def add_count(x): x += asarray(np.float32([count()]))", vars(cp))
+    assert "copies other data from the host" in why_not(lambda: cp.add_count(x))
+    assert x.get()[0] == sum(range(12))
+
+
 def test_large_temporaries_get_the_idle_memory_and_are_not_kept():
     x = cp.zeros(4, np.float32)
     assert "needs over 16 MiB" in why_not(lambda: x.__iadd__(cp.ndarray((35 << 20,)).size * 0 + 1))

@@ -56,7 +56,7 @@ class ndarray:
         return ndarray((end - begin,), memptr=cuda.MemoryPointer(self.data, 4 * begin))
 
     def __setitem__(self, part, other):
-        to = self[part]
+        to = self if part is ... else self[part]
         call("cuMemcpyAsync", word(to.data.ptr), word(other.data.ptr), word(4 * to.size), word(_stream()))
 
     def copy(self, order="C"):
