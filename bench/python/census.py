@@ -116,9 +116,7 @@ def report(library: str, kernels: Iterator[ab.Kernel]) -> None:
 
 def main() -> None:
     os.environ["ABREAST_BATCH"] = "never"  # nothing needs a twin
-    print(
-        "| PTX of | kernels | read | written | maybe written | kernels that reach elsewhere |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| PTX of | kernels | read | written | maybe written | reach elsewhere |\n|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         report("CuPy", by_cupy(Path(scratch)))
         report("cuRAND", by_nvcc(CURAND, Path(scratch)))

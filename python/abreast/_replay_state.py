@@ -1,5 +1,6 @@
 """What a function can reach in Python, and guards that tell when any of it has changed."""
 
+import abc
 import collections
 import ctypes
 import functools
@@ -30,7 +31,7 @@ _UNCHANGING = (
     int, float, complex, str, bytes, range, type(None), type(...), np.number, np.bool_, np.dtype, frozenset,
     os.PathLike, re.Pattern, logging.Logger, types.CodeType, types.MemberDescriptorType, types.GetSetDescriptorType,
     types.MethodDescriptorType, types.WrapperDescriptorType, type(vars(inspect.ArgInfo)["args"]),
-    type(threading.Lock()), type(threading.RLock()),
+    type(threading.Lock()), type(threading.RLock()), type(vars(abc.ABC)["_abc_impl"]),
 )  # fmt: skip
 _CONTAINERS = (tuple, list, dict, set, collections.deque, slice, bytearray)
 _C_DATA = (ctypes._SimpleCData, ctypes.Structure, ctypes.Union, ctypes.Array, np.void)

@@ -46,8 +46,8 @@ class TritonKernel:
         has_scratch = facts.global_scratch_size or getattr(facts, "profile_scratch_size", 0)
         if not hasattr(source, "constants") or not is_plain or has_scratch or facts.num_ctas != 1:
             raise ArgumentError(
-                f"{compiled.name} takes tuples, tensor descriptors or 16-bit reals, or uses clusters or scratch memory. Launch it "
-                "inside ab.task."
+                f"{compiled.name} takes tuples, tensor descriptors or 16-bit reals, or uses clusters or scratch "
+                "memory. Launch it inside ab.task."
             )
         self._constants = {index: getattr(value, "value", value) for (index,), value in source.constants.items()}
         self._multiples = {index: dict(each).get("tt.divisibility", 1) for (index,), each in source.attrs.items()}

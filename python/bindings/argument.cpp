@@ -224,7 +224,7 @@ bool Argument::read_cupy_directly(Call& call, Core& core, nb::handle object, con
     if (*current != nullptr) return false;
     Kept kept = keep(object);
     view_ = call.run([&] { return borrow(core, view_, std::move(kept), place.task, place.via); });
-    view_.storage->stream = *current;
+    view_.storage->stream = current;
     view_.storage->kept_by_tasks = true;
     recent = {object.ptr(), view_.storage, dtype};
   }

@@ -69,7 +69,7 @@ class Batcher {
 
   void add(const Node& node) {
     if (is_inside_a_chain(entries_.size()))
-      return entries_.push_back(Entry(entries_[chained(entries_.size()).head]));
+      return entries_.push_back(entries_[chained(entries_.size()).head]);
     std::uint32_t level = 0;
     float start_us = if_long(node.delay_us);
     for (const Edge edge : program_.follows(node)) {

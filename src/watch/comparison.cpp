@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 
 #include "watch/words.hpp"
 
@@ -45,11 +46,14 @@ bool is_temporary(const Sighting& sighting, std::uint64_t address) {
 
 class Comparer {
  public:
-  Comparer(const Sighting& earlier, const Sighting& later) : earlier_(earlier), later_(later) {
+  Comparer(const Sighting& earlier, const Sighting& later, const Movement* known)
+      : earlier_(earlier), later_(later) {
+    if (known != nullptr) result_.movement.moved_apart = known->moved_apart;
     for (std::uint32_t input = 0; input < later.inputs.size(); ++input) {
       result_.movement.may_move.push_back(shift(input) != 0);
       if (shift(input) != 0 && !later.inputs[input].seed) moved_arrays_.push_back(input);
     }
+    note_distances();
   }
 
   Comparison run() && {
@@ -61,6 +65,10 @@ class Comparer {
         if (before_.at(offset) != now_.at(offset) && !explains(offset)) unexplained_.push_back(offset);
       }
       if (!unexplained_.empty()) judge_the_rest();
+      for (std::uint32_t half = 0; half < now_.bytes() && !distances_.empty(); half += 4) {
+        const auto [first, last] = distances_.equal_range(static_cast<std::uint32_t>(now_.at(half, 4)));
+        for (auto each = first; each != last; ++each) result_.movement.ties.insert(each->second);
+      }
     }
     for (const std::uint32_t input : moved_arrays_) result_.movement.may_move[input] = !hides_an_address_;
     return std::move(result_);
@@ -69,6 +77,20 @@ class Comparer {
  private:
   std::uint64_t shift(std::uint32_t input) const {
     return later_.inputs[input].range.begin - earlier_.inputs[input].range.begin;
+  }
+
+  // A kernel may be given the distance between two arrays, which has not changed if they moved together.
+  void note_distances() {
+    for (const std::uint32_t one : moved_arrays_) {
+      for (const std::uint32_t other : moved_arrays_) {
+        const InputPair pair = std::minmax(one, other);
+        if (shift(one) != shift(other)) result_.movement.moved_apart.insert(pair);
+        if (one == other || result_.movement.moved_apart.contains(pair)) continue;
+        const std::uint64_t distance = later_.inputs[one].range.begin - later_.inputs[other].range.begin;
+        for (int unit = 0; unit <= 4; ++unit)
+          distances_.emplace(static_cast<std::uint32_t>(distance >> unit), pair);
+      }
+    }
   }
 
   bool moves_with(std::uint32_t offset, std::uint32_t input, bool may_be_near) const {
@@ -85,8 +107,7 @@ class Comparer {
       if (!moves_with(offset, input, may_be_near)) continue;
       if (seed && (offset == 0 || now_.at(offset - Words::size_of_one) != *seed)) continue;
       if (!found) found = input;
-      if (*found != input && std::ranges::count(result_.movement.ties, std::pair(*found, input)) == 0)
-        result_.movement.ties.emplace_back(*found, input);
+      if (*found != input) result_.movement.ties.emplace(*found, input);
     }
     if (found) result_.movement.slots.push_back({node_, offset, *found});
     return found.has_value();
@@ -212,6 +233,7 @@ class Comparer {
   const Sighting& earlier_;
   const Sighting& later_;
   std::vector<std::uint32_t> moved_arrays_;
+  std::unordered_multimap<std::uint32_t, InputPair> distances_;  // in bytes or in elements
   Comparison result_;
   bool hides_an_address_ = false;
 
@@ -230,7 +252,7 @@ Comparison compare(const Sighting& earlier, const Sighting& later, const Movemen
     return {
         "copies other data from the host at each call. Upload it outside the function, and pass the array in",
         {}};
-  Comparison result = Comparer(earlier, later).run();
+  Comparison result = Comparer(earlier, later, known).run();
   Movement& movement = result.movement;
   for (std::uint32_t input = 0; input < later.inputs.size(); ++input) {
     const bool stayed = earlier.inputs[input].range.begin == later.inputs[input].range.begin;

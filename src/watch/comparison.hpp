@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -37,11 +38,15 @@ struct Slot {
   friend auto operator<=>(const Slot&, const Slot&) = default;
 };
 
+using InputPair = std::pair<std::uint32_t, std::uint32_t>;
+
 /// What is known of how a function's work depends on where its inputs are.
 struct Movement {
-  std::vector<Slot> slots;                                    // in order
-  std::vector<bool> may_move;                                 // by input
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> ties;  // inputs that a word could belong to either of
+  std::vector<Slot> slots;     // in order
+  std::vector<bool> may_move;  // by input
+  std::set<InputPair>
+      ties;  // that must move together, since a word could belong to either, or be their distance
+  std::set<InputPair> moved_apart;  // in this comparison or an earlier one
 };
 
 struct Comparison {

@@ -119,12 +119,14 @@ TEST_P(Batching, FusedChainsEqualUnfusedBitForBit) {
     if (entry.outcome == corpus::batches) batching.push_back(&entry);
   }
   std::vector<std::vector<const corpus::Entry*>> cases;
+  cases.reserve(batching.size() + 25);
   for (const corpus::Entry* entry : batching) cases.push_back({entry});
   for (std::mt19937 random(3); cases.size() < batching.size() + 25;)
     std::ranges::sample(batching, std::back_inserter(cases.emplace_back()), 3, random);
 
   restart({.batching = detail::Batching::never});
   std::vector<Result> unfused;
+  unfused.reserve(cases.size());
   for (const auto& entries : cases) unfused.push_back(run_chains(entries));
 
   restart({.fusing = detail::Fusing::always});

@@ -209,7 +209,7 @@ def test_a_bare_capsule_is_ready_for_tensorflow(k, tensorflow):
     assert task.done
 
 
-def test_a_cupy_array_in_use_skips_its_reader_until_something_about_it_changes(run_script):
+def test_a_contiguous_cupy_array_skips_its_reader_and_its_changes_are_seen(run_script):
     result = run_script(
         """
 import sys, types
@@ -254,4 +254,4 @@ print(reads, host.tolist())
 """,
         ABREAST_DEVICE="cpu",
     )
-    assert result.stdout == "[1, 0, 1, 1, 0, 1] [3, 6, 3]\n", result.stderr
+    assert result.stdout == "[0, 0, 0, 0, 0, 1] [3, 6, 3]\n", result.stderr

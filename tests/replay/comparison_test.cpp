@@ -64,6 +64,25 @@ TEST(Comparison, AnArgumentsEndThatIsATemporarysStartIsRefused) {
               ::testing::HasSubstr("cannot be told from"));
 }
 
+TEST(Comparison, ArraysThatMovedTogetherAreTiedByTheirDistance) {
+  cuda::CudaKernel kernel;
+  kernel.description.signature = {{{.kind = Parameter::Kind::structure, .size = 16}}, 16};
+  const auto ties = [&](std::uint64_t number, const Movement* known) {
+    const auto at = [&](std::uint64_t start) {
+      const std::array words{start, number};
+      Sighting sighting{{}, {{{start, start + 8}}, {{start + 0x4000, start + 0x4008}}}};
+      sighting.work.program.add(
+          {.operation = Launch{.kernel = &kernel, .arguments = std::as_bytes(std::span(words))}});
+      return sighting;
+    };
+    return compare(at(0x100000), at(0x200000), known).movement.ties.size();
+  };
+  const Movement seen_apart{.slots = {}, .may_move = {true, true}, .ties = {}, .moved_apart = {{0, 1}}};
+  EXPECT_EQ(ties(0x1000, nullptr), 1);
+  EXPECT_EQ(ties(0x1001, nullptr), 0);
+  EXPECT_EQ(ties(0x1000, &seen_apart), 0);
+}
+
 TEST(Comparison, HalfAnAddressMovesOnlyIfItIsTheArgumentsOwn) {
   using enum Slot::Bits;
   const auto low = [](std::uint64_t bits) { return 0x3F80000000000000U | static_cast<std::uint32_t>(bits); };

@@ -1,5 +1,6 @@
 """These also run with no GPU, on a stand-in for CuPy, so they use little of it."""
 
+import abc
 import copy
 import ctypes
 import dataclasses
@@ -322,6 +323,16 @@ def test_an_upload_is_replayed_until_its_data_changes(cp, vector):
     host[:] = 100
     step.repeat(10)
     assert (first(x), step.replayed) == (1010, 7 + 8)
+
+
+def test_an_abstract_base_class_is_no_state(vector):
+    class Scheme(abc.ABC):  # noqa: B024
+        rate = 1
+
+    x, name = vector(0), "rate"
+    step = ab.replay(lambda: x.__iadd__(getattr(Scheme, name)), strict=True)
+    step.repeat(9)
+    assert (first(x), step.replayed) == (9, 6)
 
 
 def test_a_dataclass_is_returned_anew(vector):

@@ -79,7 +79,8 @@ def test_an_address_in_another_form_keeps_its_array_from_moving():
     distance = "driver.words(a.data.ptr, (b.data.ptr - a.data.ptr) // 4, 0)"
     exec(f"def copy_first(a, b): driver.launch('at_distance', 1, 0, {distance})", vars(cp))
     step = ab.replay(cp.copy_first)
-    pairs = [(cp.zeros(1, np.float32) + number, cp.zeros(1, np.float32)) for number in range(16)]
+    block = cp.zeros(64 * 300, np.float32)
+    pairs = [(block[64 * n :][:1].__iadd__(n), block[64 * (20 + n * n) :][:1]) for n in range(16)]
     with pytest.warns(RuntimeWarning, match="depends on where its arguments lie"):
         [step(*pairs[number * 7 % 16]) for number in range(16)]
     assert [b.get()[0] for _, b in pairs] == list(range(16))
