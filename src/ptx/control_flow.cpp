@@ -85,7 +85,7 @@ std::vector<std::uint32_t> ControlFlow::decided_by(std::uint32_t fork) const {
     }
   };
   add_after(fork);
-  for (std::size_t done = 0; done < found.size(); ++done) add_after(found[done]);
+  for (std::size_t done = 0; done != found.size();) add_after(found[done++]);
   return found;
 }
 
