@@ -42,6 +42,8 @@ def reader_for(kind: type) -> Reader | np.dtype[Any]:
     """A NumPy number needs no function, and gives its type instead."""
     if issubclass(kind, (np.number, np.bool_)) and kind not in (np.timedelta64, np.clongdouble):
         return np.dtype(kind)
+    if issubclass(kind, np.generic):  # from NumPy 2.6 on it has __dlpack__, and would pass for an array
+        return _read_value
     _versions.require_library_of(kind)
     for module, names, reader in _LIBRARIES:
         if is_a(kind, module, *names):
