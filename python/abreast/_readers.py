@@ -42,8 +42,6 @@ def reader_for(kind: type) -> Reader | np.dtype[Any]:
     """A NumPy number needs no function, and gives its type instead."""
     if issubclass(kind, (np.number, np.bool_)) and kind not in (np.timedelta64, np.clongdouble):
         return np.dtype(kind)
-    if issubclass(kind, np.generic):  # from NumPy 2.6 on it has __dlpack__, and would pass for an array
-        return _read_value
     _versions.require_library_of(kind)
     for module, names, reader in _LIBRARIES:
         if is_a(kind, module, *names):
@@ -200,6 +198,7 @@ _LIBRARIES: list[tuple[str, tuple[str, ...], Reader]] = [
     ("pycuda.driver", ("DeviceAllocation", "PooledDeviceAllocation"), _read_block),
     ("pycuda.driver", ("ArgumentHandler",), _on_host),
     ("numpy", ("ndarray",), _on_host),
+    ("numpy", ("generic",), _read_value),  # from NumPy 2.6 on it has __dlpack__, and would pass for an array
 ]
 
 
