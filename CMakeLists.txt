@@ -34,7 +34,7 @@ endif()
 
 set(abreast_rooms system program passes device replay scope engine loader ptx compile cuda cpu front calls watch trace explain recorder profile
   halo cov c_api)
-foreach(room IN LISTS abreast_rooms ITEMS spool doctor cli)
+foreach(room IN LISTS abreast_rooms ITEMS spool gate doctor cli)
   add_subdirectory(src/${room})
 endforeach()
 include(cmake/library.cmake)

@@ -26,6 +26,6 @@ function(abreast_test name)
   endif()
 endfunction()
 
-foreach(folder support passes loader ptx compile cpu runtime cuda recorder profile halo c_api replay package docs released)
+foreach(folder support passes loader ptx compile cpu runtime cuda recorder profile halo c_api replay gate package docs released)
   add_subdirectory(${folder})
 endforeach()

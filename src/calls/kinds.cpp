@@ -9,28 +9,36 @@ namespace {
 struct Row {
   std::string_view name;  // without "cu" and "Async". A star at the end matches anything
   Kind kind = Kind::harmless;
+  Changes changes = Changes::nothing;
 };
 
 using enum Kind;
+using enum Changes;
 // clang-format off
 constexpr auto rows = std::to_array<Row>({
     {"LaunchKernel", launch}, {"LaunchKernelEx", launch_ex}, {"LaunchCooperativeKernel", launch_cooperative},
     {"Memcpy", copy}, {"MemcpyDtoD", copy}, {"MemsetD8", fill_8}, {"MemsetD16", fill_16}, {"MemsetD32", fill_32},
-    {"MemAlloc", allocate}, {"MemAllocFromPool", allocate}, {"MemFree", Kind::free},
+    {"MemAlloc", allocate}, {"MemAllocFromPool", allocate}, {"MemFree", Kind::free, memory},
     {"StreamCreate", create_stream}, {"StreamCreateWithPriority", create_stream},
     {"EventRecord", record_event}, {"EventRecordWithFlags", record_event}, {"StreamWaitEvent", wait_for_event},
     {"EventQuery", query_event}, {"StreamQuery", query_stream},
     {"CtxSynchronize", host_waits}, {"StreamSynchronize", host_waits}, {"EventSynchronize", host_waits},
     {"EventElapsedTime", host_waits}, {"MemcpyDtoH", download}, {"MemcpyHtoD", upload},
-    {"ModuleLoad*", load_code}, {"ModuleUnload", load_code}, {"LibraryLoad*", load_code}, {"LibraryUnload", load_code},
-    {"Link*", load_code},
+    {"ModuleLoad*", load_code}, {"LibraryLoad*", load_code}, {"Link*", load_code},
+    {"ModuleUnload", load_code, everything}, {"LibraryUnload", load_code, everything},
+
+    {"CtxDestroy", unknown, everything}, {"CtxDetach", unknown, everything}, {"GreenCtxDestroy", unknown, everything},
+    {"DevicePrimaryCtxReset", unknown, everything}, {"CtxSetLimit", unknown, kernel},
+    {"StreamBeginCapture*", unknown, begins_a_capture}, {"StreamEndCapture", unknown, ends_a_capture},
+    {"DevicePrimaryCtxRelease", harmless, everything}, {"StreamDestroy", harmless, stream},
+    {"EventDestroy", harmless, event}, {"FuncSet*", harmless, kernel}, {"KernelSet*", harmless, kernel},
 
     {"Init"}, {"DriverGet*"}, {"Get*"}, {"DeviceGet*"}, {"DeviceTotalMem"}, {"DeviceCanAccessPeer"},
-    {"DeviceComputeCapability"}, {"DevicePrimaryCtxGetState"}, {"DevicePrimaryCtxRetain"}, {"DevicePrimaryCtxRelease"},
+    {"DeviceComputeCapability"}, {"DevicePrimaryCtxGetState"}, {"DevicePrimaryCtxRetain"},
     {"CtxGet*"}, {"CtxSetCurrent"}, {"CtxPushCurrent"}, {"CtxPopCurrent"}, {"ThreadExchangeStreamCaptureMode"},
-    {"ModuleGet*"}, {"LibraryGet*"}, {"KernelGet*"}, {"KernelSet*"}, {"FuncGet*"}, {"FuncSet*"}, {"FuncIsLoaded"},
+    {"ModuleGet*"}, {"LibraryGet*"}, {"KernelGet*"}, {"FuncGet*"}, {"FuncIsLoaded"},
     {"FuncLoad"}, {"Occupancy*"}, {"PointerGet*"}, {"MemGet*"}, {"MemPoolGet*"}, {"MemHostGet*"}, {"StreamGet*"},
-    {"StreamIsCapturing"}, {"StreamDestroy"}, {"EventCreate"}, {"EventDestroy"}, {"TensorMapEncode*"},
+    {"StreamIsCapturing"}, {"EventCreate"}, {"TensorMapEncode*"},
     {"GraphDestroy"}, {"GraphExecDestroy"},
 });
 // clang-format on
@@ -47,7 +55,9 @@ Function function_named(std::string_view name) {
     return each.name.ends_with('*') ? name.starts_with(each.name.substr(0, each.name.size() - 1))
                                     : name == each.name;
   });
-  if (row != rows.end()) function.kind = row->kind;
+  if (row == rows.end()) return function;
+  function.kind = row->kind;
+  function.changes = row->changes;
   return function;
 }
 

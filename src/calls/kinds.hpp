@@ -29,8 +29,21 @@ enum class Kind : std::uint8_t {
   load_code,
 };
 
+/// What a call may change or destroy, beside queuing work. Held work may refer to it.
+enum class Changes : std::uint8_t {
+  nothing,
+  memory,
+  stream,  // its first argument
+  event,   // the same
+  kernel,  // which launches it takes
+  everything,
+  begins_a_capture,
+  ends_a_capture,
+};
+
 struct Function {
   Kind kind = Kind::unknown;
+  Changes changes = Changes::memory;
   bool is_async = false;           // it takes a stream
   bool has_thread_stream = false;  // stream 0 is the thread's own, not the legacy one
 };

@@ -16,10 +16,13 @@ constexpr int bad_input = 2;
 // The program begins after --, or at the first word that is not an option of ours. The parser must not see
 // its arguments, whatever they look like.
 std::vector<std::string> take_program(std::vector<std::string>& arguments) {
-  if (arguments.empty() || arguments.front() != "profile") return {};
+  if (arguments.empty() || (arguments.front() != "profile" && arguments.front() != "run")) return {};
+  const auto takes_a_value = [](const std::string& word) {
+    return word == "-o" || word == "--output" || word == "--json";
+  };
   auto word = arguments.begin() + 1;
   while (word != arguments.end() && word->starts_with('-') && *word != "--")
-    word += (*word == "-o" || *word == "--output") && word + 1 != arguments.end() && word[1] != "--" ? 2 : 1;
+    word += takes_a_value(*word) && word + 1 != arguments.end() && word[1] != "--" ? 2 : 1;
   std::vector<std::string> program(word != arguments.end() && *word == "--" ? word + 1 : word,
                                    arguments.end());
   arguments.erase(word, arguments.end());
@@ -39,6 +42,13 @@ int run_command(std::vector<std::string> arguments) {
                   "The trace to write; by default abreast-1.json.gz, or the next free number")
       ->type_name("FILE");
   profile.footer("The program and its arguments follow, as in: abreast profile -- python solver.py");
+
+  RunCommand running{.json = "", .program = recording.program};
+  CLI::App& run =
+      *app.add_subcommand("run", "Run any CUDA program, unmodified, with its launches on a second thread");
+  run.add_flag("--quiet", running.quiet, "Say nothing when it ends");
+  run.add_option("--json", running.json, "Write what was done as JSON")->type_name("FILE");
+  run.footer("The program and its arguments follow, as in: abreast run -- python solver.py");
 
   ExplainCommand command;
   CLI::App& explain = *app.add_subcommand(
@@ -72,6 +82,7 @@ int run_command(std::vector<std::string> arguments) {
     std::ranges::reverse(arguments);
     app.parse(arguments);
     if (profile.parsed()) return run_profile(recording);
+    if (run.parsed()) return run_behind_the_gate(running);
     if (doctor.parsed()) return run_doctor();
     if (!explain.parsed()) return std::cerr << app.help(), bad_input;
     run_explain(command);

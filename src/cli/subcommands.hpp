@@ -19,11 +19,18 @@ struct ProfileCommand {
   std::vector<std::string> program;
 };
 
+struct RunCommand {
+  std::string json;
+  bool quiet = false;
+  std::vector<std::string> program;
+};
+
 /// These throw an Error for input that they cannot use.
 void run_explain(ExplainCommand command);
 
 /// Returns the program's exit status.
 int run_profile(const ProfileCommand& command);
+int run_behind_the_gate(const RunCommand& command);
 
 /// Returns 1 if anything is in the way.
 int run_doctor();

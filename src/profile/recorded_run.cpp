@@ -35,7 +35,6 @@ fs::path own_folder() {
       .parent_path();
 }
 
-// Where a launcher starts one of these for each rank, each needs a file of its own.
 std::string rank_suffix() {
   return launched_rank() && has_other_ranks() ? fmt::format(".rank{}", *launched_rank()) : "";
 }
@@ -49,14 +48,17 @@ fs::path output_for(const fs::path& given) {
   if (fs::is_directory(given, missing) || !given.has_filename())
     throw ArgumentError(fmt::format("{} is a folder. Give -o a file's name, such as trace.json.gz.",
                                     trace::printable(given.string())));
-  std::string name = given.filename().string();
-  return given.parent_path() / name.insert(std::min(name.rfind(".json"), name.size()), rank_suffix());
+  return for_this_rank(given);
 }
 
 }  // namespace
 
-fs::path find_recorder() {
-  constexpr const char* name = "libabreast_recorder.so";
+fs::path for_this_rank(const fs::path& file) {
+  std::string name = file.filename().string();
+  return file.parent_path() / name.insert(std::min(name.rfind(".json"), name.size()), rank_suffix());
+}
+
+fs::path find_own_library(const char* name) {
   const fs::path folder = own_folder();
   for (const fs::path& path : {folder / name, folder / ABREAST_RECORDER_FOLDER / name}) {
     std::error_code missing;

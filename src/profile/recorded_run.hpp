@@ -10,8 +10,12 @@
 
 namespace abreast::detail::profile {
 
-/// The library that is loaded into recorded programs. Throws DeviceError where it was not installed.
-std::filesystem::path find_recorder();
+/// One that is loaded into other programs. Throws DeviceError where it was not installed.
+std::filesystem::path find_own_library(const char* name);
+inline std::filesystem::path find_recorder() { return find_own_library("libabreast_recorder.so"); }
+
+/// Where a launcher starts a command for each rank, each needs a file of its own: trace.rank3.json.gz.
+std::filesystem::path for_this_rank(const std::filesystem::path& file);
 
 /// One run of another program, and of its children, under the recorder.
 class RecordedRun {

@@ -112,6 +112,25 @@ inline constexpr std::size_t most_sites = 4096;
 /// A larger argument tends to be a table that is only partly filled in, as torch.cat's is.
 inline constexpr std::uint32_t most_bytes_of_a_filled_struct = 256;
 
+// The gate.
+
+/// A program that is this far ahead of the driver gains no more from being held.
+inline constexpr std::size_t most_held_calls = 1024;
+/// The second thread is woken by this many calls in that time. Fewer would spare the program under 3%.
+inline constexpr std::uint32_t calls_that_wake = 16;
+inline constexpr auto time_that_wakes = 2ms;
+/// It spins for this long after its last call, since waking it takes as long as ten launches.
+inline constexpr auto gate_stays_awake = 2ms;
+/// Holding is judged after this many calls. It goes on unless the program waited for over that part of the
+/// driver's time for them.
+inline constexpr std::uint64_t calls_in_a_trial = 2048;
+inline constexpr double most_time_waited = 0.7;
+/// Then this many calls pass before the next trial. Later pauses grow, up to a limit.
+inline constexpr std::uint64_t first_calls_aside = 8 * calls_in_a_trial;
+inline constexpr std::uint64_t most_calls_aside = 128 * calls_in_a_trial;
+/// Past this many, what is known of kernels and their shapes is forgotten.
+inline constexpr std::size_t most_known_launches = 65536;
+
 // How far the host may run ahead, in tasks.
 
 /// A full window starts, so that the GPU has work during a long scope.

@@ -1,5 +1,6 @@
 #include "watch/subscription.hpp"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -13,6 +14,12 @@ namespace abreast::detail::watch {
 namespace {
 
 using User = Subscription::User;
+
+// Under `abreast run`, another thread would make the calls.
+void tell_the_gate(bool is_watched) {
+  static const auto tell = reinterpret_cast<void (*)(bool)>(dlsym(RTLD_DEFAULT, "abreast_gate_set_watched"));
+  if (tell != nullptr) tell(is_watched);
+}
 
 struct Subscriber {
   std::size_t& count(User user) { return counts[static_cast<std::size_t>(user)]; }
@@ -66,12 +73,14 @@ void subscribe(const Cupti& cupti) {
 Subscription::Subscription(const Cupti& cupti, User user, Handler handler) : user_(user) {
   const std::lock_guard lock(subscriber.mutex);
   if (subscriber.handle == nullptr) subscribe(cupti);
+  tell_the_gate(true);
   ++subscriber.count(user);
   subscriber.handler(user) = handler;
 }
 
 Subscription::~Subscription() {
   const std::lock_guard lock(subscriber.mutex);
+  tell_the_gate(false);
   if (--subscriber.count(user_) == 0) subscriber.handler(user_) = nullptr;
   if (subscriber.count(User::lookout) + subscriber.count(User::watch) == 0) subscriber.leave();
 }
