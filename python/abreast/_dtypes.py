@@ -51,7 +51,8 @@ def converted(values: Any, dtype: np.dtype[Any] | None) -> npt.NDArray[Any]:
     single = np.asarray(values, np.float32)
     bits = single.view(np.uint32).astype(np.int64)
     nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    return np.where(np.isnan(single), 0x7FC0, nearest_even).astype(np.uint16).view(BFLOAT16)
+    rounded: npt.NDArray[Any] = np.where(np.isnan(single), 0x7FC0, nearest_even).astype(np.uint16).view(BFLOAT16)
+    return rounded
 
 
 def widened(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
