@@ -25,9 +25,8 @@ def _type_name(spelling: str) -> str:
 def _start_and_type(array: object) -> tuple[int, str] | None:
     if isinstance(array, _core.Array):
         return array.ptr, str(array.dtype)
-    reader = _readers.reader_for(type(array))
-    found = None if isinstance(reader, np.dtype) else reader(array)
-    if not isinstance(found, tuple) or len(found) == 2 or found[3] is None:
+    found = _readers.description_of(array)
+    if found is None or found[3] is None:
         return None
     dtype = np.dtype(found[3]) if isinstance(found[3], str) else found[3]
     return found[0], str(dtype).removeprefix("torch.")

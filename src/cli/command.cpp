@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -7,6 +9,7 @@
 #include <iostream>
 
 #include "cli/subcommands.hpp"
+#include "profile/program.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -27,6 +30,20 @@ std::vector<std::string> take_program(std::vector<std::string>& arguments) {
                                    arguments.end());
   arguments.erase(word, arguments.end());
   return program;
+}
+
+// For a subcommand that starts a program: it ends as that program did.
+template <class Command>
+int run_and_end_alike(std::string_view name, const Command& command, int (*run)(const Command&)) {
+  if (command.program.empty())
+    throw ArgumentError(
+        fmt::format("{0} needs a program to run, as in: abreast {0} -- python solver.py", name));
+  try {
+    return profile::end_like(run(command));
+  } catch (const profile::NotStarted& error) {
+    std::cerr << "abreast: " << error.what() << '\n';
+    return error.status;
+  }
 }
 
 }  // namespace
@@ -81,8 +98,8 @@ int run_command(std::vector<std::string> arguments) {
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);
-    if (profile.parsed()) return run_profile(recording);
-    if (run.parsed()) return run_behind_the_gate(running);
+    if (profile.parsed()) return run_and_end_alike("profile", recording, run_profile);
+    if (run.parsed()) return run_and_end_alike("run", running, run_behind_the_gate);
     if (doctor.parsed()) return run_doctor();
     if (!explain.parsed()) return std::cerr << app.help(), bad_input;
     run_explain(command);

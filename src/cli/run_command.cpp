@@ -43,7 +43,9 @@ void write_report(const std::filesystem::path& file, std::ios::openmode mode, co
                                     std::strerror(errno)));
 }
 
-int run_and_report(const RunCommand& command) {
+}  // namespace
+
+int run_behind_the_gate(const RunCommand& command) {
   const std::filesystem::path json = command.json.empty() ? "" : profile::for_this_rank(command.json);
   if (!json.empty())
     write_report(json, std::ios::app, "");  // so that a wrong path is found before the program runs
@@ -59,19 +61,6 @@ int run_and_report(const RunCommand& command) {
     std::cerr << "abreast: " << error.what() << '\n';
   }
   return status;
-}
-
-}  // namespace
-
-int run_behind_the_gate(const RunCommand& command) {
-  if (command.program.empty())
-    throw ArgumentError("run needs a program to run, as in: abreast run -- python solver.py");
-  try {
-    return profile::end_like(run_and_report(command));
-  } catch (const profile::NotStarted& error) {
-    std::cerr << "abreast: " << error.what() << '\n';
-    return error.status;
-  }
 }
 
 }  // namespace abreast::detail

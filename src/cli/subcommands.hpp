@@ -28,7 +28,7 @@ struct RunCommand {
 /// These throw an Error for input that they cannot use.
 void run_explain(ExplainCommand command);
 
-/// Returns the program's exit status.
+/// These also throw profile::NotStarted, and return how their program ended, for profile::end_like.
 int run_profile(const ProfileCommand& command);
 int run_behind_the_gate(const RunCommand& command);
 

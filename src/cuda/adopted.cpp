@@ -103,8 +103,8 @@ class AdoptedKernel final : public Module {
   DeviceKernel& load(std::size_t /*kernel*/, bool for_batching) override {
     if (!kernel_.code) return kernel_;
     const Context::Current current(context_);
-    kernel_.unbatchable = batching_is_off;
-    if (for_batching) rewriter_.add_twin(kernel_, variables_);
+    kernel_.unbatchable =
+        for_batching ? rewriter_.add_twin(kernel_, variables_) : std::string(batching_is_off);
     return kernel_;
   }
 

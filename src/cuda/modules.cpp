@@ -38,8 +38,8 @@ class CompiledKernels final : public Module {
     kernel->description = code_->kernels[index];
     add_effects(*code_, kernel->description);
     set_function(*kernel, context_, function_in(context_, module_, kernel->description.symbol));
-    kernel->unbatchable = batching_is_off;
-    if (for_batching) rewriter_.add_twin(*kernel, variables_);
+    kernel->unbatchable =
+        for_batching ? rewriter_.add_twin(*kernel, variables_) : std::string(batching_is_off);
     return *loaded_.emplace_back(std::move(kernel));
   }
 

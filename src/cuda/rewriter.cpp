@@ -38,11 +38,7 @@ void Rewriter::wait_for_compilers() noexcept {
   while (const int running = compilers_running) compilers_running.wait(running);
 }
 
-void Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables) const {
-  kernel.unbatchable = twin_or_reason(kernel, variables);
-}
-
-std::string Rewriter::twin_or_reason(CudaKernel& kernel, std::span<const Variable> variables) const {
+std::string Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables) const {
   kernel.links.clear();
   for (const std::string& symbol : kernel.description.variables) {
     const auto found =

@@ -17,8 +17,9 @@ class Rewriter {
   Rewriter(const Context& context, Transfers& transfers, const DiskCache& cache)
       : context_(context), transfers_(transfers), cache_(cache) {}
 
-  /// Or sets why the kernel has none. It has its code and its variables, and the context is current.
-  void add_twin(CudaKernel& kernel, std::span<const Variable> variables) const;
+  /// Returns why it has none, or nothing. The kernel has its code and its variables, and the context is
+  /// current.
+  std::string add_twin(CudaKernel& kernel, std::span<const Variable> variables) const;
 
   /// As Device::compile. Each is compiled once, and stays loaded.
   std::shared_future<void> compile(const Fusion& fusion);
@@ -35,7 +36,6 @@ class Rewriter {
     std::shared_future<void> compiled{};  // last, so that its thread ends first
   };
 
-  std::string twin_or_reason(CudaKernel& kernel, std::span<const Variable> variables) const;
   void load(Fused& fused) const;
   OwnedModule load_linked(const std::string& image, std::span<const CUdeviceptr> links) const;
 
