@@ -90,7 +90,7 @@ freeze: configure
 	ABREAST_DEVICE=cpu $(RUN_PYTHON) tests/released/freeze.py env $(RUN_JULIA)
 
 bench: configure
-	cmake --build --preset release -j $(JOBS) --target benchmarks _core
+	cmake --build --preset release -j $(JOBS) --target benchmarks _core abreast_command
 	build/release/bench/host_cost
 	$(MAKE) bench-julia
 	ABREAST_DEVICE=cpu $(RUN_PYTHON) bench/python/covariance.py
@@ -99,6 +99,7 @@ bench: configure
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
 	  $(RUN_PYTHON) bench/python/replay.py || status=1; $(RUN_PYTHON) bench/python/covariance.py || status=1; \
+	  $(RUN_PYTHON) bench/run.py build/release/bin/abreast build/release/bench/unchanged || status=1; \
 	  $(RUN_PYTHON) bench/python/census.py || status=1; exit $$status
 
 bench-julia: configure

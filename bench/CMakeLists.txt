@@ -36,6 +36,17 @@ foreach(cause default_stream lazy_load queue_aliasing starved)
   add_dependencies(cause_programs ${cause})
 endforeach()
 
+# With nothing of abreast in them, for `abreast run`.
+add_custom_target(unchanged_programs)
+foreach(program datasets long_kernels solver stencil stencil_per_thread)
+  string(REPLACE _per_thread "" source ${program})
+  add_executable(unchanged_${program} EXCLUDE_FROM_ALL unchanged/${source}.cu)
+  set_target_properties(unchanged_${program} PROPERTIES UNITY_BUILD OFF OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY unchanged)
+  add_dependencies(unchanged_programs unchanged_${program})
+endforeach()
+target_compile_options(unchanged_stencil_per_thread PRIVATE --default-stream=per-thread)
+add_dependencies(benchmarks unchanged_programs)
+
 find_path(ABREAST_CUDASTF_INCLUDE cuda/experimental/stf.cuh
   HINTS "${ABREAST_CUDA_ROOT}" ENV CONDA_PREFIX PATH_SUFFIXES include/cccl include
   DOC "The folder with CCCL's cuda/experimental/stf.cuh, to time CUDASTF as well")

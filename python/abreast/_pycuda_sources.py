@@ -2,16 +2,14 @@
 
 import functools
 import hashlib
-import importlib.abc
-import importlib.machinery
 import sys
 import threading
-import types
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-_COMPILER = "pycuda.compiler"
+from ._imports import after_import
+
 _NOTE = "_abreast_compilation"
 
 _on_this_thread = threading.local()
@@ -73,24 +71,4 @@ def _wrap(compiler: Any) -> None:
     compiler.compile_plain, module.__init__, module.get_function = noting_compile, noting_make, noting_get_function
 
 
-class _WrapOnImport(importlib.abc.MetaPathFinder):
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == _COMPILER else None
-        if spec is None or type(spec.loader) is not importlib.machinery.SourceFileLoader:
-            return None
-        spec.loader = _WrappingLoader(name, spec.loader.path)
-        return spec
-
-
-class _WrappingLoader(importlib.machinery.SourceFileLoader):
-    def exec_module(self, module: types.ModuleType) -> None:
-        super().exec_module(module)
-        _wrap(module)
-
-
-if _COMPILER in sys.modules:
-    _wrap(sys.modules[_COMPILER])
-else:
-    sys.meta_path.insert(0, _WrapOnImport())
+after_import("pycuda.compiler", _wrap)

@@ -21,7 +21,7 @@ constexpr int bad_input = 2;
 std::vector<std::string> take_program(std::vector<std::string>& arguments) {
   if (arguments.empty() || (arguments.front() != "profile" && arguments.front() != "run")) return {};
   const auto takes_a_value = [](const std::string& word) {
-    return word == "-o" || word == "--output" || word == "--json";
+    return word == "-o" || word == "--output" || word == "--json" || word == "--replay";
   };
   auto word = arguments.begin() + 1;
   while (word != arguments.end() && word->starts_with('-') && *word != "--")
@@ -60,11 +60,14 @@ int run_command(std::vector<std::string> arguments) {
       ->type_name("FILE");
   profile.footer("The program and its arguments follow, as in: abreast profile -- python solver.py");
 
-  RunCommand running{.json = "", .program = recording.program};
+  RunCommand running{.json = "", .replay = {}, .program = recording.program};
   CLI::App& run =
-      *app.add_subcommand("run", "Run any CUDA program, unmodified, with its launches on a second thread");
+      *app.add_subcommand("run", "Run any CUDA program, unmodified, with its launches in graphs and side by side");
   run.add_flag("--quiet", running.quiet, "Say nothing when it ends");
   run.add_option("--json", running.json, "Write what was done as JSON")->type_name("FILE");
+  run.add_option("--replay", running.replay, "Apply abreast.replay to this Python function. It may be repeated")
+      ->type_name("MODULE:FUNCTION")
+      ->allow_extra_args(false);
   run.footer("The program and its arguments follow, as in: abreast run -- python solver.py");
 
   ExplainCommand command;

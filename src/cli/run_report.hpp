@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "gate/tally.hpp"
 
@@ -12,16 +13,23 @@ namespace abreast::detail {
 class RunReport {
  public:
   /// `why_no_gate` is empty where the program ran behind it.
-  RunReport(const std::filesystem::path& tallies, std::string why_no_gate);
+  RunReport(const std::filesystem::path& tallies, std::string why_no_gate, const std::vector<std::string>& replayed);
 
   std::string text() const;
   std::string json() const;
 
  private:
+  void add(const gate::Tally& tally);
   std::uint64_t launches() const;
+  std::string what_was_done() const;
 
   std::string why_no_gate_;
-  gate::Tally sum_;
+  std::map<std::string_view, std::uint64_t> counts_;  // by their names in the JSON
+  std::array<std::uint64_t, gate::reasons> passed_{};
+  std::uint64_t driver_ns_ = 0;
+  std::uint64_t waited_ns_ = 0;
+  std::map<std::string, std::string> obstacles_;  // by kernel
+  std::map<std::string, std::string> notes_;  // from Python, by their subjects
   std::map<std::string, std::uint64_t> waits_;
 };
 

@@ -22,6 +22,7 @@ struct ProfileCommand {
 struct RunCommand {
   std::string json;
   bool quiet = false;
+  std::vector<std::string> replay;
   std::vector<std::string> program;
 };
 

@@ -74,6 +74,7 @@ int registers_allowed(const std::string& log) {
 
 Assembly assemble(const std::string& ptx, const std::string& name, std::span<const std::string> options,
                   Target target, const DiskCache& cache) {
+  if (target.assembler != nullptr) return target.assembler->assemble(ptx, options, target);
   const std::optional<NvidiaLibrary> library = find_jit_link(target.driver_version);
   if (!library) return {.log = "nvJitLink is missing. " + how_to_install(target.driver_version)};
   std::vector<std::string> arguments(options.begin(), options.end());

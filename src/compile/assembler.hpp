@@ -21,6 +21,12 @@ struct Assembly {
   std::string log{};
 };
 
+class OtherAssembler {
+ public:
+  virtual ~OtherAssembler() = default;
+  virtual Assembly assemble(const std::string& ptx, std::span<const std::string> options, Target target) const = 0;
+};
+
 /// Makes a cubin with nvJitLink, through the cache. `name` is for the log. Throws DeviceError.
 Assembly assemble(const std::string& ptx, const std::string& name, std::span<const std::string> options,
                   Target target, const DiskCache& cache);

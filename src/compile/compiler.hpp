@@ -10,12 +10,16 @@
 #include "compile/disk_cache.hpp"
 #include "program/fusion.hpp"
 #include "program/signature.hpp"
+#include "ptx/conduct.hpp"
 
 namespace abreast::detail {
+
+class OtherAssembler;
 
 struct Target {
   int architecture = 0;    // 90 for sm_90
   int driver_version = 0;  // 13000 for a driver of CUDA 13.0
+  const OtherAssembler* assembler = nullptr;  // in place of this process's nvJitLink and cache
 };
 
 struct CompiledModule {
@@ -57,6 +61,9 @@ Element variable_type(const Source& source, const std::string& name, Target targ
 
 /// Reads what the kernel touches from its PTX, and marks its parameters accordingly. Thread-safe.
 void add_effects(const CompiledModule& module, KernelDescription& kernel);
+
+/// Thread-safe.
+ptx::Conduct conduct_of(const CompiledModule& module, std::string_view symbol);
 
 /// Thread-safe. A twin may need more registers than its kernel, and so allow fewer threads in a block.
 std::variant<BatchedKernel, Unbatchable> compile_batched(const CompiledModule& module,

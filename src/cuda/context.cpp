@@ -78,6 +78,13 @@ Context::Context(const Driver& table, int ordinal, CUcontext private_context)
               : check(driver.cuDevicePrimaryCtxRetain(&context_, device_), "starting the primary context");
 }
 
+Context::Context(const Driver& table) : driver(table), ordinal_(0), is_private_(true) {
+  check(driver.cuCtxGetCurrent(&context_), "finding the context");
+  check(driver.cuCtxGetDevice(&device_), "finding the context's GPU");
+  info_.id = fmt::format("cuda:{}", ordinal_ = device_);
+  read_info();
+}
+
 Context::~Context() {
   if (!is_private_) driver.cuDevicePrimaryCtxRelease(device_);
 }

@@ -62,6 +62,8 @@ class Context {
   /// Throws NoGpu where the machine has none, and ArgumentError where it has too few. A private context is
   /// kept for good, whatever its maker does with it.
   Context(const Driver& table, int ordinal, CUcontext private_context = nullptr);
+  /// Borrows the thread's current context, which must outlive it.
+  explicit Context(const Driver& table);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;

@@ -45,10 +45,8 @@ __attribute__((no_sanitize("address", "thread"))) std::uint64_t word_at(std::uin
 
 }  // namespace
 
-// Each has a wrapper among the initialised data, as fatbinary_section.h declares: a magic number, a version,
-// and its address.
+// Each has a wrapper among the initialised data.
 std::vector<ptx::Fatbin> fatbins_beside(const void* function) {
-  constexpr std::uint32_t wrapper_magic = 0x466243B1;
   constexpr std::size_t word = sizeof(std::uint64_t);
   Search search{reinterpret_cast<std::uintptr_t>(function)};
   dl_iterate_phdr(note_if_it_holds, &search);
@@ -57,7 +55,7 @@ std::vector<ptx::Fatbin> fatbins_beside(const void* function) {
   for (const Segment& data : search.segments) {
     for (auto at = (data.begin + word - 1) / word * word; data.is_writable && at + 2 * word <= data.end;
          at += word) {
-      if (static_cast<std::uint32_t>(word_at(at)) != wrapper_magic) continue;
+      if (static_cast<std::uint32_t>(word_at(at)) != ptx::wrapper_magic) continue;
       const std::uintptr_t start = word_at(at + word);
       const auto own = std::ranges::find_if(search.segments, [&](Segment each) { return each.holds(start); });
       if (own == search.segments.end()) continue;

@@ -34,11 +34,24 @@ std::shared_ptr<void> hold_up_exit(int driver_version) {
 
 }  // namespace
 
+std::string compile_stages(const Fusion& fusion, Target target, const DiskCache& cache) {
+  std::vector<const CompiledModule*> modules;
+  for (const Fusion::Stage& stage : fusion.stages())
+    modules.push_back(static_cast<const CudaKernel&>(*stage.kernel).code.get());
+  return compile_fused(fusion, modules, target, cache);
+}
+
 void Rewriter::wait_for_compilers() noexcept {
   while (const int running = compilers_running) compilers_running.wait(running);
 }
 
 std::string Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables) const {
+  return add_twin(kernel, variables,
+                  compile_batched(*kernel.code, kernel.description.symbol, target_of(context_), cache_));
+}
+
+std::string Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> variables,
+                               std::variant<BatchedKernel, Unbatchable> compiled) const {
   kernel.links.clear();
   for (const std::string& symbol : kernel.description.variables) {
     const auto found =
@@ -48,10 +61,9 @@ std::string Rewriter::add_twin(CudaKernel& kernel, std::span<const Variable> var
                          ptx::source_name(symbol));
     kernel.links.push_back(address_of(found->address));
   }
-  auto result = compile_batched(*kernel.code, kernel.description.symbol, target_of(context_), cache_);
-  if (const auto* refusal = std::get_if<Unbatchable>(&result)) return refusal->reason;
+  if (const auto* refusal = std::get_if<Unbatchable>(&compiled)) return refusal->reason;
 
-  auto& twin = std::get<BatchedKernel>(result);
+  auto& twin = std::get<BatchedKernel>(compiled);
   kernel.twin_module = load_linked(twin.image, kernel.links);
   kernel.twin = function_in(context_, kernel.twin_module, twin.symbol);
   if (make_ready(context_, kernel.twin) < kernel.max_shared_bytes)
@@ -82,20 +94,25 @@ std::shared_future<void> Rewriter::compile(const Fusion& fusion) {
   if (known->compiled.valid()) return known->compiled;
   auto work = [this, &fused = *known, hold = hold_up_exit(context_.info().driver_version)]() mutable {
     const std::shared_ptr<void> until_done = std::move(hold);
-    load(fused);
+    load(fused, compile_stages(fused.fusion, target_of(context_), cache_));
   };
   return known->compiled = std::async(std::launch::async, std::move(work));
 }
 
-void Rewriter::load(Fused& fused) const {
-  std::vector<const CompiledModule*> modules;
+void Rewriter::add_fusion(const Fusion& fusion, const std::string& image) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(fused_, fusion, &Fused::fusion) != 0) return;
+  Fused fused{fusion};
+  load(fused, image);
+  fused_.push_back(std::move(fused));
+}
+
+void Rewriter::load(Fused& fused, const std::string& image) const {
   std::vector<CUdeviceptr> links;
   for (const Fusion::Stage& stage : fused.fusion.stages()) {
     const auto& kernel = static_cast<const CudaKernel&>(*stage.kernel);
-    modules.push_back(kernel.code.get());
     links.insert(links.end(), kernel.links.begin(), kernel.links.end());
   }
-  const std::string image = compile_fused(fused.fusion, modules, target_of(context_), cache_);
   const Context::Current current(context_);
   fused.module = load_linked(image, links);
   fused.function = function_in(context_, fused.module, ptx::symbol_of(fused.fusion));

@@ -11,6 +11,9 @@
 
 namespace abreast::detail::cuda {
 
+/// The image of a fusion whose kernels have their code. Needs no GPU.
+std::string compile_stages(const Fusion& fusion, Target target, const DiskCache& cache);
+
 /// Makes and loads the kernels that are rewritten from others' PTX. Thread-safe.
 class Rewriter {
  public:
@@ -20,6 +23,11 @@ class Rewriter {
   /// Returns why it has none, or nothing. The kernel has its code and its variables, and the context is
   /// current.
   std::string add_twin(CudaKernel& kernel, std::span<const Variable> variables) const;
+  /// The same with a twin that was compiled beforehand.
+  std::string add_twin(CudaKernel& kernel, std::span<const Variable> variables,
+                       std::variant<BatchedKernel, Unbatchable> compiled) const;
+  /// Loads one that was compiled beforehand, on this thread, unless it is loaded.
+  void add_fusion(const Fusion& fusion, const std::string& image);
 
   /// As Device::compile. Each is compiled once, and stays loaded.
   std::shared_future<void> compile(const Fusion& fusion);
@@ -36,7 +44,7 @@ class Rewriter {
     std::shared_future<void> compiled{};  // last, so that its thread ends first
   };
 
-  void load(Fused& fused) const;
+  void load(Fused& fused, const std::string& image) const;
   OwnedModule load_linked(const std::string& image, std::span<const CUdeviceptr> links) const;
 
   const Context& context_;

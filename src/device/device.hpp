@@ -39,6 +39,14 @@ class Graph {
   virtual void update(std::size_t step, const Work& work) = 0;
 };
 
+class GraphMaker {
+ public:
+  virtual ~GraphMaker() = default;
+
+  /// The program has been placed, and its fusions have been compiled.
+  virtual std::unique_ptr<Graph> prepare(const Program& program) = 0;
+};
+
 /// A number on the device that counts as true if it has any of the mask's bits.
 struct Flag {
   const void* address = nullptr;
@@ -76,11 +84,9 @@ enum class BlockingStreams : std::uint8_t { unknown, none, possible };
 
 /// Runs steps, and makes no scheduling decision. Calls throw DeviceFault once the context is dead, and
 /// another Error where only that call failed.
-class Device {
+class Device : public GraphMaker {
  public:
   using Lock = std::unique_lock<std::mutex>;
-
-  virtual ~Device() = default;
 
   /// It never leaves `possible`.
   std::atomic<BlockingStreams> blocking_streams = BlockingStreams::unknown;
@@ -97,8 +103,6 @@ class Device {
   /// Copies between ordinary host memory and `Memory::device`, at once and on no lane.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
-  /// The program has been placed, and its fusions have been compiled.
-  virtual std::unique_ptr<Graph> prepare(const Program& program) = 0;
   /// Runs `body`, as it was prepared, until the flag is true after a turn or no turn is left. Null where it
   /// cannot.
   virtual std::unique_ptr<Graph> prepare_loop(Graph& /*body*/, Flag /*until*/, LoopState* /*state*/) {

@@ -17,6 +17,7 @@ void Hold::owe(Engine& engine, Stream stream, TaskId task, std::span<const Acces
       debts_, [&](const Debt& debt) { return debt.engine == &engine && debt.stream == stream; });
   Debt& debt = found != debts_.end() ? *found : debts_.emplace_back(Debt{&engine, stream});
   engine.graph.tasks.append(debt.tasks, task);
+  debt.paid.clear();
   for (const Access& whole : wholes) engine.graph.tasks.append(debt.with_parts_of[whole.range], task);
 }
 
@@ -53,10 +54,17 @@ void Hold::end() noexcept {
     const Lock lock(engine->mutex);
     engine->start_window();
   }
-  for (const Debt& debt : debts_) {
-    if (debt.engine->forked) continue;
-    Lock lock(debt.engine->mutex);
-    debt.engine->waits.hand_over(debt.stream, debt.tasks, lock);
+  pay(std::nullopt);
+}
+
+void Hold::pay(std::optional<Stream> also) {
+  for (Debt& debt : debts_) {
+    for (Stream stream : {debt.stream, also.value_or(debt.stream)}) {
+      if (debt.engine->forked || std::ranges::count(debt.paid, stream) != 0) continue;
+      Lock lock(debt.engine->mutex);
+      debt.engine->waits.hand_over(stream, debt.tasks, lock);
+      debt.paid.push_back(stream);
+    }
   }
 }
 

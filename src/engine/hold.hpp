@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,6 +32,9 @@ class Hold {
   /// under that engine's lock.
   void owed_before(Engine& engine, const Access& access, std::vector<Dependency>& found) const;
 
+  /// Makes each stream follow the tasks that it is owed so far, and this one follow them all.
+  void pay(std::optional<Stream> also);
+
   /// An inner scope leaves the window to the outer one, but settles with its own streams.
   void end() noexcept;
 
@@ -41,6 +45,7 @@ class Hold {
     Engine* engine = nullptr;
     Stream stream = nullptr;
     std::vector<TaskId> tasks{};
+    std::vector<Stream> paid{};  // since its last task
     std::map<Range, std::vector<TaskId>> with_parts_of{};  // a library's kernel names an array by its start
   };
 

@@ -6,14 +6,27 @@
 #include "engine/engine.hpp"
 #include "engine/hold.hpp"
 #include "front/plan_state.hpp"
+#include "system/gate_interface.hpp"
 
 namespace abreast {
 
 using namespace detail;
 
+namespace {
+
+// Under `abreast run`, other libraries' launches are urgent while a thread has any such scope open.
+thread_local int urgent_scopes = 0;
+
+void count_urgent_scopes(int change) {
+  if (const GateInterface* gate = find_gate()) gate->set_urgent((urgent_scopes += change) != 0);
+}
+
+}  // namespace
+
 OpenScope::OpenScope(Kind kind) : kind_(kind) {
   const Scope& outer = this_thread_scope();
   if (kind == Kind::concurrent) hold_ = std::make_unique<Hold>(outer.hold);
+  if (kind == Kind::urgent) count_urgent_scopes(1);
   if (kind != Kind::record && kind != Kind::record_tuned) return;
   if (outer.recording != nullptr) {
     throw StateError(
@@ -44,8 +57,11 @@ std::optional<std::string> OpenScope::put_ahead_of(Core& core, Stream stream,
   return name;
 }
 
+void OpenScope::put_all_ahead(std::optional<Stream> stream) const { hold_->pay(stream); }
+
 void OpenScope::end() noexcept {
   if (hold_) hold_->end();
+  if (kind_ == Kind::urgent && opened_on_ == std::this_thread::get_id()) count_urgent_scopes(-1);
 }
 
 Plan OpenScope::plan() {
@@ -63,9 +79,12 @@ Concurrent::~Concurrent() {
   hold_->end();
 }
 
-Urgent::Urgent() : was_urgent_(std::exchange(this_thread_scope().urgent, true)) {}
+Urgent::Urgent() : was_urgent_(std::exchange(this_thread_scope().urgent, true)) { count_urgent_scopes(1); }
 
-Urgent::~Urgent() { this_thread_scope().urgent = was_urgent_; }
+Urgent::~Urgent() {
+  this_thread_scope().urgent = was_urgent_;
+  count_urgent_scopes(-1);
+}
 
 Plan record(const std::function<void()>& submit, const RecordOptions& options) {
   OpenScope opened(options.tune ? OpenScope::Kind::record_tuned : OpenScope::Kind::record);

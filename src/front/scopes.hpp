@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <thread>
 
 #include "front/recording.hpp"
 
@@ -33,6 +34,10 @@ class OpenScope {
   /// conflict, as a task that may reach any memory does.
   std::optional<std::string> put_ahead_of(Core& core, Stream stream, std::span<const Access> accesses) const;
 
+  /// Makes other libraries' streams follow all of the scope's tasks on their memory, as its end would, and
+  /// that stream too.
+  void put_all_ahead(std::optional<Stream> stream) const;
+
   /// Starts what it holds. It must no longer apply.
   void end() noexcept;
 
@@ -44,6 +49,7 @@ class OpenScope {
  private:
   Kind kind_;
   std::unique_ptr<Hold> hold_;
+  std::thread::id opened_on_ = std::this_thread::get_id();
 };
 
 }  // namespace abreast::detail

@@ -6,18 +6,11 @@
 #include <cstdint>
 #include <variant>
 
+#include "system/gate_interface.hpp"
+
 namespace abreast::detail::gate {
 
 // The calls that may be held, as the program made them. A null stream is the legacy one.
-
-struct LaunchCall {
-  CUfunction function = nullptr;  // or a CUkernel
-  std::array<unsigned, 3> grid{};
-  std::array<unsigned, 3> block{};
-  unsigned shared_bytes = 0;
-  void** parameters = nullptr;
-  void** extra = nullptr;
-};
 
 /// PyCUDA makes this deprecated call before each launch. A launch undoes it, so it keeps its turn.
 struct BlockShapeCall {
@@ -50,12 +43,6 @@ struct WaitCall {
 struct Call {
   std::variant<LaunchCall, BlockShapeCall, CopyCall, FillCall, RecordCall, WaitCall> what;
   CUstream stream = nullptr;
-};
-
-/// Where one of a kernel's parameters lies among its packed arguments.
-struct Place {
-  std::size_t offset = 0;
-  std::size_t size = 0;
 };
 
 }  // namespace abreast::detail::gate

@@ -1,231 +1,239 @@
 #include "gate/gate.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
 #include <system_error>
 #include <utility>
 
-#include "program/cost_model.hpp"
-
 namespace abreast::detail::gate {
-namespace {
 
-template <class Counts>
-auto& of(Counts& counts, Reason reason) {
-  return counts[static_cast<std::size_t>(reason)];
-}
-
-// A new thread takes the mask of its maker, and the program's signals are for its own threads.
-class [[nodiscard]] SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
-
-Gate::Gate(const Driver& driver, Tally& tally, bool (*sees_all_calls)())
-    : driver_(driver), sees_all_calls_(sees_all_calls), held_(driver), tally_(tally), known_(driver) {}
+Gate::Gate(const Driver& table, Tally& tally, Surroundings surroundings) : driver(table), tally_(tally), surroundings_(surroundings) {}
 
 Gate::~Gate() {
+  close();
   {
-    const std::lock_guard lock(mutex_);
-    held_.issue_all();
-    is_ending_ = true;
+    const std::lock_guard lock(lock_);
+    is_ending_ = is_awake_ = true;
   }
-  wake_.notify_one();
+  is_awake_.notify_one();
   if (worker_.joinable()) worker_.join();
 }
 
 Gate::Verdict Gate::try_to_hold(const Call& call) {
-  const std::lock_guard lock(mutex_);
   const auto* launch = std::get_if<LaunchCall>(&call.what);
-  const bool can_be_learnt = launch != nullptr || std::holds_alternative<BlockShapeCall>(call.what);
   const auto pass = [&](Reason reason) {
-    if (launch != nullptr) ++of(tally_.passed_launches, reason);
-    return can_be_learnt && reason == Reason::first_of_its_kind ? Verdict::to_be_learnt : Verdict::passed;
+    if (launch != nullptr) count_passed(reason);
+    return reason == Reason::first_of_its_kind && is<LaunchCall, BlockShapeCall>(call.what) ? Verdict::to_be_learnt : Verdict::passed;
   };
-  if (call.stream == CU_STREAM_PER_THREAD) return pass(Reason::thread_stream);
   if (const std::optional<Reason> reason = reason_to_pass()) return pass(*reason);
-
   CUcontext context = nullptr;
-  driver_.cuCtxGetCurrent(&context);
-  const Known::Places* places = known_.accepts(call, context);
-  if (places == nullptr)
-    return pass(launch != nullptr && known_.is_special(*launch, context) ? Reason::special_launch
-                                                                         : Reason::first_of_its_kind);
+  driver.cuCtxGetCurrent(&context);
 
-  if (held_.is_full()) wait_for_held("a full queue");
-  held_.add(call, context, *places);
-  if (launch != nullptr) ++tally_.held_launches;
-  if (++calls_in_trial_ == costs::calls_in_a_trial) judge_trial();
+  const std::lock_guard lock(lock_);
+  // One thread's full queue would hold up another's GPU, whose NCCL kernel may be what that queue waits for.
+  if (!first_user_ && context != nullptr) first_user_ = {std::this_thread::get_id(), context};
+  if (context != nullptr && first_user_->second != context && first_user_->first != std::this_thread::get_id())
+    count_aside(Reason::threads_and_contexts, 1);
+  if (const std::optional<Reason> reason = aside_for_) return pass(*reason);
+  const Shape* shape = launch != nullptr ? known_.shape_of(*launch, context) : nullptr;
+  if (launch != nullptr && shape == nullptr) return last_stream_ = call.stream, pass(Reason::first_of_its_kind);
+  if (!is_awake_.load(std::memory_order_relaxed) && !(wakes(call, shape) && wake())) return pass(Reason::sparse);
+
+  std::optional<Call> moved;
+  if (call.stream == CU_STREAM_PER_THREAD) {
+    moved = {call.what, thread_streams_.enter()};
+    if (moved->stream == nullptr) return pass(Reason::special_launch);
+  }
+  const Call& own = moved ? *moved : call;
+  if (!known_.accepts(own, context, shape)) return pass(shape != nullptr ? Reason::special_launch : Reason::first_of_its_kind);
+  hold(own, context, shape);
   return Verdict::held;
 }
 
 std::optional<Reason> Gate::reason_to_pass() {
-  for (std::size_t reason = reasons; reason-- != 0;) {
-    if (aside_[reason] != 0) return static_cast<Reason>(reason);
-  }
-  if (calls_aside_ != 0) {
-    --calls_aside_;
-    return Reason::no_gain;
-  }
-  if (is_awake_) return std::nullopt;
-  count_toward_waking();
-  return Reason::sparse;
+  if (calls_to_pass_.load(std::memory_order_relaxed) > 0 && calls_to_pass_-- > 0) return paused_for_;
+  return aside_for_;
 }
 
-void Gate::count_toward_waking() {
-  if (++calls_while_asleep_ % costs::calls_that_wake != 0) return;
+// Two narrow kernels in a row may be long and independent, however slowly they come.
+bool Gate::wakes(const Call& call, const Shape* shape) {
+  if (shape != nullptr && std::exchange(last_stream_, call.stream) == call.stream && shape->kernel != nullptr && shape->kernel->may_overlap) {
+    const auto [x, y, z] = std::get<LaunchCall>(call.what).grid;
+    if (Dim3(x, y, z).count() <= shape->kernel->sms) return true;
+  }
+  if (++calls_while_asleep_ % costs::calls_that_wake != 0) return false;
   const Clock::time_point now = Clock::now();
-  if (now - std::exchange(counted_from_, now) > costs::time_that_wakes) return;
-  if (!worker_.joinable()) {
-    try {
-      const SignalsBlocked blocked;
-      worker_ = std::thread([this] { work(); });
-    } catch (const std::system_error&) {
-      of(aside_, Reason::one_core) = 1;
-      return;
-    }
+  return now - std::exchange(counted_from_, now) <= surroundings_.slowness * costs::time_that_wakes;
+}
+
+bool Gate::wake() {
+  try {
+    if (!worker_.joinable()) worker_ = start_thread("abreast_gate", [this] { work(); });
+  } catch (const std::system_error&) {
+    count_aside(Reason::busy_host, 1);
+    return false;
   }
   is_awake_ = true;
-  wake_.notify_one();
+  is_awake_.notify_one();
+  return true;
 }
 
-// Where the program soon waits for what it has queued, the driver's time has only moved. On a busy host the
-// second thread is late, which shows as waiting too.
-void Gate::judge_trial() {
-  calls_in_trial_ = 0;
-  tally_.driver_ns = held_.driver_ns();
-  const std::uint64_t waited = tally_.waited_ns - std::exchange(waited_before_ns_, tally_.waited_ns);
-  const std::uint64_t driver = tally_.driver_ns - std::exchange(driver_before_ns_, tally_.driver_ns);
-  if (static_cast<double>(waited) <= costs::most_time_waited * static_cast<double>(driver)) {
-    next_calls_aside_ = costs::first_calls_aside;
-    return;
+void Gate::hold(const Call& call, CUcontext context, const Shape* shape) {
+  if (!held_.add(call, context, shape)) {
+    const Clock::time_point start = Clock::now();
+    for (Backoff backoff; !held_.add(call, context, shape); backoff.pause()) issuer_.issue_some(Asker::second_thread);
+    note_wait("a full queue", start);
   }
-  calls_aside_ = next_calls_aside_;
-  next_calls_aside_ = std::min(costs::growth_of_a_pause * next_calls_aside_, costs::most_calls_aside);
+  if (shape != nullptr) tally_.held_launches += 1;
 }
 
 void Gate::learn(const Call& call) {
   // It takes the dynamic linker's lock, under which a library's constructor may be calling the driver.
-  const bool sees_all_calls = sees_all_calls_();
-  const std::lock_guard lock(mutex_);
-  if (!sees_all_calls) of(aside_, Reason::unseen_calls) = 1;
-  if (known_.is_full()) {
-    held_.issue_all();
-    known_.forget(calls::Changes::kernel, nullptr);
-  }
+  const bool sees_all_calls = surroundings_.sees_all_calls();
   CUcontext context = nullptr;
-  driver_.cuCtxGetCurrent(&context);
+  driver.cuCtxGetCurrent(&context);
+  const std::lock_guard lock(lock_);
+  if (!sees_all_calls) count_aside(Reason::unseen_calls, 1);
+  if (known_.is_full()) forget(calls::Changes::everything, nullptr);
   if (const auto* launch = std::get_if<LaunchCall>(&call.what)) known_.learn(*launch, context);
   if (const auto* shape = std::get_if<BlockShapeCall>(&call.what)) known_.learn(*shape, context);
 }
 
-CUresult Gate::let_go(std::string_view name) {
-  if (!held_.is_empty()) {
-    const std::lock_guard lock(mutex_);
-    wait_for_held(name);
+void Gate::let_go(std::string_view name, const calls::Function& function) {
+  using enum calls::Kind;
+  const bool waits = function.kind == host_waits || (!function.is_async && (function.kind == download || function.kind == copy));
+  if (held_.released() < held_.end()) {
+    const Clock::time_point start = Clock::now();
+    issuer_.issue_all(waits ? Asker::waiting_program : Asker::program);
+    const std::lock_guard lock(lock_);
+    note_wait(name, start);
   }
-  return take_failure();
+  thread_streams_.leave();
+  if (!waits && function.kind != query_event && function.kind != query_stream) issuer_.note_passed_work();
 }
 
-void Gate::wait_for_held(std::string_view name) {
-  if (held_.is_empty()) return;
-  const Clock::time_point start = Clock::now();
-  held_.issue_all();
+void Gate::note_wait(std::string_view name, Clock::time_point start) {
   tally_.waited_ns += static_cast<std::uint64_t>((Clock::now() - start).count());
-  tally_.driver_ns = held_.driver_ns();
   tally_.count_wait(name);
+  pause(Reason::no_gain, trials_.judge_after_a_wait());
+}
+
+void Gate::pause(Reason reason, std::uint64_t calls) {
+  if (calls == 0) return;
+  paused_for_ = reason;
+  calls_to_pass_ = static_cast<std::int64_t>(calls);
 }
 
 // Most such failures are an earlier kernel's fault, which every later call reports too.
 CUresult Gate::take_failure() {
-  const CUresult failure = held_.take_failure();
+  const CUresult failure = issuer_.take_failure();
   if (failure != CUDA_SUCCESS) step_aside(Reason::late_failure);
   return failure;
 }
 
-CUresult Gate::prepare_for(std::string_view name, calls::Changes changes, void* first_argument) {
-  if (changes == calls::Changes::nothing) return let_go(name);
-  {
-    const std::lock_guard lock(mutex_);
-    wait_for_held(name);
-    forget(changes, first_argument);
-  }
+CUresult Gate::prepare_for(std::string_view name, const calls::Function& function, void* first_argument) {
+  let_go(name, function);
+  if (function.changes == calls::Changes::nothing) return take_failure();
+  const std::lock_guard lock(lock_);
+  forget(function.changes, first_argument);
+  if (function.kind == calls::Kind::load_code) code.forget(first_argument);
   return CUDA_SUCCESS;  // a failure is kept for a later call, since few check what a destructor returns
 }
 
 void Gate::forget(calls::Changes changes, void* object) {
   using enum calls::Changes;
+  issuer_.issue_all(Asker::program);
+  issuer_.forget(changes, object);
   known_.forget(changes, object);
   if (changes == everything) attributes_.clear();
-  int& captures = of(aside_, Reason::in_a_capture);
-  captures = std::max(0, captures + static_cast<int>(changes == begins_a_capture) -
-                             static_cast<int>(changes == ends_a_capture));
+  if (changes == begins_a_capture || changes == ends_a_capture) count_aside(Reason::in_a_capture, changes == begins_a_capture ? 1 : -1);
 }
 
 bool Gate::has_attribute(void* kernel, int attribute, int value, int device) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   const auto found = attributes_.find({kernel, attribute, device});
   return found != attributes_.end() && found->second == value;
 }
 
 void Gate::note_attribute(void* kernel, int attribute, int value, int device) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   attributes_[{kernel, attribute, device}] = value;
 }
 
 void Gate::note_event(CUevent event, unsigned flags) {
   CUcontext context = nullptr;
-  driver_.cuCtxGetCurrent(&context);
-  const std::lock_guard lock(mutex_);
+  driver.cuCtxGetCurrent(&context);
+  const std::lock_guard lock(lock_);
   known_.learn(event, flags, context);
 }
 
-void Gate::count_passed(Reason reason) {
-  const std::lock_guard lock(mutex_);
-  ++of(tally_.passed_launches, reason);
+void Gate::offer_code(std::uint64_t number, std::string_view bytes) {
+  code.offer(number, bytes);
+  const std::lock_guard lock(lock_);
+  known_.look_for_ptx();
+}
+
+// The last of the reasons is the one that is given.
+void Gate::count_aside(Reason reason, int change) {
+  int& count = aside_[static_cast<std::size_t>(reason)];
+  count = std::max(0, count + change);
+  std::optional<Reason> given;
+  for (std::size_t each = 0; each < reasons; ++each) {
+    if (aside_[each] != 0) given = static_cast<Reason>(each);
+  }
+  aside_for_ = given;
 }
 
 void Gate::step_aside(Reason reason) {
-  const std::lock_guard lock(mutex_);
-  ++of(aside_, reason);
-  held_.issue_all();
-  tally_.driver_ns = held_.driver_ns();
+  const std::lock_guard lock(lock_);
+  count_aside(reason, 1);
+  issuer_.issue_all(Asker::program);
 }
 
 void Gate::step_back(Reason reason) {
-  const std::lock_guard lock(mutex_);
-  of(aside_, reason) = std::max(0, of(aside_, reason) - 1);
+  const std::lock_guard lock(lock_);
+  count_aside(reason, -1);
+}
+
+void Gate::close() {
+  step_aside(Reason::sparse);
+  issuer_.stop_studies();
 }
 
 void Gate::work() {
-  pthread_setname_np(pthread_self(), "abreast_gate");
-  Clock::time_point idle_since = Clock::now();
-  for (Backoff backoff;; backoff.pause()) {
-    bool has_issued = false;
-    while (held_.issue_one()) has_issued = true;
-    const Clock::time_point now = Clock::now();
-    if (has_issued) idle_since = now;
-    if (now - idle_since < costs::gate_stays_awake) continue;
+  for (is_awake_.wait(false); !is_ending_; is_awake_.wait(false)) {
+    issue_until_idle();
+    const std::lock_guard lock(lock_);
+    is_awake_ = is_ending_ || held_.released() < held_.end();
+  }
+}
 
-    std::unique_lock lock(mutex_);
-    is_awake_ = !held_.is_empty();
-    wake_.wait(lock, [&] { return is_awake_ || is_ending_; });
-    if (is_ending_) return;
-    idle_since = Clock::now();
+void Gate::issue_until_idle() {
+  std::uint64_t added = 0;
+  std::uint64_t issued = 0;
+  Clock::time_point now = Clock::now();
+  Clock::time_point last_came = now;
+  Clock::time_point first_came = now;
+  Clock::time_point judged = now;
+  surroundings_.share_of_a_core(costs::time_to_judge_the_host);
+  const int slowness = surroundings_.slowness;
+  for (Backoff backoff; !is_ending_;) {
+    for (const Clock::time_point next = now + costs::time_between_looks; (now = Clock::now()) < next;) backoff.pause();
+    if (const std::uint64_t latest = tally_.issued_calls; std::exchange(issued, latest) != latest || issued >= added) first_came = now;
+    if (const std::uint64_t latest = held_.added(); std::exchange(added, latest) != latest) last_came = now;
+
+    const auto waiting = static_cast<std::int64_t>(added - issued);
+    if (waiting <= 0) {
+      if (now - last_came > slowness * costs::gate_stays_awake) return;
+    } else if (now - first_came > waiting * slowness * costs::drivers_pace || now - last_came > slowness * costs::longest_silence) {
+      issuer_.issue_some(Asker::silence);
+    } else if (std::cmp_greater_equal(waiting, issuer_.calls_to_gather())) {
+      issuer_.issue_some(Asker::second_thread);
+    }
+
+    if (now - judged < costs::time_to_judge_the_host) continue;
+    if (surroundings_.share_of_a_core(now - std::exchange(judged, now)) >= costs::least_time_on_a_core) continue;
+    const std::unique_lock lock(lock_, std::try_to_lock);
+    if (lock) pause(Reason::busy_host, trials_.judge_a_busy_host());
   }
 }
 

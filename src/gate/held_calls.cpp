@@ -1,106 +1,88 @@
 #include "gate/held_calls.hpp"
 
-#include <chrono>
-#include <cstring>
-#include <thread>
-
-#include "gate/known.hpp"
-#include "program/operation.hpp"
-
 namespace abreast::detail::gate {
+namespace {
 
-void Backoff::pause() {
-  constexpr unsigned spins_between_yields = 256;
-  if (++spins_ % spins_between_yields == 0) std::this_thread::yield();
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#endif
-}
-
-HeldCalls::HeldCalls(const Driver& driver) : driver_(driver), ring_(costs::most_held_calls) {}
-
-void HeldCalls::add(const Call& call, CUcontext context, std::span<const Place> places) {
-  const std::uint64_t number = added_.load(std::memory_order_relaxed);
-  Held& held = ring_[number % ring_.size()];
-  held.call = call;
-  held.context = context;
-  held.places = places;
-  if (const auto* launch = std::get_if<LaunchCall>(&call.what)) {
-    if (launch->extra != nullptr) {
-      const std::span buffer = *buffer_in(launch->extra);
-      held.arguments.assign(buffer.begin(), buffer.end());
-    } else if (!places.empty()) {
-      held.arguments.resize(places.back().offset + places.back().size);
-      for (void** given = launch->parameters; const Place place : places)
-        std::memcpy(&held.arguments[place.offset], *given++, place.size);
+void pack(const LaunchCall& launch, const Signature& signature, std::byte* to) {
+  if (launch.extra != nullptr) return static_cast<void>(std::ranges::copy(*buffer_in(launch.extra), to));
+  std::memset(to, 0, signature.size);  // or padding would seem to be an argument that changes
+  for (void** given = launch.parameters; const Parameter& each : signature.parameters) {
+    if (each.size == sizeof(void*)) {
+      std::memcpy(to + each.offset, *given++, sizeof(void*));
+    } else {
+      std::memcpy(to + each.offset, *given++, each.size);
     }
   }
-  added_.store(number + 1, std::memory_order_release);
 }
 
-bool HeldCalls::issue_one() {
-  if (is_empty()) return false;
-  const std::unique_lock lock(issuing_, std::try_to_lock);
-  if (!lock || is_empty()) return false;
-  const auto start = std::chrono::steady_clock::now();
-  const std::uint64_t number = issued_.load(std::memory_order_relaxed);
-  Held& held = ring_[number % ring_.size()];
+}  // namespace
 
-  // The thread may have another context, or none, as PyTorch's backward thread does at first.
-  CUcontext own = nullptr;
-  driver_.cuCtxGetCurrent(&own);
-  CUresult status = own != held.context ? driver_.cuCtxPushCurrent(held.context) : CUDA_SUCCESS;
-  if (status == CUDA_SUCCESS) {
-    status = make(held);
-    if (own != held.context) driver_.cuCtxPopCurrent(&own);
+std::optional<std::span<const std::byte>> buffer_in(void** extra) {
+  const std::byte* buffer = nullptr;
+  const std::size_t* size = nullptr;
+  for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = static_cast<const std::byte*>(extra[1]);
+    } else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+      size = static_cast<const std::size_t*>(extra[1]);
+    } else {
+      return std::nullopt;
+    }
   }
-  if (status != CUDA_SUCCESS && failure_ == CUDA_SUCCESS) failure_ = status;
-  driver_ns_.store(
-      driver_ns_ + static_cast<std::uint64_t>((std::chrono::steady_clock::now() - start).count()),
-      std::memory_order_relaxed);
-  issued_.store(number + 1, std::memory_order_release);
+  if (size == nullptr || (buffer == nullptr && *size != 0)) return std::nullopt;
+  return std::span(buffer, *size);
+}
+
+Operation Held::operation() const {
+  if (const auto* copy = as<CopyCall>())
+    return Copy{reinterpret_cast<void*>(copy->to), reinterpret_cast<void*>(copy->from), copy->bytes};
+  if (const auto* fill = as<FillCall>()) {
+    return Fill{reinterpret_cast<void*>(fill->to), fill->count * fill->width, fill->value,
+                static_cast<std::uint8_t>(fill->width)};
+  }
+  return launch();
+}
+
+bool HeldCalls::has_room_up_to(Place place) {
+  return place - known_released_ <= size || place - (known_released_ = released()) <= size;
+}
+
+bool HeldCalls::add(const Call& call, CUcontext context, const Shape* shape) {
+  const Signature* signature = shape != nullptr ? &shape->kernel->device.description.signature : nullptr;
+  const std::size_t own = shape == nullptr ? sizeof call : std::max<std::int64_t>(signature->size, shape->buffer_size);
+  const std::size_t bytes = sizeof(Held) + (own + alignof(Held) - 1) / alignof(Held) * alignof(Held);
+
+  // There is always room left to say that the next call is at the start.
+  Place place = end_.load(std::memory_order_relaxed);
+  const std::size_t skipped = place % size + bytes + sizeof(Held) > size ? size - place % size : 0;
+  if (!has_room_up_to(place + skipped + bytes + sizeof(Held))) return false;
+  if (skipped != 0) new (at(place)) Held;
+  place += skipped;
+
+  Held& held = *new (at(place)) Held{shape, call.stream, context, {}, static_cast<std::uint32_t>(bytes)};
+  if (shape != nullptr) {
+    const auto& launch = std::get<LaunchCall>(call.what);
+    held.grid = {launch.grid[0], launch.grid[1], launch.grid[2]};
+    pack(launch, *signature, held.arguments());
+  } else {
+    new (held.arguments()) Call(call);
+  }
+  added_.store(added() + 1, std::memory_order_relaxed);
+  end_.store(place + bytes, std::memory_order_release);
   return true;
 }
 
-void HeldCalls::issue_all() {
-  const std::uint64_t last = added_.load(std::memory_order_acquire);
-  for (Backoff backoff; issued_.load(std::memory_order_acquire) < last;) {
-    if (!issue_one()) backoff.pause();
+HeldCalls::Place HeldCalls::take(std::vector<Held*>& pending, std::size_t most) {
+  for (const Place last = end(); taken_ != last && pending.size() < most;) {
+    if (at(taken_)->bytes == 0) taken_ += size - taken_ % size;
+    taken_ += pending.emplace_back(at(taken_))->bytes;
   }
+  return taken_;
 }
 
-CUresult HeldCalls::make(Held& held) {
-  CUstream stream = held.call.stream;
-  return std::visit(
-      Overloaded{
-          [&](const LaunchCall& call) { return launch(call, held); },
-          [&](const CopyCall& copy) { return driver_.cuMemcpyAsync(copy.to, copy.from, copy.bytes, stream); },
-          [&](const FillCall& fill) {
-            return fill.width == 1 ? driver_.cuMemsetD8Async(fill.to, static_cast<unsigned char>(fill.value),
-                                                             fill.count, stream)
-                                   : driver_.cuMemsetD32Async(fill.to, fill.value, fill.count, stream);
-          },
-          [&](const RecordCall& record) { return driver_.cuEventRecord(record.event, stream); },
-          [](const BlockShapeCall& shape) {
-            return shape.set(shape.function, shape.block[0], shape.block[1], shape.block[2]);
-          },
-          [&](const WaitCall& wait) { return driver_.cuStreamWaitEvent(stream, wait.event, 0); }},
-      held.call.what);
-}
-
-// The arguments go on in the form that they came in, since the driver checks the two differently.
-CUresult HeldCalls::launch(const LaunchCall& call, Held& held) {
-  std::size_t size = held.arguments.size();
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, held.arguments.data(),
-                             CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-  parameters_.clear();
-  if (call.extra == nullptr) {
-    for (const Place place : held.places) parameters_.push_back(&held.arguments[place.offset]);
-  }
-  return driver_.cuLaunchKernel(call.function, call.grid[0], call.grid[1], call.grid[2], call.block[0],
-                                call.block[1], call.block[2], call.shared_bytes, held.call.stream,
-                                parameters_.empty() ? nullptr : parameters_.data(),
-                                call.extra != nullptr ? extra.data() : nullptr);
+void HeldCalls::release_up_to(const Held* oldest) {
+  const auto offset = static_cast<Place>(reinterpret_cast<const std::byte*>(oldest != nullptr ? oldest : at(taken_)) - bytes_.get());
+  released_.store(taken_ - (taken_ - offset) % size, std::memory_order_release);
 }
 
 }  // namespace abreast::detail::gate

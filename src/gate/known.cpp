@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "program/operation.hpp"
+#include "gate/held_calls.hpp"
 
 namespace abreast::detail::gate {
 namespace {
@@ -13,23 +13,15 @@ bool is_a_valid_grid(std::array<unsigned, 3> grid) {
          grid[2] <= UINT16_MAX;
 }
 
-}  // namespace
-
-std::optional<std::span<const std::byte>> buffer_in(void** extra) {
-  const std::byte* buffer = nullptr;
-  const std::size_t* size = nullptr;
-  for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-      buffer = static_cast<const std::byte*>(extra[1]);
-    } else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) {
-      size = static_cast<const std::size_t*>(extra[1]);
-    } else {
-      return std::nullopt;
-    }
-  }
-  if (size == nullptr || (buffer == nullptr && *size != 0)) return std::nullopt;
-  return std::span(buffer, *size);
+bool has_all_arguments(const LaunchCall& launch, const SeenKernel& kernel) {
+  const std::size_t count = kernel.device.description.signature.parameters.size();
+  return launch.extra != nullptr || count == 0 ||
+         (launch.parameters != nullptr && std::ranges::count(std::span(launch.parameters, count), nullptr) == 0);
 }
+
+bool has_ptx(const SeenKernel& kernel) { return kernel.code && kernel.code->has_ptx(kernel.built_for); }
+
+}  // namespace
 
 std::optional<Known::LaunchKey> Known::key_of(const LaunchCall& launch, CUcontext context) {
   std::int64_t buffer_size = -1;
@@ -42,49 +34,70 @@ std::optional<Known::LaunchKey> Known::key_of(const LaunchCall& launch, CUcontex
   return LaunchKey{launch.function, context, x, y, z, launch.shared_bytes, buffer_size};
 }
 
-const Known::Places* Known::accepts(const Call& call, CUcontext context) {
-  static const Places none;
-  if (!is_in_context(call.stream, context)) return nullptr;
-  const auto if_so = [](bool is_accepted) { return is_accepted ? &none : nullptr; };
+const Shape* Known::shape_of(const LaunchCall& launch, CUcontext context) {
+  const std::optional<LaunchKey> key = key_of(launch, context);
+  if (!key) return nullptr;
+  if (last_shape_ == nullptr || last_shape_->first != *key) {
+    const auto found = shapes_.find(*key);
+    if (found == shapes_.end()) return nullptr;
+    last_shape_ = &*found;
+  }
+  return last_shape_->second.accepted_in == era_ ? &last_shape_->second : nullptr;
+}
+
+bool Known::accepts(const Call& call, CUcontext context, const Shape* shape) {
   const auto is_own = [&](CUevent event) {
     const auto found = events_.find(event);
     return found != events_.end() && found->second == context;
   };
-  const auto for_launch = [&](const LaunchCall& launch) -> const Places* {
-    const auto key = key_of(launch, context);
-    const auto found = key ? launches_.find(*key) : launches_.end();
-    if (found == launches_.end() || !found->second || !is_a_valid_grid(launch.grid)) return nullptr;
-    if (launch.extra != nullptr || found->second->empty()) return &*found->second;
-    const bool has_all =
-        launch.parameters != nullptr &&
-        std::ranges::count(std::span(launch.parameters, found->second->size()), nullptr) == 0;
-    return has_all ? &*found->second : nullptr;
-  };
-  return std::visit(Overloaded{for_launch,
-                               [&](const CopyCall& copy) {
-                                 return if_so(is_on_device(copy.to, copy.bytes, context) &&
-                                              is_on_device(copy.from, copy.bytes, context));
-                               },
-                               [&](const FillCall& fill) {
-                                 return if_so(fill.to % fill.width == 0 &&
-                                              fill.count <= SIZE_MAX / fill.width &&
-                                              is_on_device(fill.to, fill.count * fill.width, context));
-                               },
-                               [&](const RecordCall& record) { return if_so(is_own(record.event)); },
-                               [&](const BlockShapeCall& shape) {
-                                 return if_so(block_shapes_.contains({shape.function, context, shape.block}));
-                               },
-                               [&](const WaitCall& wait) { return if_so(is_own(wait.event)); }},
-                    call.what);
+  const Overloaded is_accepted{
+      [&](const LaunchCall& launch) {
+        return shape != nullptr && shape->kernel != nullptr && is_a_valid_grid(launch.grid) &&
+               has_all_arguments(launch, *shape->kernel);
+      },
+      [&](const CopyCall& copy) {
+        return is_on_device(copy.to, copy.bytes, context) && is_on_device(copy.from, copy.bytes, context);
+      },
+      [&](const FillCall& fill) {
+        return fill.to % fill.width == 0 && fill.count <= SIZE_MAX / fill.width &&
+               is_on_device(fill.to, fill.count * fill.width, context);
+      },
+      [&](const BlockShapeCall& each) { return block_shapes_.contains({each.function, context, each.block}); },
+      [&](const auto& on_an_event) { return is_own(on_an_event.event); }};
+  return is_in_context(call.stream, context) && std::visit(is_accepted, call.what);
 }
 
 void Known::learn(const BlockShapeCall& shape, CUcontext context) {
   block_shapes_.emplace(shape.function, context, shape.block);
 }
 
+// A kernel with clusters takes only some grids, and a graph could not take a buffer that is too short.
 void Known::learn(const LaunchCall& launch, CUcontext context) {
-  const auto key = key_of(launch, context);
-  if (key && !launches_.contains(*key)) launches_.emplace(*key, places_of(launch.function));
+  const std::optional<LaunchKey> key = key_of(launch, context);
+  if (!key) return;
+  const std::int64_t buffer_size = std::get<std::int64_t>(*key);
+  SeenKernel* kernel = kernel_of(launch.function, context);
+  const bool is_special = kernel == nullptr ||
+                          attribute(kernel->device.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0 ||
+                          (buffer_size >= 0 && buffer_size < kernel->device.description.signature.size);
+  const auto [x, y, z] = launch.block;
+  const Shape shape{is_special ? nullptr : kernel, launch.function, {x, y, z}, launch.shared_bytes, buffer_size};
+  // Held calls may be reading an old one.
+  Shape& known = shapes_.try_emplace(*key, shape).first->second;
+  if (known.kernel == shape.kernel) known.accepted_in = era_;
+}
+
+SeenKernel* Known::kernel_of(CUfunction handle, CUcontext context) {
+  const auto [entry, is_new] = kernels_.try_emplace({handle, context});
+  if (!is_new || describe(handle, entry->second)) return &entry->second;
+  kernels_.erase(entry);
+  return nullptr;
+}
+
+void Known::look_for_ptx() {
+  for (auto& [key, kernel] : kernels_) {
+    if (!kernel.had_ptx && has_ptx(kernel)) kernel.had_ptx = kernel.may_overlap = true;
+  }
 }
 
 // Another process may wait for a shared event as soon as this one says that it has been recorded.
@@ -93,35 +106,46 @@ void Known::learn(CUevent event, unsigned flags, CUcontext context) {
   if ((flags & CU_EVENT_INTERPROCESS) == 0) events_.emplace(event, context);
 }
 
-bool Known::is_special(const LaunchCall& launch, CUcontext context) const {
-  const auto key = key_of(launch, context);
-  const auto found = key ? launches_.find(*key) : launches_.end();
-  return !key || (found != launches_.end() && !found->second);
+bool Known::is_full() const { return shapes_.size() + block_shapes_.size() >= costs::most_known_launches; }
+
+int Known::attribute(CUfunction function, CUfunction_attribute which) const {
+  int value = 0;
+  driver_.cuFuncGetAttribute(&value, which, function);
+  return value;
 }
 
-bool Known::is_full() const { return launches_.size() + block_shapes_.size() >= costs::most_known_launches; }
-
-// Nothing for a kernel with clusters, which takes only some grids.
-std::optional<Known::Places> Known::places_of(CUfunction handle) const {
-  Place place;
-  CUfunction function = nullptr;
-  if (driver_.cuFuncGetParamInfo(handle, 0, &place.offset, &place.size) == CUDA_SUCCESS ||
+bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  CUfunction& function = kernel.device.function;
+  if (driver_.cuFuncGetParamInfo(handle, 0, &offset, &size) == CUDA_SUCCESS ||
       driver_.cuKernelGetFunction(&function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS)
     function = handle;
-  int threads = 0;
-  int cluster = 0;
-  driver_.cuFuncGetAttribute(&cluster, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, function);
-  if (cluster != 0 ||
-      driver_.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function) != CUDA_SUCCESS)
-    return std::nullopt;
+  const char* symbol = nullptr;
+  if (driver_.cuFuncGetName(&symbol, function) != CUDA_SUCCESS) return false;
+  kernel.device.description.symbol = symbol;
 
-  Places places;
+  Signature& signature = kernel.device.description.signature;
   CUresult status = CUDA_SUCCESS;
-  while ((status = driver_.cuFuncGetParamInfo(function, places.size(), &place.offset, &place.size)) ==
-         CUDA_SUCCESS)
-    places.push_back(place);
-  // The driver tells their number only by refusing the one after the last.
-  return status == CUDA_ERROR_INVALID_VALUE ? std::optional(std::move(places)) : std::nullopt;
+  while ((status = driver_.cuFuncGetParamInfo(function, signature.parameters.size(), &offset, &size)) == CUDA_SUCCESS) {
+    signature.parameters.push_back({.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)});
+    signature.size = static_cast<std::uint32_t>(offset + size);
+  }
+
+  const auto of_the_gpu = [&](CUdevice_attribute which) {
+    CUdevice device = 0;
+    int value = 0;
+    driver_.cuCtxGetDevice(&device);
+    driver_.cuDeviceGetAttribute(&value, which, device);
+    return static_cast<std::uint32_t>(value);
+  };
+  kernel.sms = of_the_gpu(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  kernel.device.max_shared_bytes = of_the_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+                                   static_cast<std::uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+  kernel.built_for = {attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION), attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
+  kernel.code = code_.find(handle);
+  kernel.had_ptx = kernel.may_overlap = has_ptx(kernel);
+  return status == CUDA_ERROR_INVALID_VALUE;  // the driver tells their number by refusing the one after the last
 }
 
 bool Known::is_in_context(CUstream stream, CUcontext context) {
@@ -142,17 +166,19 @@ bool Known::is_on_device(CUdeviceptr address, std::size_t bytes, CUcontext conte
   unsigned type = 0;
   CUdeviceptr reachable_at = 0;
   unsigned is_managed = 0;
+  unsigned is_synchronous = 0;
   std::array<CUdeviceptr, 2> starts{};
   std::array<std::size_t, 2> sizes{};
   std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
                         CU_POINTER_ATTRIBUTE_IS_MANAGED,  CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                         CU_POINTER_ATTRIBUTE_RANGE_SIZE,  CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
-                        CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+                        CU_POINTER_ATTRIBUTE_MAPPING_SIZE, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
   std::array<void*, attributes.size()> values{&type,        &reachable_at, &is_managed, starts.data(),
-                                              sizes.data(), &starts[1],    &sizes[1]};
-  if (driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) !=
+                                              sizes.data(), &starts[1],    &sizes[1], &is_synchronous};
+  unsigned flags = 0;
+  if (driver_.cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS) != 0 || driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) !=
           CUDA_SUCCESS ||
-      type != CU_MEMORYTYPE_DEVICE || reachable_at != address || is_managed != 0)
+      type != CU_MEMORYTYPE_DEVICE || reachable_at != address || is_managed != 0 || is_synchronous != 0)
     return false;
   const CUdeviceptr start = std::max(starts[0], starts[1]);
   const CUdeviceptr end = std::min(starts[0] + sizes[0], starts[1] + sizes[1]);
@@ -164,12 +190,15 @@ void Known::forget(calls::Changes changes, void* object) {
   using enum calls::Changes;
   if (changes == memory || changes == everything) allocations_.clear();
   if (changes == kernel || changes == everything) {
-    launches_.clear();
+    ++era_;
     block_shapes_.clear();
   }
   if (changes == stream) streams_.erase(static_cast<CUstream>(object));
   if (changes == event) events_.erase(static_cast<CUevent>(object));
   if (changes != everything) return;
+  last_shape_ = nullptr;
+  shapes_.clear();
+  kernels_.clear();
   streams_.clear();
   events_.clear();
 }

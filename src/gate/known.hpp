@@ -4,13 +4,12 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <tuple>
 #include <unordered_map>
-#include <vector>
 
 #include "calls/kinds.hpp"
 #include "gate/call.hpp"
+#include "gate/seen_kernel.hpp"
 #include "loader/driver.hpp"
 
 namespace abreast::detail::gate {
@@ -18,23 +17,24 @@ namespace abreast::detail::gate {
 /// What the driver is known to accept. Only such calls are held, so a bad one fails where it was made.
 class Known {
  public:
-  using Places = std::vector<Place>;
+  Known(const Driver& driver, LoadedCode& code) : driver_(driver), code_(code) {}
 
-  explicit Known(const Driver& driver) : driver_(driver) {}
+  /// Null unless the driver has accepted its kernel, block and shared memory. It lasts until everything is
+  /// forgotten.
+  const Shape* shape_of(const LaunchCall& launch, CUcontext context);
 
-  /// A launch's parameters, or none for another call. Null unless the call is sure to be accepted. They last
-  /// until the next `forget`.
-  const Places* accepts(const Call& call, CUcontext context);
+  /// Whether the call is sure to be accepted. A launch needs its shape.
+  bool accepts(const Call& call, CUcontext context, const Shape* shape);
 
   /// For a call that the driver has just accepted.
   void learn(const BlockShapeCall& shape, CUcontext context);
   void learn(const LaunchCall& launch, CUcontext context);
   void learn(CUevent event, unsigned flags, CUcontext context);
 
-  /// Whether it is one that must always be made at once.
-  bool is_special(const LaunchCall& launch, CUcontext context) const;
-  bool is_full() const;
+  /// After PTX has been offered for some module.
+  void look_for_ptx();
 
+  bool is_full() const;
   void forget(calls::Changes changes, void* object);
 
  private:
@@ -42,19 +42,22 @@ class Known {
   using LaunchKey = std::tuple<CUfunction, CUcontext, unsigned, unsigned, unsigned, unsigned, std::int64_t>;
 
   static std::optional<LaunchKey> key_of(const LaunchCall& launch, CUcontext context);
-  std::optional<Places> places_of(CUfunction handle) const;
+  SeenKernel* kernel_of(CUfunction handle, CUcontext context);
+  bool describe(CUfunction handle, SeenKernel& kernel) const;
+  int attribute(CUfunction function, CUfunction_attribute which) const;
   bool is_in_context(CUstream stream, CUcontext context);
   bool is_on_device(CUdeviceptr address, std::size_t bytes, CUcontext context);
 
   const Driver& driver_;
-  std::unordered_map<LaunchKey, std::optional<Places>, boost::hash<LaunchKey>> launches_;
+  LoadedCode& code_;
+  std::map<std::pair<CUfunction, CUcontext>, SeenKernel> kernels_;
+  std::unordered_map<LaunchKey, Shape, boost::hash<LaunchKey>> shapes_;
+  const std::pair<const LaunchKey, Shape>* last_shape_ = nullptr;
+  std::uint64_t era_ = 1;  // ends when a kernel's limits may have changed
   std::set<std::tuple<CUfunction, CUcontext, std::array<int, 3>>> block_shapes_;
   std::unordered_map<CUstream, CUcontext> streams_;
   std::unordered_map<CUevent, CUcontext> events_;
   std::map<std::pair<CUcontext, CUdeviceptr>, CUdeviceptr> allocations_;  // their starts, by their ends
 };
-
-/// The buffer in a launch's `extra`. Nothing unless that is all that it holds.
-std::optional<std::span<const std::byte>> buffer_in(void** extra);
 
 }  // namespace abreast::detail::gate

@@ -9,9 +9,6 @@
 namespace abreast::detail {
 namespace {
 
-constexpr int oldest_version = 12040;
-constexpr int oldest_to_split = 12050;
-
 std::unique_ptr<SharedLibrary> open_library() {
   try {
     return std::make_unique<SharedLibrary>("libcuda.so.1");
@@ -58,8 +55,8 @@ Driver open_driver() {
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIND)
 #undef ABREAST_DRIVER_FIND
 #define ABREAST_DRIVER_FIND(function) \
-  driver.function = reinterpret_cast<decltype(driver.function)>(find_if_there(#function, oldest_to_split));
-  ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIND)
+  driver.function = reinterpret_cast<decltype(driver.function)>(find_if_there(#function, later_version));
+  ABREAST_LATER_FUNCTIONS(ABREAST_DRIVER_FIND)
 #undef ABREAST_DRIVER_FIND
   driver.cuCtxAttach =
       reinterpret_cast<decltype(driver.cuCtxAttach)>(find_if_there("cuCtxAttach", oldest_version));

@@ -30,22 +30,26 @@
   X(cuStreamIsCapturing) X(cuStreamGetCaptureInfo) X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) \
   X(cuUserObjectRelease) X(cuGraphRetainUserObject) X(cuDevicePrimaryCtxGetState) X(cuCtxGetDevice) \
   X(cuStreamGetCtx) X(cuStreamQuery) X(cuGraphExecMemcpyNodeSetParams) X(cuGraphExecMemsetNodeSetParams) \
-  X(cuGraphAddNode) X(cuGraphConditionalHandleCreate) X(cuMemsetD32Async)
+  X(cuGraphAddNode) X(cuGraphConditionalHandleCreate) X(cuMemsetD32Async) X(cuStreamGetPriority) \
+  X(cuCtxGetFlags) X(cuCtxGetId) X(cuLaunchKernelEx)
 
-// Those that split the SMs, as in CUDA 12.5. With an older driver they are null.
-#define ABREAST_SPLITTING_FUNCTIONS(X) \
+// Those that came with CUDA 12.5. With an older driver they are null.
+#define ABREAST_LATER_FUNCTIONS(X) \
   X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate) \
-  X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx) X(cuGreenCtxStreamCreate)
+  X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx) X(cuGreenCtxStreamCreate) X(cuCtxRecordEvent)
 // clang-format on
 
 namespace abreast::detail {
+
+inline constexpr int oldest_version = 12040;
+inline constexpr int later_version = 12050;
 
 /// The CUDA driver as a table, so that tests can stand in for it.
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator
 #define ABREAST_DRIVER_FIELD(function) decltype(&::function) function = nullptr;
   ABREAST_DRIVER_FUNCTIONS(ABREAST_DRIVER_FIELD)
-  ABREAST_SPLITTING_FUNCTIONS(ABREAST_DRIVER_FIELD)
+  ABREAST_LATER_FUNCTIONS(ABREAST_DRIVER_FIELD)
 #undef ABREAST_DRIVER_FIELD
 
   // Deprecated, but nothing else keeps a context that PyCUDA made from being destroyed.

@@ -114,20 +114,58 @@ inline constexpr std::uint32_t most_bytes_of_a_filled_struct = 256;
 
 // The gate.
 
-/// A program that is this far ahead of the driver gains no more from being held.
-inline constexpr std::size_t most_held_calls = 1024;
+/// Room for held calls and their arguments. A program that is further ahead of the driver gains no more.
+inline constexpr std::size_t held_bytes = 2 * mib;
 /// The second thread is woken by this many calls in that time. Fewer would spare the program under 3%.
 inline constexpr std::uint32_t calls_that_wake = 16;
 inline constexpr auto time_that_wakes = 2ms;
 /// It spins for this long after its last call, since waking it takes as long as ten launches.
 inline constexpr auto gate_stays_awake = 2ms;
-/// Holding is judged after this many calls. It goes on unless the program waited for over that part of the
-/// driver's time for them.
-inline constexpr std::uint64_t calls_in_a_trial = 2048;
+/// It looks no more often than this, since each look takes a cache line from the program.
+inline constexpr auto time_between_looks = 500ns;
+/// Calls gather while they come faster than the driver would take them, and until a silence of that length.
+inline constexpr auto drivers_pace = 2500ns;
+inline constexpr auto longest_silence = 50us;
+/// A graph of 48 launches runs as fast as a longer one. Its end is chosen among as many again.
+inline constexpr std::size_t longest_chain = 96;
+/// Independent work is gathered further, for wider batches. That is still under a millisecond of launching.
+inline constexpr std::size_t widest_window = 2048;
+/// A program that launches on 64 streams has two graphs for each.
+inline constexpr std::size_t cached_chains = 256;
+inline constexpr std::size_t cached_rearrangements = 48;
+inline constexpr std::size_t most_sighted_windows = 4096;
+/// A kernel's PTX is read after this many launches. More PTX than that could hold up the program's exit.
+inline constexpr std::uint64_t launches_to_study = 256;
+inline constexpr std::size_t most_studied_bytes = 4 * mib;
+/// Waiting for more of a kernel's launches, or for a wide window, is given up after this many tries in vain.
+inline constexpr int most_fruitless_windows = 8;
+/// Building graphs may take only the time that graphs have saved, and this part of the driver's other time.
+inline constexpr float first_credit_us = 2000;
+inline constexpr float most_credit_us = 50'000;
+inline constexpr float credit_from_launching = 0.02F;
+/// What a launch costs the driver, adds to a graph's build, and adds to a chain's time on the GPU.
+inline constexpr float driver_launch_us = 3;
+inline constexpr float node_build_us = 6;
+inline constexpr float chained_launch_us = 1.1F;
+/// A timed launch seems longer than its kernel by this much.
+inline constexpr float timing_overhead_us = 4;
+/// How long the second thread waits for the GPU to catch up before a build, and how long the program does.
+inline constexpr auto patience_to_build = 2ms;
+inline constexpr auto patience_in_a_hurry = 30us;
+inline constexpr std::uint32_t most_builds_put_off = 4096;
+/// Launches gather behind a long kernel for at most this long, in case it is waiting for the host.
+inline constexpr auto patience_behind_a_kernel = 250ms;
+/// Holding is judged after this many calls or waits. It goes on if most launches were in graphs, or if the
+/// program waited for under that part of the driver's time.
+inline constexpr std::uint64_t calls_in_a_trial = 8192;
+inline constexpr std::uint64_t waits_in_a_trial = 256;
 inline constexpr double most_time_waited = 0.7;
-/// Then this many calls pass before the next trial. Later pauses grow, up to a limit.
-inline constexpr std::uint64_t first_calls_aside = 8 * calls_in_a_trial;
-inline constexpr std::uint64_t most_calls_aside = 128 * calls_in_a_trial;
+/// Then this many times the trial's calls pass before the next. Later pauses grow, up to a limit.
+inline constexpr std::uint64_t first_trials_aside = 1;
+inline constexpr std::uint64_t most_trials_aside = 128;
+/// The host is busy if the second thread has a core for under this part of that time.
+inline constexpr double least_time_on_a_core = 0.7;
+inline constexpr auto time_to_judge_the_host = 40ms;
 /// Past this many, what is known of kernels and their shapes is forgotten.
 inline constexpr std::size_t most_known_launches = 65536;
 

@@ -102,6 +102,23 @@ std::optional<std::string> FatbinEntry::contents() const {
   return written == bytes.size() ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
+std::optional<std::string_view> fatbin_at(const char* image) {
+  struct Wrapper {
+    std::uint32_t magic;
+    std::uint32_t version;
+    const char* fatbin;
+  };
+  const auto magic = [&] { return read<std::uint32_t>({image, sizeof(std::uint32_t)}); };
+  if (magic() == wrapper_magic) {
+    const Wrapper wrapper = read<Wrapper>({image, sizeof(Wrapper)}).value_or(Wrapper());
+    if (wrapper.version != 1) return std::string_view();
+    image = wrapper.fatbin;
+  }
+  if (magic() != Header::its_magic) return std::nullopt;
+  const Header header = read<Header>({image, sizeof(Header)}).value_or(Header());
+  return std::string_view(image, header.own_bytes + header.entry_bytes);
+}
+
 std::optional<Fatbin> read_fatbin(std::string_view bytes) {
   const auto header = read<Header>(bytes);
   if (!header || header->magic != Header::its_magic || header->own_bytes < sizeof(Header))

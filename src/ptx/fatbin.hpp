@@ -24,7 +24,14 @@ struct FatbinEntry {
   std::optional<std::string> contents() const;
 };
 
+/// Starts a wrapper, as fatbinary_section.h declares it. A version follows, and then a fatbin's address.
+inline constexpr std::uint32_t wrapper_magic = 0x466243B1;
+
 using Fatbin = std::vector<FatbinEntry>;
+
+/// The bytes of the one at this address, or behind a wrapper there. It must hold some image that the driver
+/// has accepted. Nothing for another kind of image. It is empty for code that was linked from several files.
+std::optional<std::string_view> fatbin_at(const char* image);
 
 /// The one that the bytes start with. Nothing where it is corrupt.
 std::optional<Fatbin> read_fatbin(std::string_view bytes);

@@ -18,6 +18,8 @@ using GraphKey = std::vector<std::uint64_t>;
 template <class Entry>
 class GraphCache {
  public:
+  explicit GraphCache(std::size_t capacity = costs::cached_graphs) : capacity_(capacity) {}
+
   std::shared_ptr<Entry> find(const GraphKey& key) {
     const auto found = std::ranges::find(entries_, key, &Keyed::first);
     if (found == entries_.end()) return nullptr;
@@ -32,14 +34,19 @@ class GraphCache {
 
   /// What `add` would push out, or null.
   const Entry* next_to_go() const {
-    return entries_.size() == costs::cached_graphs ? entries_.back().second.get() : nullptr;
+    return entries_.size() == capacity_ ? entries_.back().second.get() : nullptr;
   }
 
+  template <class Test>
+  void drop_if(const Test& test) {
+    entries_.remove_if([&](const Keyed& each) { return test(*each.second); });
+  }
   void clear() { entries_.clear(); }
 
  private:
   using Keyed = std::pair<GraphKey, std::shared_ptr<Entry>>;
 
+  std::size_t capacity_;
   std::list<Keyed> entries_;  // the latest first
 };
 

@@ -16,8 +16,8 @@ StoredGraph::StoredGraph(Program program, const CostModel& model, std::span<Pass
 
 StoredGraph::~StoredGraph() = default;
 
-Graph& StoredGraph::build(Device& device) {
-  if (!graph_) graph_ = device.prepare(program_);
+Graph& StoredGraph::build(GraphMaker& maker) {
+  if (!graph_) graph_ = maker.prepare(program_);
   return *graph_;
 }
 

@@ -20,7 +20,7 @@ class StoredGraph {
   StoredGraph& operator=(const StoredGraph&) = delete;
 
   /// Builds only the first time.
-  Graph& build(Device& device);
+  Graph& build(GraphMaker& maker);
 
   void replace(std::uint32_t node, const Operation& operation);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "recorder/users_line.hpp"
+#include "system/gate_interface.hpp"
 #include "watch/switches.hpp"
 #include "watch/words.hpp"
 
@@ -69,17 +70,52 @@ bool Lookout::begin() {
   } catch (const Error&) {
     return false;
   }
+  add_to_this_thread();
+  return true;
+}
+
+// The runtime's own calls come from a Language, or from a thread with no lookout.
+template <class Action>
+void Lookout::for_each_on_this_thread(const Action& action) {
+  if (!any_on_this_thread || this_thread_scope().language != nullptr) return;
+  // A wait may run a host task that opens a block, so the list may change.
+  for (const std::weak_ptr<Lookout>& each : std::vector(on_this_thread)) {
+    try {
+      if (const std::shared_ptr<Lookout> lookout = each.lock()) action(*lookout);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the runtime's next call raises a fault
+    }
+  }
+}
+
+bool Lookout::begin_behind_the_gate() {
+  struct Observer final : GateObserver {
+    void before(const Call& call) noexcept override {
+      for_each_on_this_thread([&](Lookout& lookout) {
+        const std::lock_guard lock(lookout.mutex_);
+        if (!lookout.is_behind_the_gate_ || !lookout.cares(this_thread_scope()) || is_being_captured(call.stream)) return;
+        lookout.see_any_call(call.only_queues ? std::optional<Stream>(call.stream) : std::nullopt);
+      });
+    }
+  };
+  static Observer observer;
+  if (this_thread_scope().watched != nullptr) return false;
+  find_gate()->set_observer(&observer);
+  add_to_this_thread();
+  return is_behind_the_gate_ = true;
+}
+
+void Lookout::add_to_this_thread() {
   std::erase_if(on_this_thread, [](const std::weak_ptr<Lookout>& each) { return each.expired(); });
   on_this_thread.push_back(weak_from_this());
   thread_local const std::unique_ptr<bool, void (*)(bool*)> at_exit(&any_on_this_thread,
                                                                     [](bool* any) { *any = false; });
   any_on_this_thread = true;
-  return true;
 }
 
 std::optional<Notice> Lookout::end() {
   const std::lock_guard lock(mutex_);
   subscription_.reset();
+  is_behind_the_gate_ = false;
   return std::exchange(notice_, std::nullopt);
 }
 
@@ -89,18 +125,11 @@ void Lookout::note(std::string_view what, bool is_error) {
   notice_ = {fmt::format("{}, {}", line.empty() ? "In this block" : "At " + line, what), is_error};
 }
 
-// The runtime's own calls come from a Language, or from a thread with no lookout.
 void Lookout::before_call(const CUpti_CallbackData& call) {
-  if (!any_on_this_thread || this_thread_scope().language != nullptr) return;
-  const calls::Function function = calls::function_named(call.functionName);
-  if (function.kind == calls::Kind::harmless) return;
-  // A wait may run a host task that opens a block, so the list may change.
-  for (const std::weak_ptr<Lookout>& each : std::vector(on_this_thread)) {
-    try {
-      if (const std::shared_ptr<Lookout> lookout = each.lock()) lookout->take(function, call.functionParams);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the runtime's next call raises a fault
-    }
-  }
+  for_each_on_this_thread([&](Lookout& lookout) {
+    const calls::Function function = calls::function_named(call.functionName);
+    if (function.kind != calls::Kind::harmless) lookout.take(function, call.functionParams);
+  });
 }
 
 void Lookout::take(const calls::Function& function, const void* parameters) {

@@ -48,6 +48,8 @@ class Lookout : public std::enable_shared_from_this<Lookout> {
 
   /// False if it cannot watch.
   bool begin();
+  /// Under `abreast run`, it hears of every call from the gate, which needs no CUPTI.
+  bool begin_behind_the_gate();
 
   /// Keeps the first, unless a later one is an error. `what` completes "At line, ...".
   void note(std::string_view what, bool is_error = false);
@@ -56,12 +58,18 @@ class Lookout : public std::enable_shared_from_this<Lookout> {
  private:
   virtual bool cares(const Scope& scope) const = 0;
   virtual void see(const Seen& seen) = 0;
+  /// Behind the gate. There is a stream if the call only queues work there, and not for a graph.
+  virtual void see_any_call(std::optional<Stream> /*stream*/) {}
 
+  void add_to_this_thread();
+  template <class Action>
+  static void for_each_on_this_thread(const Action& action);
   static void before_call(const CUpti_CallbackData& call);
   void take(const calls::Function& function, const void* parameters);
 
   std::recursive_mutex mutex_;
   std::optional<Subscription> subscription_;
+  bool is_behind_the_gate_ = false;
   calls::LaunchedKernels kernels_;
   std::optional<Notice> notice_;
 };

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "recorder/python_frames.hpp"
+#include "system/gate_interface.hpp"
 #include "watch/lookout.hpp"
 
 namespace abreast::detail::watch {
@@ -40,6 +41,7 @@ class ScopeLookout final : public Lookout {
       : block_(block), core_(core), run_(run), site_(std::move(site)) {}
 
   using Lookout::begin;
+  using Lookout::begin_behind_the_gate;
 
  private:
   bool cares(const Scope& scope) const override { return scope.running == running_; }
@@ -61,6 +63,11 @@ class ScopeLookout final : public Lookout {
     put_ahead(seen.stream, writes);
   }
 
+  // The call may reach any array, as through a table of pointers.
+  void see_any_call(std::optional<Stream> stream) override {
+    run_([&] { block_.put_all_ahead(stream); });
+  }
+
   std::optional<std::string> put_ahead(Stream stream, std::span<const Access> accesses) {
     std::optional<std::string> task;
     run_([&] { task = block_.put_ahead_of(core_, stream, accesses); });
@@ -79,6 +86,10 @@ class ScopeLookout final : public Lookout {
 
 std::shared_ptr<Lookout> Lookout::over_scope(const OpenScope& block, Core& core, RunInsideLibrary run) {
   if (!core.info().is_gpu) return nullptr;
+  if (find_gate() != nullptr) {
+    auto lookout = std::make_shared<ScopeLookout>(block, core, run, nullptr);
+    return lookout->begin_behind_the_gate() ? lookout : nullptr;
+  }
   std::shared_ptr<Site> site = this_site();
   if (++site->runs > costs::watched_runs_of_a_scope && !site->needs_watching) return nullptr;
   auto lookout = std::make_shared<ScopeLookout>(block, core, run, std::move(site));

@@ -1,6 +1,5 @@
 #include "watch/subscription.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "abreast/error.hpp"
+#include "system/gate_interface.hpp"
 
 namespace abreast::detail::watch {
 namespace {
@@ -17,8 +17,7 @@ using User = Subscription::User;
 
 // Under `abreast run`, another thread would make the calls.
 void tell_the_gate(bool is_watched) {
-  static const auto tell = reinterpret_cast<void (*)(bool)>(dlsym(RTLD_DEFAULT, "abreast_gate_set_watched"));
-  if (tell != nullptr) tell(is_watched);
+  if (const GateInterface* gate = find_gate()) gate->set_watched(is_watched);
 }
 
 struct Subscriber {

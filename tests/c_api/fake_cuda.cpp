@@ -241,7 +241,7 @@ void* function_named(std::string_view name) {
   std::map<std::string_view, void*> functions;
 #define ABREAST_LIST(function) functions[#function] = reported<&Driver::function>(table.function, #function);
   ABREAST_DRIVER_FUNCTIONS(ABREAST_LIST)
-  ABREAST_SPLITTING_FUNCTIONS(ABREAST_LIST)
+  ABREAST_LATER_FUNCTIONS(ABREAST_LIST)
 #undef ABREAST_LIST
   return functions[name] != nullptr ? functions[name] : reinterpret_cast<void*>(not_supported);
 }

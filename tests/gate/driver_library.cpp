@@ -12,18 +12,16 @@ const abreast::detail::Driver& inner() { return abreast::testing::logging_driver
 
 CUresult not_supported() { return CUDA_ERROR_NOT_SUPPORTED; }
 
-CUresult launch_per_thread(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                           unsigned by, unsigned bz, unsigned shared, CUstream stream, void** parameters,
-                           void** extra) {
-  return inner().cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared,
-                                stream != nullptr ? stream : CU_STREAM_PER_THREAD, parameters, extra);
-}
-
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 CUresult cuDriverGetVersion(int* version) { return inner().cuDriverGetVersion(version); }
 CUresult cuCtxPushCurrent(CUcontext context) { return inner().cuCtxPushCurrent(context); }
+CUresult cuCtxGetCurrent(CUcontext* context) { return inner().cuCtxGetCurrent(context); }
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) { return inner().cuStreamCreate(stream, flags); }
+CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t* offset, std::size_t* size) {
+  return inner().cuFuncGetParamInfo(function, index, offset, size);
+}
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void** parameters, void** extra) {
@@ -41,14 +39,12 @@ extern "C" CUresult cuFromTheFuture(float real, int a, int b, int c, int d, int 
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetProcAddress(const char* name, void** address, int, cuuint64_t flags,
+CUresult cuGetProcAddress(const char* name, void** address, int, cuuint64_t,
                           CUdriverProcAddressQueryResult*) {
   std::map<std::string_view, void*> functions{{"cuFromTheFuture", reinterpret_cast<void*>(cuFromTheFuture)}};
 #define ABREAST_LIST(function) functions[#function] = reinterpret_cast<void*>(inner().function);
   ABREAST_DRIVER_FUNCTIONS(ABREAST_LIST)
 #undef ABREAST_LIST
-  if (flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
-    functions["cuLaunchKernel"] = reinterpret_cast<void*>(launch_per_thread);
   *address = functions[name] != nullptr ? functions[name] : reinterpret_cast<void*>(not_supported);
   return CUDA_SUCCESS;
 }

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "gate/logging_driver.hpp"
-#include "program/operation.hpp"
+#include "gate/through_a_gate.hpp"
 
 namespace abreast::detail::gate {
 namespace {
@@ -15,37 +15,17 @@ using testing::handle_numbered;
 namespace logging_driver = testing::logging_driver;
 
 const Driver& driver = logging_driver::table();
+testing::LocalAssembler assembler;
 
 // Makes a program's calls, straight to the driver or through a gate.
 class Caller {
  public:
-  explicit Caller(bool has_gate, bool (*sees_all_calls)() = [] { return true; }) {
+  explicit Caller(bool has_gate, Surroundings surroundings = {assembler}) {
     logging_driver::take_log();
-    if (has_gate) gate.emplace(driver, tally, sees_all_calls);
+    if (has_gate) gate.emplace(driver, tally, surroundings);
   }
 
-  CUresult submit(const Call& call) {
-    const auto make = [&] {
-      return std::visit(
-          Overloaded{
-              [&](const LaunchCall& k) {
-                return driver.cuLaunchKernel(k.function, k.grid[0], k.grid[1], k.grid[2], k.block[0],
-                                             k.block[1], k.block[2], k.shared_bytes, call.stream,
-                                             k.parameters, k.extra);
-              },
-              [&](const CopyCall& copy) {
-                return driver.cuMemcpyAsync(copy.to, copy.from, copy.bytes, call.stream);
-              },
-              [&](const FillCall& fill) {
-                return driver.cuMemsetD32Async(fill.to, fill.value, fill.count, call.stream);
-              },
-              [](const BlockShapeCall& shape) { return shape.set(shape.function, shape.block[0], 1, 1); },
-              [&](const RecordCall& record) { return driver.cuEventRecord(record.event, call.stream); },
-              [&](const WaitCall& wait) { return driver.cuStreamWaitEvent(call.stream, wait.event, 0); }},
-          call.what);
-    };
-    return gate ? gate->submit(call, "a call", make) : make();
-  }
+  CUresult submit(const Call& call) { return testing::submit(gate, driver, call); }
 
   CUresult launch(unsigned argument, CUstream stream = nullptr) {
     std::array<void*, 1> parameters{&argument};
@@ -54,11 +34,11 @@ class Caller {
   }
 
   CUresult prepare_for(std::string_view name) {
-    return gate ? gate->prepare_for(name, calls::function_named(name).changes, nullptr) : CUDA_SUCCESS;
+    return gate ? gate->prepare_for(name, calls::function_named(name), nullptr) : CUDA_SUCCESS;
   }
 
   void launch_until_one_is_held() {
-    for (const std::uint64_t before = tally.held_launches; tally.held_launches == before;) launch(0);
+    for (const std::uint64_t before = tally.held_launches; std::uint64_t{tally.held_launches} == before;) launch(0);
   }
 
   std::uint64_t passed(Reason reason) const {
@@ -157,13 +137,14 @@ TEST(Gate, RandomProgramsGetTheSameResultsAndGiveTheDriverTheSameCalls) {
 
 TEST(Gate, EachThreadsCallsKeepTheirOrderAndAreMadeBeforeItsNextOne) {
   Caller caller(true);
-  const auto launch_many = [&](std::uintptr_t context) {
-    const InContext current(context);
+  const auto launch_many = [&](std::uintptr_t thread) {
+    const InContext current(1);
+    auto* stream = handle_numbered<CUstream>(100 + thread);
     for (unsigned number = 1; number <= 900; ++number) {
-      EXPECT_EQ(caller.launch(number), CUDA_SUCCESS);
+      EXPECT_EQ(caller.launch(number, stream), CUDA_SUCCESS);
       if (number % 300 != 0) continue;
       caller.prepare_for("cuStreamSynchronize");
-      driver.cuStreamSynchronize(nullptr);
+      driver.cuStreamSynchronize(stream);
     }
   };
   {
@@ -172,7 +153,7 @@ TEST(Gate, EachThreadsCallsKeepTheirOrderAndAreMadeBeforeItsNextOne) {
   }
   std::array<unsigned, 3> launched{};
   for (const std::string& call : logging_driver::take_log()) {
-    unsigned& count = launched.at(static_cast<std::size_t>(call.back() - '0'));
+    unsigned& count = launched.at(static_cast<std::size_t>(call[call.rfind(" in ") - 1] - '0'));
     ASSERT_TRUE(call.starts_with("synchronise")
                     ? count % 300 == 0
                     : call.find("(" + std::to_string(++count) + ")") != std::string::npos)
@@ -217,19 +198,36 @@ TEST(Gate, StepsAsideWhereTheProgramWaitsAfterEachLaunch) {
   EXPECT_STREQ(caller.tally.waits[0].call.data(), "cuCtxSynchronize");
 }
 
-TEST(Gate, HoldsNothingInACaptureOnAThreadsOwnStreamOrBesideUnseenCalls) {
+TEST(Gate, StepsAsideOnABusyHost) {
+  const InContext current(1);
+  Caller caller(true, {.assembler = assembler, .share_of_a_core = [](Clock::duration) { return 0.5; }, .slowness = 100});
+  for (int naps = 0; naps < 10'000 && caller.passed(Reason::busy_host) == 0; ++naps) {
+    caller.launch(0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_EQ(caller.passed(Reason::busy_host), 1);
+}
+
+TEST(Gate, StepsAsideWhereThreadsHaveContextsOfTheirOwn) {
   const InContext current(1);
   Caller caller(true);
   caller.launch_until_one_is_held();
-  caller.launch(0, CU_STREAM_PER_THREAD);
+  std::thread([&] { InContext(2), caller.launch(0); }).join();
+  caller.launch(0);
+  EXPECT_EQ(caller.passed(Reason::threads_and_contexts), 2);
+}
+
+TEST(Gate, HoldsNothingInACaptureOrBesideUnseenCalls) {
+  const InContext current(1);
+  Caller caller(true);
+  caller.launch_until_one_is_held();
   caller.prepare_for("cuStreamBeginCaptureToGraph");
   caller.launch(0);
   caller.prepare_for("cuStreamEndCapture");
   caller.launch_until_one_is_held();
-  EXPECT_EQ(caller.passed(Reason::thread_stream), 1);
   EXPECT_EQ(caller.passed(Reason::in_a_capture), 1);
 
-  Caller blind(true, [] { return false; });
+  Caller blind(true, {assembler, [] { return false; }});
   while (blind.passed(Reason::unseen_calls) < 100) blind.launch(0);
   EXPECT_EQ(blind.tally.held_launches, 0);
 }

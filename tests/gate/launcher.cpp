@@ -1,4 +1,4 @@
-// Usage: launcher linked | dlsym | table | per-thread | pycuda [fork]
+// Usage: launcher linked | dlsym | table | pycuda [fork]
 // Makes 1,000 launches through a function that it gets in that way, and has the driver print its log.
 
 #include <cuda.h>
@@ -21,9 +21,9 @@ template <class Function>
 Function* find(std::string_view way, const char* name) {
   void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
   void* found = dlsym(driver, name);
-  if (way == "table" || way == "per-thread") {
+  if (way == "table") {
     reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(driver, "cuGetProcAddress_v2"))(
-        name, &found, 13000, way == "table" ? 0 : CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, nullptr);
+        name, &found, 13000, 0, nullptr);
   }
   return reinterpret_cast<Function*>(found);
 }

@@ -38,15 +38,20 @@ def alone(*program):
     return subprocess.check_output(program, text=True, env=os.environ | {"LD_LIBRARY_PATH": str(BUILT / "driver")})
 
 
+def without_shapes(log):
+    """Those that a launch undoes at once may be left out."""
+    return re.sub("^block.*\n(?=launch 1 )", "", log, flags=re.MULTILINE)
+
+
 @pytest.mark.parametrize("way", ["linked", "dlsym", "table", "pycuda"])
 def test_launches_are_held_however_the_driver_is_reached_and_it_gets_the_same_calls(run, way):
     result = run(LAUNCHER, way)
-    assert (result.returncode, result.stdout) == (0, alone(LAUNCHER, way))
+    assert (result.returncode, without_shapes(result.stdout)) == (0, without_shapes(alone(LAUNCHER, way)))
     assert result.stdout.startswith("launch 900 failed\n")
     assert result.stdout.endswith("(999) on 0 in 1\n0.5 1234567\n")
     assert result.report["launches"] == 1000
     assert result.report["held"] > 100
-    assert f"abreast: {result.report['held']} of 1000 launches were made by a second thread." in result.stderr
+    assert f"abreast: {result.report['held']} of 1000 launches were held." in result.stderr
 
 
 def test_forked_children_and_those_of_a_shell_have_gates_of_their_own(run):
@@ -59,7 +64,6 @@ def test_forked_children_and_those_of_a_shell_have_gates_of_their_own(run):
 @pytest.mark.parametrize(
     ("program", "variables", "reason", "words"),
     [
-        ((LAUNCHER, "per-thread"), {}, "thread_stream", "per-thread default stream"),
         ((LAUNCHER, "linked"), {"CUDA_LAUNCH_BLOCKING": "1"}, "blocking_launches", "Unset it"),
         (("taskset", "-c", str(min(os.sched_getaffinity(0))), LAUNCHER, "linked"), {}, "one_core", "only one core"),
         ((BUILT / "launcher_of_the_future", "linked"), {}, "unseen_calls", "cannot be seen"),

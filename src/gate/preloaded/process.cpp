@@ -5,17 +5,18 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string>
 
+#include "gate/assembler_process.hpp"
 #include "gate/preloaded/unseen_calls.hpp"
+#include "system/programs.hpp"
 
 namespace abreast::detail::gate {
 namespace {
-
-constexpr int oldest_version = 12040;
 
 std::atomic<Gate*> current = nullptr;
 std::mutex starting;
@@ -29,13 +30,14 @@ const Driver* open_driver() {
           nullptr);
   ABREAST_DRIVER_FUNCTIONS(ABREAST_FIND)
 #undef ABREAST_FIND
+  look_up("cuCtxRecordEvent", reinterpret_cast<void**>(&driver.cuCtxRecordEvent), later_version, 0, nullptr);
   return driver.cuFuncGetParamInfo != nullptr ? &driver : nullptr;
 }
 
-Tally& open_tally() {
+Tally& open_tally(const std::filesystem::path& folder) {
   void* memory = MAP_FAILED;
-  if (const char* folder = std::getenv(folder_variable)) {
-    std::string path = std::string(folder) + "/tally-XXXXXX";
+  if (!folder.empty()) {
+    std::string path = (folder / tally_prefix).string() + "XXXXXX";
     const int file = mkostemp(path.data(), O_CLOEXEC);
     if (file >= 0 && posix_fallocate(file, 0, sizeof(Tally)) == 0)
       memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -49,20 +51,34 @@ bool has_one_core() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) < 2;
 }
 
+// Since it was last asked. A thread that sleeps in the driver has not been denied a core.
+double share_of_a_core(Clock::duration passed) {
+  thread_local rusage before{};
+  rusage now{};
+  getrusage(RUSAGE_THREAD, &now);
+  const auto seconds = [](const rusage& usage) {
+    return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) + 1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+  };
+  const rusage last = std::exchange(before, now);
+  if (now.ru_nivcsw - last.ru_nivcsw <= now.ru_nvcsw - last.ru_nvcsw) return 1;
+  return (seconds(now) - seconds(last)) / std::chrono::duration<double>(passed).count();
+}
+
 // A library's own exit handler may shut the driver down, and it registers that before it launches. So ours is
 // registered at each new kernel that follows a new library, to run first.
 bool sees_all_calls() {
   const Libraries libraries = look_at_libraries();
   if (libraries != Libraries::as_before) {
     std::atexit([] {
-      if (Gate* gate = current) gate->step_aside(Reason::sparse);
+      if (Gate* gate = current) gate->close();
     });
   }
   return libraries != Libraries::some_unseen;
 }
 
 Gate* start(const Driver& driver) {
-  auto* gate = new Gate(driver, open_tally(), sees_all_calls);
+  const std::filesystem::path folder = environment_variable(folder_variable);
+  auto* gate = new Gate(driver, open_tally(folder), {*new RemoteAssembler(folder), sees_all_calls, share_of_a_core});
   const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   if (blocking != nullptr && std::string_view(blocking) != "0") gate->step_aside(Reason::blocking_launches);
   if (has_one_core()) gate->step_aside(Reason::one_core);
@@ -106,10 +122,3 @@ Gate* this_gate() {
 }
 
 }  // namespace abreast::detail::gate
-
-/// For abreast's own watching of the driver, which tells a function's calls by their thread.
-extern "C" void abreast_gate_set_watched(bool is_watched) noexcept {
-  using namespace abreast::detail::gate;
-  if (Gate* gate = this_gate())
-    is_watched ? gate->step_aside(Reason::watched) : gate->step_back(Reason::watched);
-}

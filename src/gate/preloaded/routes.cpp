@@ -51,6 +51,12 @@ void* look_up(void* handle, const char* name) {
 
 const Route& route_taken() { return *taken; }
 
+CUresult prepare_for(const Route& route, void* first_argument) {
+  if (wishes.observer != nullptr && route.function.kind != calls::Kind::harmless) wishes.observer->before({});
+  Gate* const gate = this_gate();
+  return gate != nullptr ? gate->prepare_for(route.name, route.function, first_argument) : CUDA_SUCCESS;
+}
+
 void* stub_for(std::string_view symbol, void* real) {
   [[maybe_unused]] static const int once =
       pthread_atfork([] { handing_out.lock(); }, [] { handing_out.unlock(); }, [] { handing_out.unlock(); });
@@ -73,13 +79,10 @@ void* abreast_gate_route(std::uint32_t stub, void* first_argument) noexcept {
   using namespace abreast::detail;
   using namespace abreast::detail::gate;
   const Route& route = route_of(stub);
-  taken = &route;
-  if (route.handler != nullptr) return route.handler;
+  if (route.handler != nullptr) return taken = &route, route.handler;
   if (route.function.kind == calls::Kind::harmless && route.function.changes == calls::Changes::nothing)
     return route.real;
-  Gate* const gate = this_gate();
-  failure =
-      gate != nullptr ? gate->prepare_for(route.name, route.function.changes, first_argument) : CUDA_SUCCESS;
+  failure = prepare_for(route, first_argument);
   return failure == CUDA_SUCCESS ? route.real : reinterpret_cast<void*>(give_failure);
 }
 

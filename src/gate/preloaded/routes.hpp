@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <string_view>
 
 #include "calls/kinds.hpp"
@@ -16,6 +18,9 @@ struct Route {
 
 /// The one that this thread has just come by. A handler reads it first.
 const Route& route_taken();
+
+/// For a call that cannot be held. Unless it succeeds, the program is to get its result in place of the call's.
+CUresult prepare_for(const Route& route, void* first_argument);
 
 /// A stub that stands for a function which was looked up. `symbol` is what the driver exports it as, or else
 /// its name with a suffix that no handler has.

@@ -1,11 +1,11 @@
-"""Programs with nothing of abreast in them. Each is a step and a function that downloads its results.
+"""Programs with nothing of abreast in them. Each is a step, a count, and a function that downloads its results.
 
-`python unchanged_programs.py NAME` prints the results' digest, and the seconds that the steps took.
+`python unchanged_programs.py NAME` prints the results' digest.
 """
 
 import hashlib
+import os
 import sys
-import time
 
 import numpy as np
 
@@ -14,17 +14,6 @@ ADVANCE = 'extern "C" __global__ void advance(float* d, int n) { d[threadIdx.x] 
 
 def random(*shape):
     return np.random.default_rng(0).random(shape, np.float32)
-
-
-def cupy_expressions():
-    import cupy as cp
-
-    u = cp.asarray(random(128, 128))
-
-    def step(n):
-        u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) + n
-
-    return step, 3000, u.get
 
 
 def cupy_libraries():
@@ -65,30 +54,125 @@ def cupy_streams_and_events():
     return step, 10000, results
 
 
-def pycuda_streams():
+def pycuda_arguments():
     import pycuda.autoinit  # noqa: F401
     from pycuda import compiler, driver, gpuarray
 
-    advance = compiler.SourceModule(ADVANCE, no_extern_c=True).get_function("advance")
-    data = [(gpuarray.zeros(256, np.float32), driver.Stream()) for _ in range(64)]
+    blend = compiler.SourceModule("""__global__ void blend(char c, float* d, short s, double x, float* e, unsigned long long u) {
+        d[threadIdx.x] = fmaf(d[threadIdx.x], 0.5f, c + s + e[blockIdx.y] + float(x) + u % 7); }""").get_function("blend")
+    data = [(gpuarray.zeros(256, np.float32), stream) for stream in (None, driver.Stream(), driver.Stream())]
+    table, other = gpuarray.to_gpu(random(8)), gpuarray.to_gpu(random(8) + 1)
+    failures = []
 
     def step(n):
+        if n % 100 == 50:
+            table.gpudata, other.gpudata = other.gpudata, table.gpudata
         for array, stream in data:
-            advance(array, np.int32(n), block=(256, 1, 1), grid=(1, 1), stream=stream)
+            given = [table, table.gpudata, table[n % 4 :], driver.In(random(8))][n % 50 % 4 if n % 50 < 4 else 0]
+            numbers = np.int8(n % 100 - 50), np.int16(-n), np.float64(n / 3), np.uint64(2**63 * (n % 9 == 0) + n)
+            arguments = numbers[0], array, numbers[1], numbers[2], given, numbers[3]
+            try:
+                blend(*arguments, block=(256, 1, 1), grid=(n % 64 != 63, 1) if n % 32 == 31 else (1,), stream=stream)
+                blend(*arguments, block=(256, 1, 1), grid=(int(n % 77 != 76), 1), shared=n % 2 * 16, stream=stream)
+            except driver.Error as error:
+                failures.append(str(error))
+        if n % 50 < 4 or n % 50 == 49:
+            driver.Context.synchronize()
 
-    return step, 300, lambda: np.stack([array.get() for array, _ in data])
+    def results():
+        print(len(failures), set(failures))
+        return np.stack([array.get() for array, _ in data])
+
+    return step, 2000, results
 
 
-def numba_loop():
+def numba_arguments():
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 still uses it
     from numba import cuda
 
     @cuda.jit
-    def advance(d, n):
-        d[cuda.grid(1)] = d[cuda.grid(1)] * 0.99 + n
+    def blend(d, x, flag):
+        i, j = cuda.grid(2)
+        if i < d.shape[0] and j < d.shape[1]:
+            d[i, j] = d[i, j] * 0.5 + (x if flag else -x)
 
-    data = cuda.to_device(random(65536))
-    return lambda n: advance[256, 256](data, n), 10000, data.copy_to_host
+    declared = cuda.jit("void(float32[:, :], int16, boolean)")(blend.py_func)
+    rows = cuda.to_device(random(16, 24))
+    columns = cuda.to_device(np.asfortranarray(random(16, 24), np.float64))
+    host = random(4, 4)
+    stream = cuda.stream()
+    failures = []
+
+    def step(n):
+        for array in (rows, columns, rows[1::2, 3:], host if n % 100 == 0 else rows):
+            blend[(2, 3), (8, 8)](array, [n, n / 7, np.float32(n), np.uint8(n % 256)][n // 10 % 4], n % 3 == 0)
+        declared[(2, 3), (8, 8), stream](rows, n * 100, np.bool_(n % 2))
+        try:
+            blend[1, (8, 8), 0, 2**20 * (n % 90 == 89)](rows, n, True)
+        except Exception as error:
+            failures.append(type(error).__name__)
+        if n == 500:
+            blend.recompile()
+
+    def results():
+        print(len(failures), set(failures))
+        return np.concatenate([rows.copy_to_host().ravel(), columns.copy_to_host().ravel(), host.ravel()])
+
+    return step, 1000, results
+
+
+def triton_kernel():
+    import torch
+    import triton
+
+    global tl
+    import triton.language as tl
+
+    @triton.jit
+    def advance(data, n, size: tl.constexpr):
+        at = data + tl.arange(0, size)
+        tl.store(at, tl.load(at) * 0.5 + n)
+
+    x = torch.zeros(256, device="cuda")
+    return lambda n: advance[(1,)](x, float(n), 256), 3000, lambda: x.cpu().numpy()
+
+
+def jax_steps():
+    import jax
+    import jax.numpy as jnp
+
+    state = [jnp.asarray(random(64, 64))]
+    advance = jax.jit(lambda x, n: jnp.tanh(x @ x.T / 64) + jnp.sin(x + n))
+    assert state[0].device.platform == "gpu"
+
+    def step(n):
+        state[0] = jnp.cos(advance(state[0], n)) * 0.9
+
+    return step, 1000, lambda: np.asarray(state[0])
+
+
+def nccl_sums():
+    import torch
+    from torch import distributed
+
+    # Two ranks can share a GPU if they seem to be on two hosts.
+    rank = int(os.fork() == 0)
+    os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    distributed.init_process_group("nccl", f"file://{os.environ['MEETING_FILE']}", rank=rank, world_size=2)
+    x = torch.full((256,), 1.0 + rank, device="cuda")
+
+    def step(n):
+        for _ in range(20):
+            x.add_(n + rank).sin_()
+        distributed.all_reduce(x)
+
+    def results():
+        downloaded = x.cpu().numpy()
+        distributed.destroy_process_group()
+        assert os._exit(0) if rank else os.wait()[1] == 0
+        return downloaded
+
+    return step, 100, results
 
 
 def torch_training():
@@ -129,10 +213,6 @@ def torch_with_its_own_graph():
 
 if __name__ == "__main__":
     step, steps, results = globals()[sys.argv[1]]()
-    step(0)
-    results()
-    start = time.perf_counter()
-    for n in range(1, steps):
+    for n in range(steps):
         step(n)
-    digest = hashlib.sha256(results().tobytes()).hexdigest()
-    print(digest, time.perf_counter() - start)
+    print(hashlib.sha256(results().tobytes()).hexdigest())

@@ -1,0 +1,114 @@
+"""Under `abreast run`, PyCUDA's launches skip its Python, and the gate gets its kernels' PTX."""
+
+import contextlib
+import functools
+import hashlib
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _shortcut
+from ._imports import after_import
+from ._run_notes import note, run_folder
+from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, Facts
+
+_OLDEST, _NEWEST = (2022, 2), (2026, 1)
+
+_on_this_thread = threading.local()
+
+
+class _PyCuda:
+    number_types = NUMPY_NUMBERS
+
+    def __init__(self, driver: Any) -> None:
+        self._function_type, self.stream_type = driver.Function, driver.Stream
+        self.described_types = [driver.DeviceAllocation, driver.PooledDeviceAllocation]
+
+    def facts_of(self, given: Any) -> Facts | None:
+        if isinstance(given, self._function_type):
+            return Facts(launches={})
+        if type(given) is self.stream_type:
+            return Facts(data=struct.pack("P", given.handle))
+        if not hasattr(given, "gpudata"):
+            return Facts(data=struct.pack("P", int(given)))
+        return None if given.gpudata is None else Facts(0, struct.pack("P", int(given.gpudata)), ("gpudata",))
+
+    def codes_for(self, function: object, arguments: list[object]) -> bytes:
+        return "".join(each.dtype.char if isinstance(each, np.number) else DESCRIBED for each in arguments).encode()
+
+    def note_learnt(self, function: object, arguments: list[object], handle: int) -> None:
+        """Its PTX has been seen to with its module."""
+
+
+def _is_known() -> bool:
+    pycuda = sys.modules["pycuda"]
+    is_known: bool = _OLDEST <= pycuda.VERSION[:2] <= _NEWEST
+    if not is_known:
+        note("PyCUDA", f"{pycuda.VERSION_TEXT} kept its own launches, since abreast does not know that version")
+    return is_known
+
+
+def add_shortcut(driver: Any) -> None:
+    if not _is_known():
+        return
+    pycuda, original = _PyCuda(driver), driver.Function.__call__
+    driver.Function.__call__ = _shortcut.in_place_of(original, pycuda)
+
+    def add_arrays(gpuarray: Any) -> None:
+        pycuda.described_types.append(gpuarray.GPUArray)
+        driver.Function.__call__ = _shortcut.in_place_of(original, pycuda)
+
+    after_import("pycuda.gpuarray", add_arrays)
+
+
+def _ptx_of(cubin: bytes, source: str, command: list[str]) -> bytes:
+    """Empty unless the source compiles to that very code again."""
+    with tempfile.TemporaryDirectory(dir=run_folder()) as name:
+        Path(name, "kernel.cu").write_text(source)
+        subprocess.run([*command, "--cubin", "--keep", "kernel.cu"], cwd=name, stdin=subprocess.DEVNULL, capture_output=True)
+        return Path(name, "kernel.ptx").read_bytes() if Path(name, "kernel.cubin").read_bytes() == cubin else b""
+
+
+def _offer(ticket: int, cubin: bytes, source: str, command: list[str], cache_folder: str | None) -> None:
+    with contextlib.suppress(OSError):  # the report says that it has no PTX
+        kept = Path(cache_folder or run_folder(), f"{hashlib.sha256(cubin).hexdigest()}.abreast.ptx")
+        is_kept = kept.exists()
+        ptx = kept.read_bytes() if is_kept else _ptx_of(cubin, source, command)
+        _shortcut.offer_code(ticket, ptx)
+        if not is_kept:
+            with tempfile.NamedTemporaryFile(dir=kept.parent, delete=False) as draft:
+                draft.write(ptx)
+            Path(draft.name).replace(kept)
+
+
+def offer_ptx(compiler: Any) -> None:
+    """PyCUDA loads only machine code. So a program's own modules are compiled again in the background, once."""
+    if not _is_known():
+        return
+    compile_plain, make = compiler.compile_plain, compiler.SourceModule.__init__
+
+    @functools.wraps(compile_plain)
+    def noting_compile(source: str, options: list[str], keep: bool, nvcc: str, cache_dir: Any, target: str = "cubin") -> Any:
+        code = compile_plain(source, options, keep, nvcc, cache_dir, target)
+        if target == "cubin":
+            _on_this_thread.job = code, str(source), [nvcc, *options], cache_dir
+        return code
+
+    @functools.wraps(make)
+    def offering_make(self: Any, *args: Any, **kwargs: Any) -> None:
+        _on_this_thread.job = None
+        make(self, *args, **kwargs)
+        caller = sys._getframe(1)
+        while caller.f_back and caller.f_globals.get("__name__") == "abreast._pycuda_sources":
+            caller = caller.f_back
+        if _on_this_thread.job and not str(caller.f_globals.get("__name__")).startswith("pycuda."):
+            job = _shortcut.ticket_for(0), *_on_this_thread.job
+            threading.Thread(target=_offer, args=job, name="abreast_ptx", daemon=True).start()
+
+    compiler.compile_plain, compiler.SourceModule.__init__ = noting_compile, offering_make

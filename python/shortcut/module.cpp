@@ -1,0 +1,196 @@
+// A shortcut stands in for a library's own call of a kernel. It makes a launch itself only after it has seen
+// the library give the driver the very bytes that it would have, for that kernel and those types.
+
+#include <cstring>
+#include <memory>
+#include <optional>
+
+#include "shortcut/packed_launch.hpp"
+
+namespace abreast::shortcut {
+namespace {
+
+constexpr char described = 'a';  // as a code for an argument
+constexpr int tries_to_learn = 3;  // a first launch also loads the kernel
+
+struct Arguments {
+  PyObject* const* all;  // the kernel, its arguments, and the values of the keywords
+  std::size_t count;     // before the keywords
+  PyObject* keywords;
+
+  std::span<PyObject* const> of_the_kernel() const { return {all + 1, count - 1}; }
+};
+
+bool read_size(nb::handle value, unsigned& size) {
+  int overflow = 0;
+  const long read = PyLong_CheckExact(value.ptr()) ? PyLong_AsLongAndOverflow(value.ptr(), &overflow) : -1;
+  size = static_cast<unsigned>(read);
+  return read >= 0 && read <= INT32_MAX;
+}
+
+bool read_sizes(nb::handle tuple, std::size_t least, std::array<unsigned, 3>& sizes) {
+  const std::size_t count = PyTuple_CheckExact(tuple.ptr()) ? PyTuple_GET_SIZE(tuple.ptr()) : 0;
+  for (std::size_t axis = 0; axis < count; ++axis) {
+    if (axis == sizes.size() || !read_size(PyTuple_GET_ITEM(tuple.ptr(), axis), sizes[axis])) return false;
+  }
+  return count >= least;
+}
+
+class Shortcut {
+ public:
+  Shortcut(nb::object original, const nb::object& library)
+      : original_(std::move(original)), facts_(library.attr("facts_of")), codes_for_(library.attr("codes_for")),
+        note_learnt_(library.attr("note_learnt")), stream_type_(library.attr("stream_type")) {
+    for (const nb::handle type : library.attr("number_types")) is_described_[nb::borrow(type).release().ptr()] = false;
+    for (const nb::handle type : library.attr("described_types")) is_described_[nb::borrow(type).release().ptr()] = true;
+  }
+
+  nb::object call(const Arguments& arguments) {
+    PackedLaunch launch;
+    nb::object launches;
+    const nb::object key = arguments.count != 0 ? key_of(arguments, launch.shape, launches) : nb::object();
+    if (!key) return call_original(arguments);
+    const nb::object known = nb::borrow(PyDict_GetItem(launches.ptr(), key.ptr()));
+    if (!known || PyLong_CheckExact(known.ptr())) return try_to_learn(arguments, launch, launches, key, known ? nb::cast<int>(known) : 0);
+    if (!pack(arguments, PyTuple_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
+
+    launch.function = static_cast<CUfunction>(PyLong_AsVoidPtr(PyTuple_GET_ITEM(known.ptr(), 0)));
+    const CUresult status = make(launch);
+    if (status == CUDA_SUCCESS) return detail::find_gate()->count_native_launches(1), nb::none();
+    // The library raises it in its own way.
+    detail::find_gate()->fail_next_launch(status);
+    const std::shared_ptr<void> undo(nullptr, [](void*) { detail::find_gate()->fail_next_launch(CUDA_SUCCESS); });
+    return call_original(arguments);
+  }
+
+ private:
+  // As the library does: PyCUDA keeps the GIL, and Numba's stream callbacks need it.
+  CUresult make(PackedLaunch& launch) const {
+    std::optional<nb::gil_scoped_release> released;
+    if (stream_type_.is_none()) released.emplace();
+    return launch.make();
+  }
+
+  nb::object call_original(const Arguments& arguments) const {
+    PyObject* result = PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
+    if (result == nullptr) throw nb::python_error();
+    return nb::steal(result);
+  }
+
+  // Only PyCUDA takes these.
+  bool read_keywords(const Arguments& arguments, Shape& shape) {
+    bool has_block = false;
+    for (Py_ssize_t each = 0; arguments.keywords != nullptr && each < PyTuple_GET_SIZE(arguments.keywords); ++each) {
+      const std::string_view name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(arguments.keywords, each));
+      const nb::handle value = arguments.all[arguments.count + each];
+      has_block = has_block || name == "block";
+      if (name == "stream" && value.type().is(stream_type_)) {
+        const Facts* stream = facts_.of(value);
+        if (stream == nullptr) return false;
+        std::memcpy(static_cast<void*>(&shape.stream), stream->data.data(), sizeof(void*));
+      } else if (!(name == "block"    ? read_sizes(value, 3, shape.block)
+                   : name == "grid"   ? read_sizes(value, 1, shape.grid)
+                   : name == "shared" ? read_size(value, shape.shared_bytes)
+                                      : name == "stream" && value.is_none())) {
+        return false;
+      }
+    }
+    return has_block;
+  }
+
+  // The context and the arguments' types. Null where the library must make this launch.
+  nb::object key_of(const Arguments& arguments, Shape& shape, nb::object& launches) {
+    boost::container::small_vector<std::uint64_t, 32> key{reinterpret_cast<std::uintptr_t>(current_context())};
+    for (const nb::handle argument : arguments.of_the_kernel()) {
+      const auto type = is_described_.find(argument.type().ptr());
+      if (type == is_described_.end()) return {};
+      const Facts* facts = type->second ? facts_.of(argument) : nullptr;
+      if (type->second && facts == nullptr) return {};
+      key.push_back(facts != nullptr ? facts->kind : reinterpret_cast<std::uintptr_t>(type->first));
+    }
+    const Facts* kernel = key.front() != 0 ? facts_.of(arguments.all[0]) : nullptr;
+    if (kernel == nullptr) return {};
+    launches = kernel->launches;
+    if (kernel->data.size() == sizeof shape) std::memcpy(static_cast<void*>(&shape), kernel->data.data(), sizeof shape);
+    if (stream_type_.is_none() ? arguments.keywords != nullptr : !read_keywords(arguments, shape)) return {};
+    if (shape.stream == CU_STREAM_LEGACY) shape.stream = nullptr;
+    return nb::bytes(key.data(), key.size() * sizeof key.front());
+  }
+
+  bool pack(const Arguments& arguments, nb::handle codes, PackedLaunch& launch) {
+    const char* code = PyBytes_AS_STRING(codes.ptr());
+    for (const nb::handle argument : arguments.of_the_kernel()) {
+      const Facts* facts = *code == described ? facts_.of(argument) : nullptr;
+      if (facts != nullptr) {
+        launch.add_words(facts->data);
+      } else if (*code == described || !launch.add_number(*code, argument)) {
+        return false;
+      }
+      ++code;
+    }
+    return true;
+  }
+
+  nb::object try_to_learn(const Arguments& arguments, PackedLaunch& own, const nb::object& launches, const nb::object& key, int tries) {
+    if (tries == tries_to_learn) return call_original(arguments);
+    std::optional<Witness> witness(std::in_place);
+    nb::object result = call_original(arguments);
+    const std::optional<PackedLaunch> seen = witness->only_launch() != nullptr ? std::optional(*witness->only_launch()) : std::nullopt;
+    witness.reset();
+    launches[key] = tries + 1;
+    if (!seen) return result;
+
+    nb::list given;
+    for (const nb::handle argument : arguments.of_the_kernel()) given.append(argument);
+    const nb::handle kernel = arguments.all[0];
+    const nb::object codes = codes_for_(kernel, given);
+    if (!nb::isinstance<nb::bytes>(codes) || nb::len(codes) != given.size() || !pack(arguments, codes, own) ||
+        own.shape != seen->shape || own.arguments != seen->arguments)
+      return result;
+    const auto function = reinterpret_cast<std::uintptr_t>(seen->function);
+    launches[key] = nb::make_tuple(function, codes);
+    note_learnt_(kernel, given, function);
+    return result;
+  }
+
+  nb::object original_;
+  FactsByObject facts_;
+  nb::object codes_for_;
+  nb::object note_learnt_;
+  nb::object stream_type_;
+  std::unordered_map<PyObject*, bool> is_described_;  // by type
+};
+
+PyObject* call(PyObject* capsule, PyObject* const* all, Py_ssize_t count, PyObject* keywords) noexcept {
+  try {
+    auto* shortcut = static_cast<Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
+    return shortcut->call({all, static_cast<std::size_t>(count), keywords}).release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+// It lasts for good, as the class that it goes into does.
+nb::object in_place_of(nb::object original, const nb::object& library) {
+  static PyMethodDef method{"__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)), METH_FASTCALL | METH_KEYWORDS, nullptr};
+  const nb::object capsule = nb::steal(PyCapsule_New(new Shortcut(std::move(original), library), nullptr, nullptr));
+  return nb::steal(PyInstanceMethod_New(nb::steal(PyCFunction_New(&method, capsule.ptr())).ptr()));
+}
+
+}  // namespace
+}  // namespace abreast::shortcut
+
+NB_MODULE(_shortcut, module) {
+  using namespace abreast;
+  if (detail::find_gate() == nullptr) throw nanobind::import_error("This process is not behind the gate of `abreast run`.");
+  nanobind::set_leak_warnings(false);
+  module.def("in_place_of", shortcut::in_place_of);
+  module.def("ticket_for", [](std::uintptr_t kernel) { return detail::find_gate()->ticket_for(reinterpret_cast<void*>(kernel)); });
+  module.def("offer_code", [](std::uint64_t ticket, const nanobind::bytes& code) {
+    const nanobind::gil_scoped_release released;
+    detail::find_gate()->offer_code(ticket, code.c_str(), code.size());
+  });
+}
