@@ -70,7 +70,9 @@ def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> b
     if 2 * report[row.path] <= report["launches"]:
         raise RuntimeError(f"The benchmark is void: {row.program} took another path: {report}")
 
-    work, process = ([statistics.median(pair[side][field] for pair in pairs[1:]) for side in (0, 1)] for field in (1, 2))
+    work, process = (
+        [statistics.median(pair[side][field] for pair in pairs[1:]) for side in (0, 1)] for field in (1, 2)
+    )
     speed = work[0] / work[1]
     is_met = speed >= row.target if row.target else process[1] - process[0] < MOST_EXTRA_SECONDS
     target = f"{row.target}x" if row.target else f"+{1000 * MOST_EXTRA_SECONDS:.0f} ms"
@@ -83,7 +85,9 @@ def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> b
 
 
 def main(abreast: str, built: str, runs: str = "5", part: str = "") -> int:
-    print("| program | alone, ms | under run | faster by | at its first run | process alone, ms | under run | target | |")
+    print(
+        "| program | alone, ms | under run | faster by | at its first run | process alone, ms | under run | target | |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|--:|---|")
     all_met = True
     for row in (row for row in ROWS if part in row.program):

@@ -1,6 +1,7 @@
 """A stencil on slices."""
 
 import cupy as cp
+
 from program import measure, random
 
 u = cp.asarray(random(128, 128))

@@ -21,7 +21,9 @@ int main(int argc, char** argv) {
   std::vector<cudaStream_t> streams(data.size());
   for (float*& each : data) each = random_array(size);
   for (cudaStream_t& each : streams) check(cudaStreamCreate(&each));
-  const auto launch = [&](std::size_t dataset) { advance<<<1, size, 0, streams[dataset]>>>(data[dataset], size, 0.99999f); };
+  const auto launch = [&](std::size_t dataset) {
+    advance<<<1, size, 0, streams[dataset]>>>(data[dataset], size, 0.99999f);
+  };
 
   measure(data, size, [&] {
     std::vector<std::jthread> threads;
@@ -31,7 +33,8 @@ int main(int argc, char** argv) {
       });
     }
     for (int round = 0; order != "threads" && round < rounds; ++round) {
-      for (std::size_t each = 0; each < data.size() * steps; ++each) launch(order == "by-step" ? each % data.size() : each / steps);
+      for (std::size_t each = 0; each < data.size() * steps; ++each)
+        launch(order == "by-step" ? each % data.size() : each / steps);
       check(cudaDeviceSynchronize());
     }
   });

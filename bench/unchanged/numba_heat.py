@@ -3,6 +3,7 @@
 import math
 
 from numba import cuda
+
 from program import measure, random
 
 

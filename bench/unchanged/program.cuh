@@ -17,7 +17,8 @@ inline void check(cudaError_t status) {
 inline float* random_array(std::size_t size) {
   static std::uint32_t state = 1;
   std::vector<float> host(size);
-  for (float& value : host) value = static_cast<float>((state = state * 1664525 + 1013904223) >> 8) / (1 << 24);
+  for (float& value : host)
+    value = static_cast<float>((state = state * 1664525 + 1013904223) >> 8) / (1 << 24);
   float* array = nullptr;
   check(cudaMalloc(&array, size * sizeof(float)));
   check(cudaMemcpy(array, host.data(), size * sizeof(float), cudaMemcpyHostToDevice));

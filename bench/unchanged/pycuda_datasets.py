@@ -2,8 +2,9 @@
 
 import numpy as np
 import pycuda.autoinit
-from program import measure, random
 from pycuda import compiler, driver, gpuarray
+
+from program import measure, random
 
 advance = compiler.SourceModule("""
     __global__ void advance(float* data, int n, float gain) {

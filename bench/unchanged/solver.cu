@@ -13,9 +13,13 @@ __global__ void multiply(const float* x, float* product) {
   product[i] = 2 * x[i] - (i > 0 ? x[i - 1] : 0) - (i < n - 1 ? x[i + 1] : 0);
 }
 
-__global__ void subtract(const float* b, const float* product, float* residual) { residual[place()] = b[place()] - product[place()]; }
+__global__ void subtract(const float* b, const float* product, float* residual) {
+  residual[place()] = b[place()] - product[place()];
+}
 
-__global__ void update(float* x, const float* residual, float damping) { x[place()] += damping * residual[place()]; }
+__global__ void update(float* x, const float* residual, float damping) {
+  x[place()] += damping * residual[place()];
+}
 
 __global__ void sum(const float* values, int count, bool squares, float* sums) {
   __shared__ float partial[threads];

@@ -1,8 +1,9 @@
 """Eager training of a small convolutional model, with Adam."""
 
 import torch
-from program import measure
 from torch import nn
+
+from program import measure
 
 torch.manual_seed(0)
 torch.backends.cudnn.deterministic = True

@@ -38,12 +38,18 @@ class _Numba:
     def _of_an_array(self, array: Any) -> Facts:
         view = array._strided_memory_view_shim
         words = 0, 0, view.size, view.dtype.itemsize, view.ptr, *view.shape, *view._layout.strides_in_bytes
-        return Facts(self._kinds.setdefault(array._numba_type_, len(self._kinds)), struct.pack(f"{len(words)}q", *words))
+        return Facts(
+            self._kinds.setdefault(array._numba_type_, len(self._kinds)), struct.pack(f"{len(words)}q", *words)
+        )
 
     def _of_a_kernel(self, configured: Any) -> Facts:
-        shape = SHAPE.pack(*configured.griddim, *configured.blockdim, configured.sharedmem, int(configured.stream.handle))
+        shape = SHAPE.pack(
+            *configured.griddim, *configured.blockdim, configured.sharedmem, int(configured.stream.handle)
+        )
         launches = self.launches.setdefault(configured.dispatcher, {})
-        return Facts(0, shape, ("griddim", "blockdim", "sharedmem", "stream"), launches, configured.pre_launch_callbacks)
+        return Facts(
+            0, shape, ("griddim", "blockdim", "sharedmem", "stream"), launches, configured.pre_launch_callbacks
+        )
 
     def _build_for(self, configured: Any, arguments: list[object]) -> Any:
         dispatcher = configured.dispatcher

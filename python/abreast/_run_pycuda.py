@@ -71,7 +71,9 @@ def _ptx_of(cubin: bytes, source: str, command: list[str]) -> bytes:
     """Empty unless the source compiles to that very code again."""
     with tempfile.TemporaryDirectory(dir=run_folder()) as name:
         Path(name, "kernel.cu").write_text(source)
-        subprocess.run([*command, "--cubin", "--keep", "kernel.cu"], cwd=name, stdin=subprocess.DEVNULL, capture_output=True)
+        subprocess.run(
+            [*command, "--cubin", "--keep", "kernel.cu"], cwd=name, stdin=subprocess.DEVNULL, capture_output=True
+        )
         return Path(name, "kernel.ptx").read_bytes() if Path(name, "kernel.cubin").read_bytes() == cubin else b""
 
 
@@ -94,7 +96,9 @@ def offer_ptx(compiler: Any) -> None:
     compile_plain, make = compiler.compile_plain, compiler.SourceModule.__init__
 
     @functools.wraps(compile_plain)
-    def noting_compile(source: str, options: list[str], keep: bool, nvcc: str, cache_dir: Any, target: str = "cubin") -> Any:
+    def noting_compile(
+        source: str, options: list[str], keep: bool, nvcc: str, cache_dir: Any, target: str = "cubin"
+    ) -> Any:
         code = compile_plain(source, options, keep, nvcc, cache_dir, target)
         if target == "cubin":
             _on_this_thread.job = code, str(source), [nvcc, *options], cache_dir

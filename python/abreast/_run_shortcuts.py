@@ -10,7 +10,7 @@ DESCRIBED = "a"  # the code for an argument that has Facts. A number's is that o
 
 NUMPY_NUMBERS = [np.dtype(code).type for code in "bBhHiIlLqQfd"]
 
-# By a context and the arguments' types: a kernel's handle and its codes, or how often learning them has failed.
+# By a context and the arguments' types: a kernel's handle and its codes, or how many calls have not taught them.
 Launches = dict[bytes, tuple[int, bytes] | int]
 
 

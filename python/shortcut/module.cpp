@@ -1,6 +1,7 @@
 // A shortcut stands in for a library's own call of a kernel. It makes a launch itself only after it has seen
 // the library give the driver the very bytes that it would have, for that kernel and those types.
 
+#include <bit>
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -11,7 +12,6 @@ namespace abreast::shortcut {
 namespace {
 
 constexpr char described = 'a';  // as a code for an argument
-constexpr int tries_to_learn = 3;  // a first launch also loads the kernel
 
 struct Arguments {
   PyObject* const* all;  // the kernel, its arguments, and the values of the keywords
@@ -39,10 +39,15 @@ bool read_sizes(nb::handle tuple, std::size_t least, std::array<unsigned, 3>& si
 class Shortcut {
  public:
   Shortcut(nb::object original, const nb::object& library)
-      : original_(std::move(original)), facts_(library.attr("facts_of")), codes_for_(library.attr("codes_for")),
-        note_learnt_(library.attr("note_learnt")), stream_type_(library.attr("stream_type")) {
-    for (const nb::handle type : library.attr("number_types")) is_described_[nb::borrow(type).release().ptr()] = false;
-    for (const nb::handle type : library.attr("described_types")) is_described_[nb::borrow(type).release().ptr()] = true;
+      : original_(std::move(original)),
+        facts_(library.attr("facts_of")),
+        codes_for_(library.attr("codes_for")),
+        note_learnt_(library.attr("note_learnt")),
+        stream_type_(library.attr("stream_type")) {
+    for (const nb::handle type : library.attr("number_types"))
+      is_described_[nb::borrow(type).release().ptr()] = false;
+    for (const nb::handle type : library.attr("described_types"))
+      is_described_[nb::borrow(type).release().ptr()] = true;
   }
 
   nb::object call(const Arguments& arguments) {
@@ -51,7 +56,8 @@ class Shortcut {
     const nb::object key = arguments.count != 0 ? key_of(arguments, launch.shape, launches) : nb::object();
     if (!key) return call_original(arguments);
     const nb::object known = nb::borrow(PyDict_GetItem(launches.ptr(), key.ptr()));
-    if (!known || PyLong_CheckExact(known.ptr())) return try_to_learn(arguments, launch, launches, key, known ? nb::cast<int>(known) : 0);
+    if (!known || PyLong_CheckExact(known.ptr()))
+      return try_to_learn(arguments, launch, launches, key, known ? nb::cast<std::uint64_t>(known) : 0);
     if (!pack(arguments, PyTuple_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
 
     launch.function = static_cast<CUfunction>(PyLong_AsVoidPtr(PyTuple_GET_ITEM(known.ptr(), 0)));
@@ -59,7 +65,8 @@ class Shortcut {
     if (status == CUDA_SUCCESS) return detail::find_gate()->count_native_launches(1), nb::none();
     // The library raises it in its own way.
     detail::find_gate()->fail_next_launch(status);
-    const std::shared_ptr<void> undo(nullptr, [](void*) { detail::find_gate()->fail_next_launch(CUDA_SUCCESS); });
+    const std::shared_ptr<void> undo(nullptr,
+                                     [](void*) { detail::find_gate()->fail_next_launch(CUDA_SUCCESS); });
     return call_original(arguments);
   }
 
@@ -72,7 +79,8 @@ class Shortcut {
   }
 
   nb::object call_original(const Arguments& arguments) const {
-    PyObject* result = PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
+    PyObject* result =
+        PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
     if (result == nullptr) throw nb::python_error();
     return nb::steal(result);
   }
@@ -80,7 +88,8 @@ class Shortcut {
   // Only PyCUDA takes these.
   bool read_keywords(const Arguments& arguments, Shape& shape) {
     bool has_block = false;
-    for (Py_ssize_t each = 0; arguments.keywords != nullptr && each < PyTuple_GET_SIZE(arguments.keywords); ++each) {
+    for (Py_ssize_t each = 0; arguments.keywords != nullptr && each < PyTuple_GET_SIZE(arguments.keywords);
+         ++each) {
       const std::string_view name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(arguments.keywords, each));
       const nb::handle value = arguments.all[arguments.count + each];
       has_block = has_block || name == "block";
@@ -100,7 +109,8 @@ class Shortcut {
 
   // The context and the arguments' types. Null where the library must make this launch.
   nb::object key_of(const Arguments& arguments, Shape& shape, nb::object& launches) {
-    boost::container::small_vector<std::uint64_t, 32> key{reinterpret_cast<std::uintptr_t>(current_context())};
+    boost::container::small_vector<std::uint64_t, 32> key{
+        reinterpret_cast<std::uintptr_t>(current_context())};
     for (const nb::handle argument : arguments.of_the_kernel()) {
       const auto type = is_described_.find(argument.type().ptr());
       if (type == is_described_.end()) return {};
@@ -111,7 +121,8 @@ class Shortcut {
     const Facts* kernel = key.front() != 0 ? facts_.of(arguments.all[0]) : nullptr;
     if (kernel == nullptr) return {};
     launches = kernel->launches;
-    if (kernel->data.size() == sizeof shape) std::memcpy(static_cast<void*>(&shape), kernel->data.data(), sizeof shape);
+    if (kernel->data.size() == sizeof shape)
+      std::memcpy(static_cast<void*>(&shape), kernel->data.data(), sizeof shape);
     if (stream_type_.is_none() ? arguments.keywords != nullptr : !read_keywords(arguments, shape)) return {};
     if (shape.stream == CU_STREAM_LEGACY) shape.stream = nullptr;
     return nb::bytes(key.data(), key.size() * sizeof key.front());
@@ -131,13 +142,16 @@ class Shortcut {
     return true;
   }
 
-  nb::object try_to_learn(const Arguments& arguments, PackedLaunch& own, const nb::object& launches, const nb::object& key, int tries) {
-    if (tries == tries_to_learn) return call_original(arguments);
+  nb::object try_to_learn(const Arguments& arguments, PackedLaunch& own, const nb::object& launches,
+                          const nb::object& key, std::uint64_t calls) {
+    // A first launch also loads the kernel, and some values may not suit. Later tries come ever more rarely.
+    launches[key] = calls + 1;
+    if (!std::has_single_bit(calls + 1)) return call_original(arguments);
     std::optional<Witness> witness(std::in_place);
     nb::object result = call_original(arguments);
-    const std::optional<PackedLaunch> seen = witness->only_launch() != nullptr ? std::optional(*witness->only_launch()) : std::nullopt;
+    const std::optional<PackedLaunch> seen =
+        witness->only_launch() != nullptr ? std::optional(*witness->only_launch()) : std::nullopt;
     witness.reset();
-    launches[key] = tries + 1;
     if (!seen) return result;
 
     nb::list given;
@@ -175,8 +189,10 @@ PyObject* call(PyObject* capsule, PyObject* const* all, Py_ssize_t count, PyObje
 
 // It lasts for good, as the class that it goes into does.
 nb::object in_place_of(nb::object original, const nb::object& library) {
-  static PyMethodDef method{"__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)), METH_FASTCALL | METH_KEYWORDS, nullptr};
-  const nb::object capsule = nb::steal(PyCapsule_New(new Shortcut(std::move(original), library), nullptr, nullptr));
+  static PyMethodDef method{"__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
+                            METH_FASTCALL | METH_KEYWORDS, nullptr};
+  const nb::object capsule =
+      nb::steal(PyCapsule_New(new Shortcut(std::move(original), library), nullptr, nullptr));
   return nb::steal(PyInstanceMethod_New(nb::steal(PyCFunction_New(&method, capsule.ptr())).ptr()));
 }
 
@@ -185,10 +201,13 @@ nb::object in_place_of(nb::object original, const nb::object& library) {
 
 NB_MODULE(_shortcut, module) {
   using namespace abreast;
-  if (detail::find_gate() == nullptr) throw nanobind::import_error("This process is not behind the gate of `abreast run`.");
+  if (detail::find_gate() == nullptr)
+    throw nanobind::import_error("This process is not behind the gate of `abreast run`.");
   nanobind::set_leak_warnings(false);
   module.def("in_place_of", shortcut::in_place_of);
-  module.def("ticket_for", [](std::uintptr_t kernel) { return detail::find_gate()->ticket_for(reinterpret_cast<void*>(kernel)); });
+  module.def("ticket_for", [](std::uintptr_t kernel) {
+    return detail::find_gate()->ticket_for(reinterpret_cast<void*>(kernel));
+  });
   module.def("offer_code", [](std::uint64_t ticket, const nanobind::bytes& code) {
     const nanobind::gil_scoped_release released;
     detail::find_gate()->offer_code(ticket, code.c_str(), code.size());

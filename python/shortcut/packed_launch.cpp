@@ -59,18 +59,21 @@ bool PackedLaunch::add_number(char code, nb::handle value) {
     put(PyFloat_AsDouble(value.ptr()), sizeof(double));
   } else if (code == 'f') {
     put(static_cast<float>(PyFloat_AsDouble(value.ptr())), sizeof(float));
+  } else if (PyLong_CheckExact(value.ptr())) {  // Numba gives a larger one another type
+    put(PyLong_AsLongLong(value.ptr()), size_of_an_integer(code));
   } else {
-    put(PyLong_AsLongLong(value.ptr()), size_of_an_integer(code));  // its low bytes come first
+    put(PyLong_AsUnsignedLongLongMask(value.ptr()), size_of_an_integer(code));
   }
   return PyErr_Occurred() == nullptr || (PyErr_Clear(), false);
 }
 
 CUresult PackedLaunch::make() {
   std::size_t size = arguments.size();
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                             &size, CU_LAUNCH_PARAM_END};
   const auto [grid, block, shared_bytes, stream] = shape;
-  return launch_kernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes, stream,
-                                        nullptr, size != 0 ? extra.data() : nullptr);
+  return launch_kernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+                       stream, nullptr, size != 0 ? extra.data() : nullptr);
 }
 
 void Witness::before(const Call& call) noexcept {
@@ -84,7 +87,8 @@ void Witness::before(const Call& call) noexcept {
   }
   std::size_t offset = 0;
   std::size_t size = 0;
-  for (std::size_t each = 0; seen.parameters != nullptr && place_of(seen.function, each, offset, size); ++each) {
+  for (std::size_t each = 0; seen.parameters != nullptr && place_of(seen.function, each, offset, size);
+       ++each) {
     launch_.arguments.resize(offset + size);
     std::memcpy(&launch_.arguments[offset], seen.parameters[each], size);
   }

@@ -45,7 +45,9 @@ class Witness final : detail::GateObserver {
   Witness& operator=(const Witness&) = delete;
 
   /// Null unless that was one plain launch, and nothing else.
-  const PackedLaunch* only_launch() const { return calls_ == 1 && launch_.function != nullptr ? &launch_ : nullptr; }
+  const PackedLaunch* only_launch() const {
+    return calls_ == 1 && launch_.function != nullptr ? &launch_ : nullptr;
+  }
 
  private:
   void before(const Call& call) noexcept override;

@@ -61,11 +61,12 @@ int run_command(std::vector<std::string> arguments) {
   profile.footer("The program and its arguments follow, as in: abreast profile -- python solver.py");
 
   RunCommand running{.json = "", .replay = {}, .program = recording.program};
-  CLI::App& run =
-      *app.add_subcommand("run", "Run any CUDA program, unmodified, with its launches in graphs and side by side");
+  CLI::App& run = *app.add_subcommand(
+      "run", "Run any CUDA program, unmodified, with its launches in graphs and side by side");
   run.add_flag("--quiet", running.quiet, "Say nothing when it ends");
   run.add_option("--json", running.json, "Write what was done as JSON")->type_name("FILE");
-  run.add_option("--replay", running.replay, "Apply abreast.replay to this Python function. It may be repeated")
+  run.add_option("--replay", running.replay,
+                 "Apply abreast.replay to this Python function. It may be repeated")
       ->type_name("MODULE:FUNCTION")
       ->allow_extra_args(false);
   run.footer("The program and its arguments follow, as in: abreast run -- python solver.py");

@@ -32,9 +32,11 @@ void check_names(const std::vector<std::string>& functions) {
   const std::regex well_formed(R"(([^:,./ ]+\.)*[^:,./ ]+:([^:,./ ]+\.)*[^:,./ ]+)");
   for (const std::string& each : functions) {
     if (std::regex_match(each, well_formed) && each.find(".py:") == std::string::npos) continue;
-    throw ArgumentError(fmt::format(
-        "--replay {} does not name a function. Give its module and its name, as in solver:step for step in solver.py, "
-        "or solver:Model.step for a method.", trace::printable(each)));
+    throw ArgumentError(
+        fmt::format("--replay {} does not name a function. Give its module and its name, as in solver:step "
+                    "for step in solver.py, "
+                    "or solver:Model.step for a method.",
+                    trace::printable(each)));
   }
 }
 

@@ -28,8 +28,9 @@ constexpr std::array<Wording, gate::reasons> wordings{{
     {"in_a_capture", "came while a graph was being captured"},
     {"watched", "were being watched by ab.replay or a scope"},
     {"urgent", "were urgent, and got the highest priority"},
-    {"special_launch", "had clusters or other attributes"},
-    {"threads_and_contexts", "came from several threads with contexts of their own. Use a process for each GPU"},
+    {"special_launch", "were cooperative, or NCCL's, or had other attributes that cannot be held"},
+    {"threads_and_contexts",
+     "came from several threads with contexts of their own. Use a process for each GPU"},
     {"one_core", "had only one core. With mpirun, add --map-by slot:PE=2"},
     {"blocking_launches", "were made under CUDA_LAUNCH_BLOCKING. Unset it"},
     {"unseen_calls", "were beside a library that reaches the driver in a way that cannot be seen"},
@@ -45,7 +46,8 @@ double milliseconds(std::uint64_t nanoseconds) { return static_cast<double>(nano
 
 }  // namespace
 
-RunReport::RunReport(const std::filesystem::path& tallies, std::string why_no_gate, const std::vector<std::string>& replayed)
+RunReport::RunReport(const std::filesystem::path& tallies, std::string why_no_gate,
+                     const std::vector<std::string>& replayed)
     : why_no_gate_(std::move(why_no_gate)) {
   add({});
   std::error_code missing;
@@ -59,9 +61,10 @@ RunReport::RunReport(const std::filesystem::path& tallies, std::string why_no_ga
       notes_[trace::printable(subject)] = trace::printable(note);
   }
   for (const std::string& function : replayed) {
-    notes_.try_emplace(trace::printable(function),
-                       "was never defined. It must be at the top level of its module or of a class there, and Python "
-                       "must run without -E, -I and -S");
+    notes_.try_emplace(
+        trace::printable(function),
+        "was never defined. It must be at the top level of its module or of a class there, and Python "
+        "must run without -E, -I and -S");
   }
 }
 
@@ -84,20 +87,26 @@ void RunReport::add(const gate::Tally& tally) {
   }
 }
 
-std::uint64_t RunReport::launches() const { return std::accumulate(passed_.begin(), passed_.end(), counts_.at("held")); }
+std::uint64_t RunReport::launches() const {
+  return std::accumulate(passed_.begin(), passed_.end(), counts_.at("held"));
+}
 
 std::string RunReport::what_was_done() const {
   std::string text;
   if (counts_.at("graphed") != 0) {
-    text += fmt::format("  {} ran in {} graph{}", counts_.at("graphed"), counts_.at("graphs"), counts_.at("graphs") == 1 ? "" : "s");
+    text += fmt::format("  {} ran in {} graph{}", counts_.at("graphed"), counts_.at("graphs"),
+                        counts_.at("graphs") == 1 ? "" : "s");
     for (const char* separator = ": "; const char* way : {"overlapped", "batched", "fused"}) {
-      if (counts_.at(way) != 0) text += fmt::format("{}{} {}", std::exchange(separator, ", "), counts_.at(way), way);
+      if (counts_.at(way) != 0)
+        text += fmt::format("{}{} {}", std::exchange(separator, ", "), counts_.at(way), way);
     }
     text += ".\n";
   }
-  if (counts_.at("native") != 0) text += fmt::format("  {} skipped Numba's or PyCUDA's own Python.\n", counts_.at("native"));
+  if (counts_.at("native") != 0)
+    text += fmt::format("  {} skipped Numba's or PyCUDA's own Python.\n", counts_.at("native"));
   if (counts_.at("held") == 0) return text;
-  text += fmt::format("  Issuing took {:.1f} ms, and the program waited for {:.1f} ms", milliseconds(driver_ns_), milliseconds(waited_ns_));
+  text += fmt::format("  Issuing took {:.1f} ms, and the program waited for {:.1f} ms",
+                      milliseconds(driver_ns_), milliseconds(waited_ns_));
   const auto commonest = std::ranges::max_element(waits_, {}, [](const auto& each) { return each.second; });
   return text + (commonest != waits_.end() ? fmt::format(", most often at {}.\n", commonest->first) : ".\n");
 }
@@ -107,12 +116,15 @@ std::string RunReport::text() const {
   std::string notes;
   for (const auto& [subject, note] : notes_) notes += fmt::format("  {} {}.\n", subject, note);
   if (launches() == 0) return "abreast: The program launched no kernel.\n" + notes;
-  std::string text = fmt::format("abreast: {} of {} launches were held.\n", counts_.at("held"), launches()) + what_was_done();
+  std::string text = fmt::format("abreast: {} of {} launches were held.\n", counts_.at("held"), launches()) +
+                     what_was_done();
   for (std::size_t reason = 0; reason < gate::reasons; ++reason) {
     // Under a twentieth has not held it back.
-    if (20 * passed_[reason] >= launches()) text += fmt::format("  {} launches {}.\n", passed_[reason], wordings[reason].text);
+    if (20 * passed_[reason] >= launches())
+      text += fmt::format("  {} launches {}.\n", passed_[reason], wordings[reason].text);
   }
-  for (const auto& [kernel, why] : obstacles_) text += fmt::format("  {} is not batched or fused: it {}.\n", kernel, why);
+  for (const auto& [kernel, why] : obstacles_)
+    text += fmt::format("  {} is not batched or fused: it {}.\n", kernel, why);
   return text + notes;
 }
 
@@ -120,7 +132,8 @@ std::string RunReport::json() const {
   const auto fields = [](const auto& entries, const auto& spell) {
     std::vector<std::string> all;
     all.reserve(entries.size());
-    for (const auto& [name, value] : entries) all.push_back(fmt::format("{}: {}", trace::to_json(name), spell(value)));
+    for (const auto& [name, value] : entries)
+      all.push_back(fmt::format("{}: {}", trace::to_json(name), spell(value)));
     return fmt::format("{}", fmt::join(all, ", "));
   };
   const auto quoted = [](const std::string& text) { return trace::to_json(text); };
@@ -131,8 +144,9 @@ std::string RunReport::json() const {
   return fmt::format(
       "{{\"schema\": 1, \"gate\": {}, \"launches\": {}, {}, \"passed\": {{{}}}, \"driver_ms\": {}, "
       "\"waited_ms\": {}, \"waits\": {{{}}}, \"obstacles\": {{{}}}, \"notes\": {{{}}}}}\n",
-      why_no_gate_.empty(), launches(), fields(counts_, std::identity()), fields(passed, std::identity()), milliseconds(driver_ns_),
-      milliseconds(waited_ns_), fields(waits_, std::identity()), fields(obstacles_, quoted), fields(notes_, quoted));
+      why_no_gate_.empty(), launches(), fields(counts_, std::identity()), fields(passed, std::identity()),
+      milliseconds(driver_ns_), milliseconds(waited_ns_), fields(waits_, std::identity()),
+      fields(obstacles_, quoted), fields(notes_, quoted));
 }
 
 }  // namespace abreast::detail

@@ -13,7 +13,8 @@ namespace abreast::detail {
 class RunReport {
  public:
   /// `why_no_gate` is empty where the program ran behind it.
-  RunReport(const std::filesystem::path& tallies, std::string why_no_gate, const std::vector<std::string>& replayed);
+  RunReport(const std::filesystem::path& tallies, std::string why_no_gate,
+            const std::vector<std::string>& replayed);
 
   std::string text() const;
   std::string json() const;
@@ -29,7 +30,7 @@ class RunReport {
   std::uint64_t driver_ns_ = 0;
   std::uint64_t waited_ns_ = 0;
   std::map<std::string, std::string> obstacles_;  // by kernel
-  std::map<std::string, std::string> notes_;  // from Python, by their subjects
+  std::map<std::string, std::string> notes_;      // from Python, by their subjects
   std::map<std::string, std::uint64_t> waits_;
 };
 

@@ -24,7 +24,8 @@ struct Assembly {
 class OtherAssembler {
  public:
   virtual ~OtherAssembler() = default;
-  virtual Assembly assemble(const std::string& ptx, std::span<const std::string> options, Target target) const = 0;
+  virtual Assembly assemble(const std::string& ptx, std::span<const std::string> options,
+                            Target target) const = 0;
 };
 
 /// Makes a cubin with nvJitLink, through the cache. `name` is for the log. Throws DeviceError.

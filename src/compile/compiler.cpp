@@ -232,7 +232,8 @@ void add_effects(const CompiledModule& module, KernelDescription& kernel) {
 ptx::Conduct conduct_of(const CompiledModule& module, std::string_view symbol) {
   const auto parsed = parse(module.ptx);
   ptx::Conduct conduct = ptx::conduct_of(ptx::reach_of(*parsed, *parsed->function(symbol)));
-  if (std::ranges::count(module.link_options, "-Xptxas=--fmad=false") != 0) conduct.leaves_rounding_open = false;
+  if (std::ranges::count(module.link_options, "-Xptxas=--fmad=false") != 0)
+    conduct.leaves_rounding_open = false;
   return conduct;
 }
 

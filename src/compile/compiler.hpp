@@ -17,8 +17,8 @@ namespace abreast::detail {
 class OtherAssembler;
 
 struct Target {
-  int architecture = 0;    // 90 for sm_90
-  int driver_version = 0;  // 13000 for a driver of CUDA 13.0
+  int architecture = 0;                       // 90 for sm_90
+  int driver_version = 0;                     // 13000 for a driver of CUDA 13.0
   const OtherAssembler* assembler = nullptr;  // in place of this process's nvJitLink and cache
 };
 

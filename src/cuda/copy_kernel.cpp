@@ -6,10 +6,12 @@
 
 namespace abreast::detail::cuda {
 
-CopyKernel::CopyKernel(const Context& context) : context_(context) {
+std::string_view CopyKernel::ptx() { return copy_ptx; }
+
+CopyKernel::CopyKernel(const Context& context, const std::string& image) : context_(context) {
   const Context::Current current(context);
   CUmodule module = nullptr;
-  if (context.driver.cuModuleLoadData(&module, std::string(copy_ptx).c_str()) != CUDA_SUCCESS) return;
+  if (context.driver.cuModuleLoadData(&module, image.c_str()) != CUDA_SUCCESS) return;
   module_ = {module, {&context}};
   context.check(context.driver.cuModuleGetFunction(&function_, module, "abreast_copy"),
                 "finding the copying kernel");

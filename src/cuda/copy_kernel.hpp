@@ -12,7 +12,8 @@ class CopyKernel {
   static constexpr std::size_t max_bytes = std::size_t{1} << 20;
 
   /// Loads it at once, since loading waits for the GPU. A driver that cannot compile PTX leaves it unusable.
-  explicit CopyKernel(const Context& context);
+  explicit CopyKernel(const Context& context, const std::string& image = std::string(ptx()));
+  static std::string_view ptx();
 
   bool can_do(const Copy& copy) const { return function_ != nullptr && copy.bytes <= max_bytes; }
   void launch(Copy copy, CUstream stream) const;

@@ -45,7 +45,7 @@ class Hold {
     Engine* engine = nullptr;
     Stream stream = nullptr;
     std::vector<TaskId> tasks{};
-    std::vector<Stream> paid{};  // since its last task
+    std::vector<Stream> paid{};                            // since its last task
     std::map<Range, std::vector<TaskId>> with_parts_of{};  // a library's kernel names an array by its start
   };
 

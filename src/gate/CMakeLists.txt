@@ -1,6 +1,6 @@
 abreast_room(gate
   SOURCES
-    assembler_process.cpp chains.cpp estimate.cpp footprint.cpp gate.cpp held_calls.cpp issuer.cpp known.cpp loaded_code.cpp
+    assembler_process.cpp chains.cpp downloads.cpp estimate.cpp footprint.cpp gate.cpp held_calls.cpp issuer.cpp known.cpp loaded_code.cpp
     rearrangements.cpp site.cpp studies.cpp thread_streams.cpp trials.cpp window_graph.cpp
   USES calls compile cuda loader program ptx replay system
   LIBRARIES abreast_boost Threads::Threads)

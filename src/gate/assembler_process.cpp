@@ -29,7 +29,8 @@ std::string take_file(const fs::path& path) {
 
 bool put_file(const fs::path& path, const std::string& bytes) {
   const std::string draft = path.string() + ".draft";
-  return (std::ofstream(draft, std::ios::binary) << bytes << std::flush) && std::rename(draft.c_str(), path.c_str()) == 0;
+  return (std::ofstream(draft, std::ios::binary) << bytes << std::flush) &&
+         std::rename(draft.c_str(), path.c_str()) == 0;
 }
 
 Assembly do_job(std::string_view fields) try {
@@ -38,7 +39,8 @@ Assembly do_job(std::string_view fields) try {
   const std::string ptx = take_field(fields);
   std::vector<std::string> options;
   while (!fields.empty()) options.push_back(take_field(fields));
-  return detail::assemble(ptx, "rewritten.ptx", options, {architecture, driver_version}, DiskCache::from_environment());
+  return detail::assemble(ptx, "rewritten.ptx", options, {architecture, driver_version},
+                          DiskCache::from_environment());
 } catch (const std::exception& error) {
   return {.log = error.what()};
 }
@@ -50,7 +52,8 @@ Assembly do_job(std::string_view fields) try {
   dup2(STDOUT_FILENO, STDERR_FILENO);
   closefrom(STDERR_FILENO + 1);
   fcntl(STDIN_FILENO, F_SETFL, 0);
-  for (JobName name{}; TEMP_FAILURE_RETRY(read(STDIN_FILENO, name.data(), name.size())) == std::ssize(name);) {
+  for (JobName name{};
+       TEMP_FAILURE_RETRY(read(STDIN_FILENO, name.data(), name.size())) == std::ssize(name);) {
     name.back() = 0;
     const fs::path job = folder / name.data();
     const Assembly assembly = do_job(take_file(job));
@@ -84,7 +87,8 @@ AssemblerProcess::AssemblerProcess(const fs::path& folder) {
 
 AssemblerProcess::~AssemblerProcess() { close(pipe_); }
 
-Assembly RemoteAssembler::assemble(const std::string& ptx, std::span<const std::string> options, Target target) const {
+Assembly RemoteAssembler::assemble(const std::string& ptx, std::span<const std::string> options,
+                                   Target target) const {
   static std::atomic<unsigned> jobs = 0;
   JobName name{};
   fmt::format_to_n(name.data(), name.size() - 1, "job-{}-{}", getpid(), jobs++);

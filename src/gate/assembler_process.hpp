@@ -1,8 +1,8 @@
 #pragma once
 
 // Rewritten kernels are assembled in a process of abreast's own. So the program needs no nvJitLink, gets none
-// that could clash with its own, and does not have to wait for one when it ends. Jobs and answers are files in
-// the run's folder, and a named pipe there announces each job.
+// that could clash with its own, and does not have to wait for one when it ends. Jobs and answers are files
+// in the run's folder, and a named pipe there announces each job.
 
 #include <filesystem>
 
@@ -28,7 +28,8 @@ class RemoteAssembler final : public PatientAssembler {
  public:
   explicit RemoteAssembler(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  Assembly assemble(const std::string& ptx, std::span<const std::string> options, Target target) const override;
+  Assembly assemble(const std::string& ptx, std::span<const std::string> options,
+                    Target target) const override;
 
  private:
   std::filesystem::path folder_;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <variant>
 
 #include "system/gate_interface.hpp"
@@ -43,6 +44,7 @@ struct WaitCall {
 struct Call {
   std::variant<LaunchCall, BlockShapeCall, CopyCall, FillCall, RecordCall, WaitCall> what;
   CUstream stream = nullptr;
+  std::span<const CUlaunchAttribute> attributes{};  // of a launch
 };
 
 }  // namespace abreast::detail::gate

@@ -47,7 +47,8 @@ bool Chains::launch(Calls calls, bool is_beside_others, Patience patience) {
   std::shared_ptr<WindowGraph> entry = cache_.find(key_);
   try {
     if (!entry) {
-      if (sightings_.add(key_) < costs::sightings_to_build || !credit_.allows() || !site_.is_calm(patience)) return false;
+      if (sightings_.add(key_) < costs::sightings_to_build || !credit_.allows() || !site_.is_calm(patience))
+        return false;
       const Credit::Spending spending(credit_);
       entry = cache_.add(key_, std::make_shared<WindowGraph>());
       entry->build(site_, chain_of(calls), tally_);

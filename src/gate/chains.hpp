@@ -26,8 +26,8 @@ class Chains {
   GraphKey key_;
 };
 
-/// How many of these calls the next window takes. It ends before a call in the second half that is chosen by its
-/// shape alone. So a loop is cut in the same places each time round, wherever it was entered.
+/// How many of these calls the next window takes. It ends before a call in the second half that is chosen by
+/// its shape alone. So a loop is cut in the same places each time round, wherever it was entered.
 std::size_t length_of_a_window(Calls calls);
 
 }  // namespace abreast::detail::gate

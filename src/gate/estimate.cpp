@@ -16,7 +16,10 @@ Estimate estimate_of(const Program& program, std::uint32_t sms) {
     ends_us.push_back(start_us + taken_us);
 
     const auto* launch = std::get_if<Launch>(&node.operation);
-    filled_us += own_us * (launch != nullptr ? std::min(1.0F, static_cast<float>(launch->grid.count()) / static_cast<float>(sms)) : 1);
+    filled_us +=
+        own_us * (launch != nullptr
+                      ? std::min(1.0F, static_cast<float>(launch->grid.count()) / static_cast<float>(sms))
+                      : 1);
     estimate.in_turn_us += taken_us;
     estimate.abreast_us = std::max({estimate.abreast_us, ends_us.back(), filled_us});
     estimate.is_all_tiny = estimate.is_all_tiny && own_us <= costs::driver_launch_us;

@@ -11,7 +11,8 @@ std::uint64_t size_class(const Held& call) {
 }
 
 bool repeats(Held& call, Held& before) {
-  return call.shape != nullptr && call.shape == before.shape && call.stream == before.stream && call.grid == before.grid &&
+  return call.shape != nullptr && call.shape == before.shape && call.stream == before.stream &&
+         call.grid == before.grid &&
          std::memcmp(call.arguments(), before.arguments(), call.launch().arguments.size()) == 0;
 }
 
@@ -26,12 +27,13 @@ bool Footprint::starts_an_allocation(CUdeviceptr address) const {
   std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
   std::array<void*, attributes.size()> values{&start, &type, &is_plain, static_cast<void*>(&pool)};
-  return driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) == CUDA_SUCCESS &&
+  return driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) ==
+             CUDA_SUCCESS &&
          start == address && type == CU_MEMORYTYPE_DEVICE && (is_plain != 0 || pool != nullptr);
 }
 
-// False where the call may touch anything. A pointer into the middle of an allocation may be a pool's, or have
-// been moved back from the next one. A copy or a fill may set a flag that another stream is polling.
+// False where the call may touch anything. A pointer into the middle of an allocation may be a pool's, or
+// have been moved back from the next one. A copy or a fill may set a flag that another stream is polling.
 template <class Take>
 bool Footprint::for_each_touch(const Held& call, const Take& take) {
   const SeenKernel* kernel = call.kernel();
@@ -70,7 +72,7 @@ bool Footprint::read(Calls calls) {
   // A graph's launches take turns, which must not tie one stream to another.
   key_.assign(1, reinterpret_cast<std::uintptr_t>(calls.front()->stream));
   const int priority = stream_of(*calls.front()).kind;
-  for (Held* before = nullptr; Held* call : calls) {
+  for (Held* before = nullptr; Held * call : calls) {
     if (Held* last = std::exchange(before, call); last != nullptr && repeats(*call, *last)) {
       key_.push_back(touches_anything - 1);
       continue;
@@ -80,7 +82,9 @@ bool Footprint::read(Calls calls) {
     add_shape(key_, *call);
     key_.push_back(size_class(*call) << 32 | stream.number);
     const std::size_t size = key_.size();
-    const auto add = [&](std::uint64_t allocation, Study::Touch touch) { key_.push_back(allocation << 16 | touch.offset | 1ULL << 63); };
+    const auto add = [&](std::uint64_t allocation, Study::Touch touch) {
+      key_.push_back(allocation << 16 | touch.offset | 1ULL << 63);
+    };
     if (for_each_touch(*call, add)) continue;
     key_.resize(size);
     key_.push_back(touches_anything);
@@ -99,7 +103,9 @@ Program Footprint::program(Calls calls) {
     };
     if (!for_each_touch(*call, add)) accesses.assign(1, {{first, first + UINT32_MAX}, true});
     const Operation operation = call->operation();
-    program.add({.operation = operation, .duration_us = expected_us(operation, call->shape != nullptr ? call->kernel()->sms : 1)}, {}, accesses);
+    program.add({.operation = operation,
+                 .duration_us = expected_us(operation, call->shape != nullptr ? call->kernel()->sms : 1)},
+                {}, accesses);
   }
   return program;
 }

@@ -19,7 +19,8 @@ class Footprint {
   const GraphKey& key() const { return key_; }
   std::span<const CUstream> streams() const { return streams_; }
 
-  /// The calls, with no edges yet. Each stream has addresses of its own, since the program left them unordered.
+  /// The calls, with no edges yet. Each stream has addresses of its own, since the program left them
+  /// unordered.
   Program program(Calls calls);
 
   void forget(calls::Changes changes, void* object);

@@ -6,7 +6,8 @@
 
 namespace abreast::detail::gate {
 
-Gate::Gate(const Driver& table, Tally& tally, Surroundings surroundings) : driver(table), tally_(tally), surroundings_(surroundings) {}
+Gate::Gate(const Driver& table, Tally& tally, Surroundings surroundings)
+    : driver(table), tally_(tally), surroundings_(surroundings) {}
 
 Gate::~Gate() {
   close();
@@ -22,7 +23,9 @@ Gate::Verdict Gate::try_to_hold(const Call& call) {
   const auto* launch = std::get_if<LaunchCall>(&call.what);
   const auto pass = [&](Reason reason) {
     if (launch != nullptr) count_passed(reason);
-    return reason == Reason::first_of_its_kind && is<LaunchCall, BlockShapeCall>(call.what) ? Verdict::to_be_learnt : Verdict::passed;
+    return reason == Reason::first_of_its_kind && is<LaunchCall, BlockShapeCall>(call.what)
+               ? Verdict::to_be_learnt
+               : Verdict::passed;
   };
   if (const std::optional<Reason> reason = reason_to_pass()) return pass(*reason);
   CUcontext context = nullptr;
@@ -31,20 +34,24 @@ Gate::Verdict Gate::try_to_hold(const Call& call) {
   const std::lock_guard lock(lock_);
   // One thread's full queue would hold up another's GPU, whose NCCL kernel may be what that queue waits for.
   if (!first_user_ && context != nullptr) first_user_ = {std::this_thread::get_id(), context};
-  if (context != nullptr && first_user_->second != context && first_user_->first != std::this_thread::get_id())
+  if (context != nullptr && first_user_->second != context &&
+      first_user_->first != std::this_thread::get_id())
     count_aside(Reason::threads_and_contexts, 1);
   if (const std::optional<Reason> reason = aside_for_) return pass(*reason);
-  const Shape* shape = launch != nullptr ? known_.shape_of(*launch, context) : nullptr;
-  if (launch != nullptr && shape == nullptr) return last_stream_ = call.stream, pass(Reason::first_of_its_kind);
-  if (!is_awake_.load(std::memory_order_relaxed) && !(wakes(call, shape) && wake())) return pass(Reason::sparse);
+  const Shape* shape = launch != nullptr ? known_.shape_of(call, context) : nullptr;
+  if (launch != nullptr && shape == nullptr)
+    return last_stream_ = call.stream, pass(Reason::first_of_its_kind);
+  if (!is_awake_.load(std::memory_order_relaxed) && !(wakes(call, shape) && wake()))
+    return pass(Reason::sparse);
 
   std::optional<Call> moved;
   if (call.stream == CU_STREAM_PER_THREAD) {
-    moved = {call.what, thread_streams_.enter()};
+    moved = {call.what, thread_streams_.enter(), call.attributes};
     if (moved->stream == nullptr) return pass(Reason::special_launch);
   }
   const Call& own = moved ? *moved : call;
-  if (!known_.accepts(own, context, shape)) return pass(shape != nullptr ? Reason::special_launch : Reason::first_of_its_kind);
+  if (!known_.accepts(own, context, shape))
+    return pass(shape != nullptr ? Reason::special_launch : Reason::first_of_its_kind);
   hold(own, context, shape);
   return Verdict::held;
 }
@@ -56,7 +63,8 @@ std::optional<Reason> Gate::reason_to_pass() {
 
 // Two narrow kernels in a row may be long and independent, however slowly they come.
 bool Gate::wakes(const Call& call, const Shape* shape) {
-  if (shape != nullptr && std::exchange(last_stream_, call.stream) == call.stream && shape->kernel != nullptr && shape->kernel->may_overlap) {
+  if (shape != nullptr && std::exchange(last_stream_, call.stream) == call.stream &&
+      shape->kernel != nullptr && shape->kernel->may_overlap) {
     const auto [x, y, z] = std::get<LaunchCall>(call.what).grid;
     if (Dim3(x, y, z).count() <= shape->kernel->sms) return true;
   }
@@ -80,7 +88,8 @@ bool Gate::wake() {
 void Gate::hold(const Call& call, CUcontext context, const Shape* shape) {
   if (!held_.add(call, context, shape)) {
     const Clock::time_point start = Clock::now();
-    for (Backoff backoff; !held_.add(call, context, shape); backoff.pause()) issuer_.issue_some(Asker::second_thread);
+    for (Backoff backoff; !held_.add(call, context, shape); backoff.pause())
+      issuer_.issue_some(Asker::second_thread);
     note_wait("a full queue", start);
   }
   if (shape != nullptr) tally_.held_launches += 1;
@@ -94,13 +103,14 @@ void Gate::learn(const Call& call) {
   const std::lock_guard lock(lock_);
   if (!sees_all_calls) count_aside(Reason::unseen_calls, 1);
   if (known_.is_full()) forget(calls::Changes::everything, nullptr);
-  if (const auto* launch = std::get_if<LaunchCall>(&call.what)) known_.learn(*launch, context);
+  if (is<LaunchCall>(call.what)) known_.learn_launch(call, context);
   if (const auto* shape = std::get_if<BlockShapeCall>(&call.what)) known_.learn(*shape, context);
 }
 
 void Gate::let_go(std::string_view name, const calls::Function& function) {
   using enum calls::Kind;
-  const bool waits = function.kind == host_waits || (!function.is_async && (function.kind == download || function.kind == copy));
+  const bool waits = function.kind == host_waits ||
+                     (!function.is_async && (function.kind == download || function.kind == copy));
   if (held_.released() < held_.end()) {
     const Clock::time_point start = Clock::now();
     issuer_.issue_all(waits ? Asker::waiting_program : Asker::program);
@@ -109,6 +119,24 @@ void Gate::let_go(std::string_view name, const calls::Function& function) {
   }
   thread_streams_.leave();
   if (!waits && function.kind != query_event && function.kind != query_stream) issuer_.note_passed_work();
+}
+
+// A copy engine is quicker where the GPU is idle, and a graph that has only just been launched shows that it
+// is not.
+std::optional<CUresult> Gate::download(const Call& call, bool is_async, std::uint64_t graphed_before) {
+  const auto* copy = std::get_if<CopyCall>(&call.what);
+  if (copy == nullptr || copy->bytes > costs::most_downloaded_by_a_kernel ||
+      tally_.graphed_launches == graphed_before)
+    return std::nullopt;
+  CUcontext context = nullptr;
+  driver.cuCtxGetCurrent(&context);
+  // A download to the host's own memory always waits.
+  if (const std::lock_guard lock(lock_);
+      aside_for_.load() || !known_.is_a_download(*copy, context, !is_async))
+    return std::nullopt;
+  return issuer_.download(
+      {reinterpret_cast<void*>(copy->to), reinterpret_cast<void*>(copy->from), copy->bytes}, call.stream,
+      context);
 }
 
 void Gate::note_wait(std::string_view name, Clock::time_point start) {
@@ -145,7 +173,8 @@ void Gate::forget(calls::Changes changes, void* object) {
   issuer_.forget(changes, object);
   known_.forget(changes, object);
   if (changes == everything) attributes_.clear();
-  if (changes == begins_a_capture || changes == ends_a_capture) count_aside(Reason::in_a_capture, changes == begins_a_capture ? 1 : -1);
+  if (changes == begins_a_capture || changes == ends_a_capture)
+    count_aside(Reason::in_a_capture, changes == begins_a_capture ? 1 : -1);
 }
 
 bool Gate::has_attribute(void* kernel, int attribute, int value, int device) {
@@ -217,21 +246,26 @@ void Gate::issue_until_idle() {
   surroundings_.share_of_a_core(costs::time_to_judge_the_host);
   const int slowness = surroundings_.slowness;
   for (Backoff backoff; !is_ending_;) {
-    for (const Clock::time_point next = now + costs::time_between_looks; (now = Clock::now()) < next;) backoff.pause();
-    if (const std::uint64_t latest = tally_.issued_calls; std::exchange(issued, latest) != latest || issued >= added) first_came = now;
+    for (const Clock::time_point next = now + costs::time_between_looks; (now = Clock::now()) < next;)
+      backoff.pause();
+    if (const std::uint64_t latest = tally_.issued_calls;
+        std::exchange(issued, latest) != latest || issued >= added)
+      first_came = now;
     if (const std::uint64_t latest = held_.added(); std::exchange(added, latest) != latest) last_came = now;
 
     const auto waiting = static_cast<std::int64_t>(added - issued);
     if (waiting <= 0) {
       if (now - last_came > slowness * costs::gate_stays_awake) return;
-    } else if (now - first_came > waiting * slowness * costs::drivers_pace || now - last_came > slowness * costs::longest_silence) {
+    } else if (now - first_came > waiting * slowness * costs::drivers_pace ||
+               now - last_came > slowness * costs::longest_silence) {
       issuer_.issue_some(Asker::silence);
     } else if (std::cmp_greater_equal(waiting, issuer_.calls_to_gather())) {
       issuer_.issue_some(Asker::second_thread);
     }
 
     if (now - judged < costs::time_to_judge_the_host) continue;
-    if (surroundings_.share_of_a_core(now - std::exchange(judged, now)) >= costs::least_time_on_a_core) continue;
+    if (surroundings_.share_of_a_core(now - std::exchange(judged, now)) >= costs::least_time_on_a_core)
+      continue;
     const std::unique_lock lock(lock_, std::try_to_lock);
     if (lock) pause(Reason::busy_host, trials_.judge_a_busy_host());
   }

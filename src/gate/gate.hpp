@@ -33,12 +33,15 @@ class Gate {
 
   /// Holds the call, or else has `make` make it after all held ones.
   template <class Make>
-  CUresult submit(const Call& call, std::string_view name, const calls::Function& function, const Make& make) {
-    const Verdict verdict = try_to_hold(call);
+  CUresult submit(const Call& call, std::string_view name, const calls::Function& function,
+                  const Make& make) {
+    const Verdict verdict = function.kind != calls::Kind::download ? try_to_hold(call) : Verdict::passed;
     if (verdict == Verdict::held) return CUDA_SUCCESS;
+    const std::uint64_t graphed = tally_.graphed_launches;
     let_go(name, function);
-    CUresult status = take_failure();
-    if (status == CUDA_SUCCESS) status = make();
+    if (const CUresult failure = take_failure(); failure != CUDA_SUCCESS) return failure;
+    if (const std::optional<CUresult> status = download(call, function.is_async, graphed)) return *status;
+    const CUresult status = make();
     if (status == CUDA_SUCCESS && verdict == Verdict::to_be_learnt) learn(call);
     return status;
   }
@@ -74,6 +77,7 @@ class Gate {
   void hold(const Call& call, CUcontext context, const Shape* shape);
   void learn(const Call& call);
   void let_go(std::string_view name, const calls::Function& function);
+  std::optional<CUresult> download(const Call& call, bool is_async, std::uint64_t graphed_before);
   void note_wait(std::string_view name, Clock::time_point start);
   void pause(Reason reason, std::uint64_t calls);
   void count_aside(Reason reason, int change);

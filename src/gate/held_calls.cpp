@@ -49,7 +49,8 @@ bool HeldCalls::has_room_up_to(Place place) {
 
 bool HeldCalls::add(const Call& call, CUcontext context, const Shape* shape) {
   const Signature* signature = shape != nullptr ? &shape->kernel->device.description.signature : nullptr;
-  const std::size_t own = shape == nullptr ? sizeof call : std::max<std::int64_t>(signature->size, shape->buffer_size);
+  const std::size_t own =
+      shape == nullptr ? sizeof call : std::max<std::int64_t>(signature->size, shape->buffer_size);
   const std::size_t bytes = sizeof(Held) + (own + alignof(Held) - 1) / alignof(Held) * alignof(Held);
 
   // There is always room left to say that the next call is at the start.
@@ -81,7 +82,8 @@ HeldCalls::Place HeldCalls::take(std::vector<Held*>& pending, std::size_t most) 
 }
 
 void HeldCalls::release_up_to(const Held* oldest) {
-  const auto offset = static_cast<Place>(reinterpret_cast<const std::byte*>(oldest != nullptr ? oldest : at(taken_)) - bytes_.get());
+  const auto offset = static_cast<Place>(
+      reinterpret_cast<const std::byte*>(oldest != nullptr ? oldest : at(taken_)) - bytes_.get());
   released_.store(taken_ - (taken_ - offset) % size, std::memory_order_release);
 }
 

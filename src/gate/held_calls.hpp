@@ -19,7 +19,7 @@ struct alignas(16) Held {
   CUcontext context = nullptr;
   Dim3 grid{};
   std::uint32_t bytes = 0;  // to the next one. 0 means that the next is at the ring's start
-  bool is_due = false;  // to be issued alone
+  bool is_due = false;      // to be issued alone
   bool is_issued = false;
 
   SeenKernel* kernel() const { return shape != nullptr ? shape->kernel : nullptr; }
@@ -31,11 +31,15 @@ struct alignas(16) Held {
   }
 
   /// Whether a graph can hold it, and as what.
-  bool is_work() const { return shape != nullptr || as<CopyCall>() != nullptr || as<FillCall>() != nullptr; }
+  bool is_work() const {
+    return shape != nullptr ? shape->attributes.empty()
+                            : as<CopyCall>() != nullptr || as<FillCall>() != nullptr;
+  }
   Launch launch() const {
     const DeviceKernel& device = shape->kernel->device;
-    return {&device, grid, shape->block, shape->shared_bytes, false,
-            {reinterpret_cast<const std::byte*>(this + 1), device.description.signature.size}};
+    return {&device,      grid,
+            shape->block, shape->shared_bytes,
+            false,        {reinterpret_cast<const std::byte*>(this + 1), device.description.signature.size}};
   }
   Operation operation() const;
 
@@ -68,7 +72,8 @@ class HeldCalls {
   Held* at(Place place) const { return reinterpret_cast<Held*>(bytes_.get() + place % size); }
   bool has_room_up_to(Place place);
 
-  std::unique_ptr<std::byte[]> bytes_ = std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-c-arrays)
+  std::unique_ptr<std::byte[]> bytes_ =
+      std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-c-arrays)
   alignas(64) std::atomic<Place> end_ = 0;
   std::atomic<std::uint64_t> added_ = 0;
   alignas(64) Place known_released_ = 0;

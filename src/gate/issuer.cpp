@@ -12,9 +12,13 @@ bool is_on_one_stream(Calls calls) {
   return std::ranges::all_of(calls, [&](const Held* each) { return each->stream == calls.front()->stream; });
 }
 
-bool may_overlap(const Held& call) { return call.shape != nullptr && call.kernel()->may_overlap && call.is_narrow(); }
+bool may_overlap(const Held& call) {
+  return call.shape != nullptr && call.kernel()->may_overlap && call.is_narrow();
+}
 
-bool is_long_and_narrow(const Held* call) { return may_overlap(*call) && call->durations().estimate() >= costs::heavy_us; }
+bool is_long_and_narrow(const Held* call) {
+  return may_overlap(*call) && call->durations().estimate() >= costs::heavy_us;
+}
 
 // The thread may have another context, or none, as PyTorch's backward thread does at first.
 class [[nodiscard]] InContext {
@@ -68,6 +72,15 @@ void Issuer::issue_all(Asker asker) {
   in_a_hurry_ -= hurry;
 }
 
+std::optional<CUresult> Issuer::download(const Copy& copy, CUstream stream, CUcontext context) {
+  std::unique_lock lock(lock_, std::try_to_lock);
+  if (!lock || stream != last_stream_ || !graphs_.contains(context)) return std::nullopt;
+  const std::shared_ptr<Graphs> graphs = graphs_[context];
+  if (!graphs || !graphs->downloads.are_ready()) return std::nullopt;
+  lock.unlock();
+  return graphs->downloads.download(copy, stream);
+}
+
 void Issuer::take() {
   const std::size_t before = pending_.size();
   taken_ = held_.take(pending_, most_pending);
@@ -98,13 +111,16 @@ void Issuer::issue(bool leaves_none) {
       pending_[first++]->is_issued = true;
       continue;
     }
-    while (first < pending_.size() && pending_[first]->context == context && (taken = issue_from(first, leaves_none)) != 0)
+    while (first < pending_.size() && pending_[first]->context == context &&
+           (taken = issue_from(first, leaves_none)) != 0)
       first += taken;
     const auto graphs = graphs_.find(context);
-    if (graphs != graphs_.end() && graphs->second && graphs->second->rearrangements.wants_wide_windows()) wanted = costs::widest_window;
+    if (graphs != graphs_.end() && graphs->second && graphs->second->rearrangements.wants_wide_windows())
+      wanted = costs::widest_window;
   }
   tally_.issued_calls += std::erase_if(pending_, [](const Held* each) { return each->is_issued; });
-  calls_to_gather_.store(pending_.size() < wanted ? wanted : std::min(2 * pending_.size(), most_pending), std::memory_order_relaxed);
+  calls_to_gather_.store(pending_.size() < wanted ? wanted : std::min(2 * pending_.size(), most_pending),
+                         std::memory_order_relaxed);
   tally_.driver_ns += static_cast<std::uint64_t>((Clock::now() - start).count());
   held_.release_up_to(pending_.empty() ? nullptr : pending_.front());
 }
@@ -113,7 +129,8 @@ void Issuer::issue(bool leaves_none) {
 Issuer::Graphs* Issuer::graphs_in(CUcontext context) {
   const auto [entry, is_new] = graphs_.try_emplace(context);
   try {
-    if (is_new && driver_.cuCtxRecordEvent != nullptr) entry->second = std::make_unique<Graphs>(driver_, studies_, credit_, tally_);
+    if (is_new && driver_.cuCtxRecordEvent != nullptr)
+      entry->second = std::make_shared<Graphs>(driver_, studies_, credit_, tally_);
   } catch (const Error&) {
     return nullptr;
   }
@@ -159,8 +176,8 @@ Calls Issuer::run_from(std::size_t first, std::size_t most) const {
   std::size_t size = 1;
   for (; size < std::min(most, rest.size()); ++size) {
     const Held& call = *rest[size];
-    if (!call.is_work() || call.context != head.context || (call.stream == nullptr) != (head.stream == nullptr) ||
-        wants_timing(call, rest[size - 1]->stream))
+    if (!call.is_work() || call.context != head.context ||
+        (call.stream == nullptr) != (head.stream == nullptr) || wants_timing(call, rest[size - 1]->stream))
       break;
   }
   return rest.first(size);
@@ -170,12 +187,14 @@ Calls Issuer::run_from(std::size_t first, std::size_t most) const {
 // to itself is left alone.
 bool Issuer::wants_timing(const Held& call, CUstream stream_before) const {
   const SeenKernel* kernel = call.kernel();
-  return kernel != nullptr && !kernel->is_being_timed && (kernel->needs_timing || (call.stream == stream_before && may_overlap(call))) &&
+  return kernel != nullptr && !kernel->is_being_timed &&
+         (kernel->needs_timing || (call.stream == stream_before && may_overlap(call))) &&
          call.durations().estimate() == unmeasured;
 }
 
 bool Issuer::follows_a_long_kernel(const Held& call) const {
-  return may_overlap(call) && call.stream == last_stream_ && (call.kernel()->is_being_timed || is_long_and_narrow(&call));
+  return may_overlap(call) && call.stream == last_stream_ &&
+         (call.kernel()->is_being_timed || is_long_and_narrow(&call));
 }
 
 // Calls that could not start yet lose nothing by waiting here, where they may still be found independent.
@@ -186,18 +205,21 @@ void Issuer::gather_behind(std::size_t first, Graphs& graphs) {
   const Clock::time_point start = Clock::now();
   const auto may_wait = [&] {
     take();
-    return !own.is_over(start) && is_on_one_stream(Calls(pending_).subspan(first)) && pending_.back()->context == call.context;
+    return !own.is_over(start) && is_on_one_stream(Calls(pending_).subspan(first)) &&
+           pending_.back()->context == call.context;
   };
   const auto nap = [&] {
     if (microseconds_since(start) > costs::heavy_us) graphs.rearrangements.study(kernel);
     if (Clock::now() - start > costs::eager_spin) std::this_thread::sleep_for(costs::shortest_nap);
   };
-  while (kernel.may_overlap && driver_.cuStreamQuery(call.stream) == CUDA_ERROR_NOT_READY && may_wait()) nap();
+  while (kernel.may_overlap && driver_.cuStreamQuery(call.stream) == CUDA_ERROR_NOT_READY && may_wait())
+    nap();
   graphs.site.collect_times();
 
   // Its PTX may be waited for as long as a part of what overlapping could save.
   const float most_saved_us = static_cast<float>(pending_.size() - first - 1) * call.durations().estimate();
-  while (is_long_and_narrow(&call) && !kernel.study && microseconds_since(start) < most_saved_us / 8 && may_wait())
+  while (is_long_and_narrow(&call) && !kernel.study && microseconds_since(start) < most_saved_us / 8 &&
+         may_wait())
     graphs.rearrangements.study(kernel);
   if (is_long_and_narrow(&call)) graphs.rearrangements.study(kernel);
   const bool has_cost_time = first + 1 < pending_.size() || microseconds_since(start) > costs::short_us;
@@ -227,44 +249,60 @@ void Issuer::issue_window(Calls window, Graphs& graphs) {
   note_issued(window, graphs);
 }
 
-// Each stream's chains are launched as far as they have graphs. The rest keeps the program's order.
+// Each stream's chains are launched as far as they have graphs. Those that lack one go in the program's
+// order.
 void Issuer::issue_by_streams(Calls run, bool leaves_none, Graphs& graphs) {
-  std::vector<std::vector<Held*>*> streams;
+  if (by_stream_.size() > costs::most_sighted_windows) by_stream_.clear();
+  std::vector<std::vector<Held*>*> lists;
   for (Held* call : run) {
     std::vector<Held*>& own = by_stream_[call->stream];
-    if (own.empty()) streams.push_back(&own);
+    if (own.empty()) lists.push_back(&own);
     own.push_back(call);
   }
-  for (std::vector<Held*>* own : streams) {
-    bool has_graphs = true;
-    for (Calls rest = *own; rest.size() >= (leaves_none ? 1 : costs::longest_chain);) {
-      const Calls chain = rest.size() < costs::longest_chain ? rest : rest.first(length_of_a_window(rest.first(costs::longest_chain)));
-      has_graphs = has_graphs && graphs.chains.launch(chain, streams.size() > 1, patience(costs::patience_to_build));
-      for (Held* call : chain) call->is_due = !has_graphs;
-      if (has_graphs) note_issued(chain, graphs);
-      rest = rest.subspan(chain.size());
+  std::vector<Calls> streams;
+  for (const std::vector<Held*>* own : lists) streams.emplace_back(*own);
+
+  for (bool has_issued = true; std::exchange(has_issued, false);) {
+    for (Calls& rest : streams) issue_chains(rest, leaves_none, streams.size() > 1, graphs);
+    while (!run.empty() && run.front()->is_issued) run = run.subspan(1);
+    for (Held* const& call : run) {
+      if (!call->is_due || call->is_issued) continue;
+      issue_alone(*call);
+      note_issued({&call, 1}, graphs);
+      has_issued = true;
     }
-    own->clear();
   }
-  for (Held* const& call : run) {
-    if (!call->is_due) continue;
-    issue_alone(*call);
-    note_issued({&call, 1}, graphs);
+  for (std::vector<Held*>* own : lists) own->clear();
+}
+
+// It stops after the first that has no graph, and marks its calls.
+void Issuer::issue_chains(Calls& rest, bool leaves_none, bool is_beside_others, Graphs& graphs) {
+  while (rest.size() >= (leaves_none ? 1 : costs::longest_chain)) {
+    const Calls chain = rest.size() < costs::longest_chain
+                            ? rest
+                            : rest.first(length_of_a_window(rest.first(costs::longest_chain)));
+    rest = rest.subspan(chain.size());
+    if (!graphs.chains.launch(chain, is_beside_others, patience(costs::patience_to_build))) {
+      for (Held* call : chain) call->is_due = true;
+      return;
+    }
+    note_issued(chain, graphs);
   }
-  if (by_stream_.size() > costs::most_sighted_windows) by_stream_.clear();
 }
 
 void Issuer::note_issued(Calls calls, Graphs& graphs) {
   const auto is_brief = [](const Held* call) {
     const float estimate = call->shape != nullptr ? call->durations().estimate() : 0;
-    return (call->shape == nullptr || call->kernel()->ends_by_itself()) && estimate != unmeasured && estimate < costs::heavy_us;
+    return (call->shape == nullptr || call->kernel()->ends_by_itself()) && estimate != unmeasured &&
+           estimate < costs::heavy_us;
   };
   if (!std::ranges::all_of(calls, is_brief)) graphs.site.stir();
   last_stream_ = calls.back()->stream;
 }
 
 void Issuer::issue_timed(Held& call, Graphs& graphs) {
-  graphs.site.time(call.stream, nullptr, call.durations(), call.kernel()->is_being_timed, [&] { issue_alone(call); });
+  graphs.site.time(call.stream, nullptr, call.durations(), call.kernel()->is_being_timed,
+                   [&] { issue_alone(call); });
   graphs.site.stir();
   last_stream_ = call.stream;
 }
@@ -274,7 +312,8 @@ void Issuer::issue_alone(Held& call) {
   if (const auto* copy = call.as<CopyCall>()) {
     status = driver_.cuMemcpyAsync(copy->to, copy->from, copy->bytes, call.stream);
   } else if (const auto* fill = call.as<FillCall>()) {
-    status = fill->width == 1 ? driver_.cuMemsetD8Async(fill->to, static_cast<unsigned char>(fill->value), fill->count, call.stream)
+    status = fill->width == 1 ? driver_.cuMemsetD8Async(fill->to, static_cast<unsigned char>(fill->value),
+                                                        fill->count, call.stream)
                               : driver_.cuMemsetD32Async(fill->to, fill->value, fill->count, call.stream);
   } else if (const auto* record = call.as<RecordCall>()) {
     status = driver_.cuEventRecord(record->event, call.stream);
@@ -294,14 +333,31 @@ void Issuer::issue_alone(Held& call) {
 CUresult Issuer::launch(Held& call) {
   const Shape& shape = *call.shape;
   auto size = static_cast<std::size_t>(shape.buffer_size);
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, call.arguments(), CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, call.arguments(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                             &size, CU_LAUNCH_PARAM_END};
   parameters_.clear();
   if (shape.buffer_size < 0) {
-    for (const Parameter& each : shape.kernel->device.description.signature.parameters) parameters_.push_back(call.arguments() + each.offset);
+    for (const Parameter& each : shape.kernel->device.description.signature.parameters)
+      parameters_.push_back(call.arguments() + each.offset);
   }
-  return driver_.cuLaunchKernel(shape.handle, call.grid.x, call.grid.y, call.grid.z, shape.block.x, shape.block.y, shape.block.z,
-                                shape.shared_bytes, call.stream, parameters_.empty() ? nullptr : parameters_.data(),
-                                shape.buffer_size >= 0 ? extra.data() : nullptr);
+  void** const one_by_one = parameters_.empty() ? nullptr : parameters_.data();
+  void** const in_a_buffer = shape.buffer_size >= 0 ? extra.data() : nullptr;
+  const auto [gx, gy, gz] = call.grid;
+  const auto [bx, by, bz] = shape.block;
+  if (shape.attributes.empty())
+    return driver_.cuLaunchKernel(shape.handle, gx, gy, gz, bx, by, bz, shape.shared_bytes, call.stream,
+                                  one_by_one, in_a_buffer);
+  const CUlaunchConfig config{gx,
+                              gy,
+                              gz,
+                              bx,
+                              by,
+                              bz,
+                              shape.shared_bytes,
+                              call.stream,
+                              const_cast<CUlaunchAttribute*>(shape.attributes.data()),
+                              static_cast<unsigned>(shape.attributes.size())};
+  return driver_.cuLaunchKernelEx(&config, shape.handle, one_by_one, in_a_buffer);
 }
 
 void Issuer::forget(calls::Changes changes, void* object) {

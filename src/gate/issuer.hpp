@@ -3,6 +3,7 @@
 #include <map>
 
 #include "gate/chains.hpp"
+#include "gate/downloads.hpp"
 #include "gate/rearrangements.hpp"
 
 namespace abreast::detail::gate {
@@ -30,6 +31,10 @@ class Issuer {
   /// Returns when all calls that were added before have been issued.
   void issue_all(Asker asker);
 
+  /// For a small download that waits, where work has just been issued on its stream. Nothing where the driver
+  /// is to make it.
+  std::optional<CUresult> download(const Copy& copy, CUstream stream, CUcontext context);
+
   /// How many calls must be waiting before `Asker::second_thread` would issue any.
   std::size_t calls_to_gather() const { return calls_to_gather_.load(std::memory_order_relaxed); }
 
@@ -43,16 +48,22 @@ class Issuer {
   void stop_studies();
 
   /// The first failure of a held call since this was last asked.
-  CUresult take_failure() { return failure_ != CUDA_SUCCESS ? failure_.exchange(CUDA_SUCCESS) : CUDA_SUCCESS; }
+  CUresult take_failure() {
+    return failure_ != CUDA_SUCCESS ? failure_.exchange(CUDA_SUCCESS) : CUDA_SUCCESS;
+  }
 
  private:
   struct Graphs {
     Graphs(const Driver& driver, Studies& studies, Credit& credit, Tally& tally)
-        : site(driver), chains(site, credit, tally), rearrangements(site, studies, credit, tally) {}
+        : site(driver),
+          chains(site, credit, tally),
+          rearrangements(site, studies, credit, tally),
+          downloads(site, studies) {}
 
     Site site;
     Chains chains;
     Rearrangements rearrangements;
+    Downloads downloads;
   };
 
   void issue(bool leaves_none);
@@ -65,6 +76,7 @@ class Issuer {
   Calls run_from(std::size_t first, std::size_t most) const;
   void issue_window(Calls window, Graphs& graphs);
   void issue_by_streams(Calls run, bool leaves_none, Graphs& graphs);
+  void issue_chains(Calls& rest, bool leaves_none, bool is_beside_others, Graphs& graphs);
   void note_issued(Calls calls, Graphs& graphs);
   void issue_timed(Held& call, Graphs& graphs);
   void issue_alone(Held& call);
@@ -86,7 +98,7 @@ class Issuer {
   CUstream last_stream_ = nullptr;
   Credit credit_;
   Studies studies_;
-  std::map<CUcontext, std::unique_ptr<Graphs>> graphs_;
+  std::map<CUcontext, std::shared_ptr<Graphs>> graphs_;
   std::unordered_map<CUstream, std::vector<Held*>> by_stream_;
   std::vector<void*> parameters_;
 };

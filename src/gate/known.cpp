@@ -16,14 +16,45 @@ bool is_a_valid_grid(std::array<unsigned, 3> grid) {
 bool has_all_arguments(const LaunchCall& launch, const SeenKernel& kernel) {
   const std::size_t count = kernel.device.description.signature.parameters.size();
   return launch.extra != nullptr || count == 0 ||
-         (launch.parameters != nullptr && std::ranges::count(std::span(launch.parameters, count), nullptr) == 0);
+         (launch.parameters != nullptr &&
+          std::ranges::count(std::span(launch.parameters, count), nullptr) == 0);
+}
+
+// 0 for one that names another object, or needs all blocks at once. NCCL's launches have one of those.
+std::size_t words_in(const CUlaunchAttribute& attribute) {
+  switch (attribute.id) {
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+      return 3;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+      return attribute.value.cooperative == 0 ? 1 : 0;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+      return 1;
+    default:
+      return 0;
+  }
 }
 
 bool has_ptx(const SeenKernel& kernel) { return kernel.code && kernel.code->has_ptx(kernel.built_for); }
 
 }  // namespace
 
-std::optional<Known::LaunchKey> Known::key_of(const LaunchCall& launch, CUcontext context) {
+std::optional<Known::LaunchKey> Known::key_of(const Call& call, CUcontext context) {
+  const auto& launch = std::get<LaunchCall>(call.what);
+  std::size_t attributes = 0;
+  if (!call.attributes.empty()) {
+    std::vector<unsigned> words(launch.grid.begin(), launch.grid.end());
+    for (const CUlaunchAttribute& each : call.attributes) {
+      if (each.id == CU_LAUNCH_ATTRIBUTE_IGNORE) continue;
+      const std::size_t size = words_in(each);
+      if (size == 0) return std::nullopt;
+      words.push_back(each.id);
+      words.resize(words.size() + size);
+      std::memcpy(&words[words.size() - size], &each.value, size * sizeof(unsigned));
+    }
+    attributes = attribute_sets_.try_emplace(std::move(words), attribute_sets_.size() + 1).first->second;
+  }
   std::int64_t buffer_size = -1;
   if (launch.extra != nullptr) {
     const auto buffer = buffer_in(launch.extra);
@@ -31,12 +62,12 @@ std::optional<Known::LaunchKey> Known::key_of(const LaunchCall& launch, CUcontex
     buffer_size = std::ssize(*buffer);
   }
   const auto [x, y, z] = launch.block;
-  return LaunchKey{launch.function, context, x, y, z, launch.shared_bytes, buffer_size};
+  return LaunchKey{launch.function, context, x, y, z, launch.shared_bytes, buffer_size, attributes};
 }
 
-const Shape* Known::shape_of(const LaunchCall& launch, CUcontext context) {
+const Shape* Known::shape_of(const Call& launch, CUcontext context) {
   const std::optional<LaunchKey> key = key_of(launch, context);
-  if (!key) return nullptr;
+  if (!key) return &never_held_;
   if (last_shape_ == nullptr || last_shape_->first != *key) {
     const auto found = shapes_.find(*key);
     if (found == shapes_.end()) return nullptr;
@@ -62,9 +93,20 @@ bool Known::accepts(const Call& call, CUcontext context, const Shape* shape) {
         return fill.to % fill.width == 0 && fill.count <= SIZE_MAX / fill.width &&
                is_on_device(fill.to, fill.count * fill.width, context);
       },
-      [&](const BlockShapeCall& each) { return block_shapes_.contains({each.function, context, each.block}); },
+      [&](const BlockShapeCall& each) {
+        return block_shapes_.contains({each.function, context, each.block});
+      },
       [&](const auto& on_an_event) { return is_own(on_an_event.event); }};
   return is_in_context(call.stream, context) && std::visit(is_accepted, call.what);
+}
+
+bool Known::is_a_download(const CopyCall& copy, CUcontext context, bool may_be_pinned) {
+  unsigned type = 0;
+  void* value = &type;
+  CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  return copy.to != 0 && is_on_device(copy.from, copy.bytes, context) &&
+         driver_.cuPointerGetAttributes(1, &which, &value, copy.to) == CUDA_SUCCESS &&
+         (type == 0 || (may_be_pinned && type == CU_MEMORYTYPE_HOST));
 }
 
 void Known::learn(const BlockShapeCall& shape, CUcontext context) {
@@ -72,16 +114,21 @@ void Known::learn(const BlockShapeCall& shape, CUcontext context) {
 }
 
 // A kernel with clusters takes only some grids, and a graph could not take a buffer that is too short.
-void Known::learn(const LaunchCall& launch, CUcontext context) {
-  const std::optional<LaunchKey> key = key_of(launch, context);
+void Known::learn_launch(const Call& call, CUcontext context) {
+  const auto& launch = std::get<LaunchCall>(call.what);
+  const std::optional<LaunchKey> key = key_of(call, context);
   if (!key) return;
   const std::int64_t buffer_size = std::get<std::int64_t>(*key);
   SeenKernel* kernel = kernel_of(launch.function, context);
-  const bool is_special = kernel == nullptr ||
-                          attribute(kernel->device.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0 ||
-                          (buffer_size >= 0 && buffer_size < kernel->device.description.signature.size);
+  const bool is_special =
+      kernel == nullptr ||
+      (call.attributes.empty() &&
+       attribute(kernel->device.function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) != 0) ||
+      (buffer_size >= 0 && buffer_size < kernel->device.description.signature.size);
   const auto [x, y, z] = launch.block;
-  const Shape shape{is_special ? nullptr : kernel, launch.function, {x, y, z}, launch.shared_bytes, buffer_size};
+  const Shape shape{
+      is_special ? nullptr : kernel, launch.function, {x, y, z},
+      launch.shared_bytes,           buffer_size,     {call.attributes.begin(), call.attributes.end()}};
   // Held calls may be reading an old one.
   Shape& known = shapes_.try_emplace(*key, shape).first->second;
   if (known.kernel == shape.kernel) known.accepted_in = era_;
@@ -127,8 +174,10 @@ bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
 
   Signature& signature = kernel.device.description.signature;
   CUresult status = CUDA_SUCCESS;
-  while ((status = driver_.cuFuncGetParamInfo(function, signature.parameters.size(), &offset, &size)) == CUDA_SUCCESS) {
-    signature.parameters.push_back({.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)});
+  while ((status = driver_.cuFuncGetParamInfo(function, signature.parameters.size(), &offset, &size)) ==
+         CUDA_SUCCESS) {
+    signature.parameters.push_back(
+        {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)});
     signature.size = static_cast<std::uint32_t>(offset + size);
   }
 
@@ -140,12 +189,15 @@ bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
     return static_cast<std::uint32_t>(value);
   };
   kernel.sms = of_the_gpu(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  kernel.device.max_shared_bytes = of_the_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
-                                   static_cast<std::uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-  kernel.built_for = {attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION), attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
+  kernel.device.max_shared_bytes =
+      of_the_gpu(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+      static_cast<std::uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
+  kernel.built_for = {attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION),
+                      attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
   kernel.code = code_.find(handle);
   kernel.had_ptx = kernel.may_overlap = has_ptx(kernel);
-  return status == CUDA_ERROR_INVALID_VALUE;  // the driver tells their number by refusing the one after the last
+  return status ==
+         CUDA_ERROR_INVALID_VALUE;  // the driver tells their number by refusing the one after the last
 }
 
 bool Known::is_in_context(CUstream stream, CUcontext context) {
@@ -169,14 +221,15 @@ bool Known::is_on_device(CUdeviceptr address, std::size_t bytes, CUcontext conte
   unsigned is_synchronous = 0;
   std::array<CUdeviceptr, 2> starts{};
   std::array<std::size_t, 2> sizes{};
-  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                        CU_POINTER_ATTRIBUTE_IS_MANAGED,  CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                        CU_POINTER_ATTRIBUTE_RANGE_SIZE,  CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,  CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                        CU_POINTER_ATTRIBUTE_IS_MANAGED,   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                        CU_POINTER_ATTRIBUTE_RANGE_SIZE,   CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
                         CU_POINTER_ATTRIBUTE_MAPPING_SIZE, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
   std::array<void*, attributes.size()> values{&type,        &reachable_at, &is_managed, starts.data(),
-                                              sizes.data(), &starts[1],    &sizes[1], &is_synchronous};
+                                              sizes.data(), &starts[1],    &sizes[1],   &is_synchronous};
   unsigned flags = 0;
-  if (driver_.cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS) != 0 || driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) !=
+  if (driver_.cuCtxGetFlags(&flags) != CUDA_SUCCESS || (flags & CU_CTX_SYNC_MEMOPS) != 0 ||
+      driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) !=
           CUDA_SUCCESS ||
       type != CU_MEMORYTYPE_DEVICE || reachable_at != address || is_managed != 0 || is_synchronous != 0)
     return false;
@@ -198,6 +251,7 @@ void Known::forget(calls::Changes changes, void* object) {
   if (changes != everything) return;
   last_shape_ = nullptr;
   shapes_.clear();
+  attribute_sets_.clear();
   kernels_.clear();
   streams_.clear();
   events_.clear();

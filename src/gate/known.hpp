@@ -21,14 +21,17 @@ class Known {
 
   /// Null unless the driver has accepted its kernel, block and shared memory. It lasts until everything is
   /// forgotten.
-  const Shape* shape_of(const LaunchCall& launch, CUcontext context);
+  const Shape* shape_of(const Call& launch, CUcontext context);
+
+  /// Whether it is from a device's memory to the host's own, or to pinned memory if that may be.
+  bool is_a_download(const CopyCall& copy, CUcontext context, bool may_be_pinned);
 
   /// Whether the call is sure to be accepted. A launch needs its shape.
   bool accepts(const Call& call, CUcontext context, const Shape* shape);
 
   /// For a call that the driver has just accepted.
   void learn(const BlockShapeCall& shape, CUcontext context);
-  void learn(const LaunchCall& launch, CUcontext context);
+  void learn_launch(const Call& call, CUcontext context);
   void learn(CUevent event, unsigned flags, CUcontext context);
 
   /// After PTX has been offered for some module.
@@ -38,10 +41,12 @@ class Known {
   void forget(calls::Changes changes, void* object);
 
  private:
-  // With the size of a buffer of arguments, or -1 where they come one by one.
-  using LaunchKey = std::tuple<CUfunction, CUcontext, unsigned, unsigned, unsigned, unsigned, std::int64_t>;
+  // With the size of a buffer of arguments, or -1 where they come one by one. Last is the number of its
+  // grid and attributes, where it has any.
+  using LaunchKey =
+      std::tuple<CUfunction, CUcontext, unsigned, unsigned, unsigned, unsigned, std::int64_t, std::size_t>;
 
-  static std::optional<LaunchKey> key_of(const LaunchCall& launch, CUcontext context);
+  std::optional<LaunchKey> key_of(const Call& call, CUcontext context);
   SeenKernel* kernel_of(CUfunction handle, CUcontext context);
   bool describe(CUfunction handle, SeenKernel& kernel) const;
   int attribute(CUfunction function, CUfunction_attribute which) const;
@@ -53,7 +58,9 @@ class Known {
   std::map<std::pair<CUfunction, CUcontext>, SeenKernel> kernels_;
   std::unordered_map<LaunchKey, Shape, boost::hash<LaunchKey>> shapes_;
   const std::pair<const LaunchKey, Shape>* last_shape_ = nullptr;
+  Shape never_held_;
   std::uint64_t era_ = 1;  // ends when a kernel's limits may have changed
+  std::map<std::vector<unsigned>, std::size_t> attribute_sets_;
   std::set<std::tuple<CUfunction, CUcontext, std::array<int, 3>>> block_shapes_;
   std::unordered_map<CUstream, CUcontext> streams_;
   std::unordered_map<CUevent, CUcontext> events_;

@@ -9,11 +9,14 @@ namespace {
 constexpr std::array unfused{batch, place};
 constexpr std::array fused{fuse, batch, place};
 
-bool is_long(const Held* call) { return call->shape != nullptr && call->durations().estimate() >= costs::heavy_us; }
+bool is_long(const Held* call) {
+  return call->shape != nullptr && call->durations().estimate() >= costs::heavy_us;
+}
 
 // A graph across streams makes each wait for all, and a kernel that is not understood may wait for another's.
 bool may_share_a_graph(const Held* call) {
-  return call->shape == nullptr || (call->kernel()->ends_by_itself() && call->durations().estimate() <= costs::short_us);
+  return call->shape == nullptr ||
+         (call->kernel()->ends_by_itself() && call->durations().estimate() <= costs::short_us);
 }
 
 bool has_independent_launches(const Steps& steps) {
@@ -52,7 +55,8 @@ std::string Rearrangements::load_twin(SeenKernel& kernel) try {
   CUmodule module = nullptr;
   std::vector<Variable> variables;
   for (const std::string& symbol : kernel.device.description.variables) {
-    context.check(context.driver.cuFuncGetModule(&module, kernel.device.function), "finding a kernel's module");
+    context.check(context.driver.cuFuncGetModule(&module, kernel.device.function),
+                  "finding a kernel's module");
     variables.push_back(cuda::variable_in(context, module, {symbol, symbol}));
   }
   std::string why_not = site_.rewriter.add_twin(kernel.device, variables, std::move(twin));
@@ -67,12 +71,14 @@ void Rearrangements::settle(SeenKernel& kernel, Patience patience) {
   if (kernel.is_settled || kernel.launches < costs::launches_to_study) return;
   if (!kernel.had_ptx) {
     const bool may_come = kernel.code && kernel.code->is_promised;
-    if (kernel.launches > costs::calls_in_a_trial / 2 && !may_come && !std::exchange(kernel.lacks_ptx, true)) note_obstacle(tally_, kernel, no_ptx);
+    if (kernel.launches > costs::calls_in_a_trial / 2 && !may_come && !std::exchange(kernel.lacks_ptx, true))
+      note_obstacle(tally_, kernel, no_ptx);
     return;
   }
   study(kernel);
   if (!kernel.study || kernel.is_settled) return;
-  if (!kernel.twinning.valid()) kernel.twinning = studies_.compile_twin(kernel, cuda::target_of(site_.context));
+  if (!kernel.twinning.valid())
+    kernel.twinning = studies_.compile_twin(kernel, cuda::target_of(site_.context));
   if (!is_ready(kernel.twinning) || !site_.is_calm(patience)) return;
   note_obstacle(tally_, kernel, load_twin(kernel));
   kernel.is_settled = true;
@@ -106,7 +112,8 @@ bool Rearrangements::launch(Calls calls, Patience patience) {
   if (!is_ready_for(calls, patience) || !footprint_.read(calls)) return false;
   const std::span<const CUstream> streams = footprint_.streams();
   const bool follows_another_stream = std::exchange(last_stream_, streams.back()) != streams.front();
-  const bool may_share = (streams.size() > 1 || follows_another_stream) && std::ranges::all_of(calls, may_share_a_graph);
+  const bool may_share =
+      (streams.size() > 1 || follows_another_stream) && std::ranges::all_of(calls, may_share_a_graph);
   if (may_share) wide_windows_left_ = costs::most_fruitless_windows;
   if (streams.size() > 1 && !(may_share && site_.is_calm(patience))) return false;
 
@@ -126,7 +133,9 @@ bool Rearrangements::launch(Calls calls, Patience patience) {
   }
   if (!calls.front()->is_issued) return entry->graph.reset(), false;
 
-  if (entry->overlaps) tally_.overlapped_launches += std::ranges::count_if(calls, [](const Held* each) { return each->shape != nullptr; });
+  if (entry->overlaps)
+    tally_.overlapped_launches +=
+        std::ranges::count_if(calls, [](const Held* each) { return each->shape != nullptr; });
   if (entry->is_wide) wide_windows_left_ = costs::most_fruitless_windows;
   credit_.earn(static_cast<float>(calls.size() - 1) * costs::chained_launch_us);
   return true;
@@ -134,15 +143,17 @@ bool Rearrangements::launch(Calls calls, Patience patience) {
 
 bool Rearrangements::is_worth_examining(Calls calls, bool has_come_back) const {
   const bool is_long_work = std::ranges::count_if(calls, is_long) > 1;
-  const bool may_pay_at_once = is_long_work || (calls.size() > costs::longest_chain && examined_in_vain_ < costs::most_fruitless_windows);
+  const bool may_pay_at_once = is_long_work || (calls.size() > costs::longest_chain &&
+                                                examined_in_vain_ < costs::most_fruitless_windows);
   return credit_.allows(is_long_work ? costs::first_credit_us : 0) && (has_come_back || may_pay_at_once);
 }
 
 bool Rearrangements::is_overdue(const Entry& entry) {
-  return !entry.awaited.empty() && credit_.allows() && std::ranges::all_of(entry.awaited, [&](const Fusion& fusion) {
-    const std::future<std::string>& compiling = compiled(fusion).compiling;
-    return !compiling.valid() || is_ready(compiling);
-  });
+  return !entry.awaited.empty() && credit_.allows() &&
+         std::ranges::all_of(entry.awaited, [&](const Fusion& fusion) {
+           const std::future<std::string>& compiling = compiled(fusion).compiling;
+           return !compiling.valid() || is_ready(compiling);
+         });
 }
 
 Rearrangements::Compiled& Rearrangements::compiled(const Fusion& fusion) {
@@ -157,7 +168,8 @@ bool Rearrangements::load(std::span<const Fusion> fusions) {
   for (const Fusion& fusion : fusions) {
     Compiled& own = compiled(fusion);
     try {
-      if (is_ready(own.compiling)) own.is_loaded = (site_.rewriter.add_fusion(fusion, own.compiling.get()), true);
+      if (is_ready(own.compiling))
+        own.is_loaded = (site_.rewriter.add_fusion(fusion, own.compiling.get()), true);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its chains stay as they are
     }
     has_all = has_all && own.is_loaded;
@@ -166,9 +178,9 @@ bool Rearrangements::load(std::span<const Fusion> fusions) {
 }
 
 // Null where that must be tried again.
-std::shared_ptr<Rearrangements::Entry> Rearrangements::examine(Calls calls, bool has_come_back, Patience patience) {
+std::shared_ptr<Rearrangements::Entry> Rearrangements::examine(Calls calls, bool has_come_back,
+                                                               Patience patience) {
   if (!site_.is_calm(patience)) return nullptr;
-  if (!has_come_back) ++examined_in_vain_;
   const Credit::Spending spending(credit_);
   CostModel model{.sms = site_.context.info().sms};
   const Program program = order(footprint_.program(calls), model);
@@ -177,12 +189,14 @@ std::shared_ptr<Rearrangements::Entry> Rearrangements::examine(Calls calls, bool
   auto entry = std::make_shared<Entry>();
   entry->is_timed = true;
   entry->overlaps = is_one_stream && estimate.gains_by_overlap();
-  entry->plain_us = costs::short_us + (is_one_stream ? costs::least_gain * estimate.in_turn_us
-                                                     : costs::driver_launch_us * static_cast<float>(calls.size()));
+  entry->plain_us =
+      costs::short_us + (is_one_stream ? costs::least_gain * estimate.in_turn_us
+                                       : costs::driver_launch_us * static_cast<float>(calls.size()));
   if (!entry->overlaps && estimate.is_all_tiny) model.lanes = 1;  // a graph with branches is slower to launch
 
   const auto has_few_steps = [&](const StoredGraph& graph) {
-    return static_cast<float>(graph.steps_in_use()) <= costs::most_steps_left * static_cast<float>(calls.size());
+    return static_cast<float>(graph.steps_in_use()) <=
+           costs::most_steps_left * static_cast<float>(calls.size());
   };
   auto placed = std::make_unique<StoredGraph>(program, model, fused);
   const std::vector<Fusion> fusions = placed->program().steps.fusions;
@@ -191,15 +205,20 @@ std::shared_ptr<Rearrangements::Entry> Rearrangements::examine(Calls calls, bool
     if (has_few_steps(*placed) && std::ranges::any_of(fusions, is_compiling)) entry->awaited = fusions;
     placed = std::make_unique<StoredGraph>(program, model, unfused);
   }
+  if (!has_come_back && entry->awaited.empty()) ++examined_in_vain_;
   if (!entry->overlaps && !has_few_steps(*placed)) return entry;
 
   // A window that has not come back must pay for its graph at once.
-  const float saved_us = entry->overlaps ? estimate.in_turn_us - estimate.abreast_us
-                                         : (is_one_stream ? costs::chained_launch_us : costs::graph_launch_us) * static_cast<float>(calls.size());
-  if (!has_come_back && saved_us < costs::node_build_us * static_cast<float>(placed->steps_in_use())) return nullptr;
+  const float saved_us = entry->overlaps
+                             ? estimate.in_turn_us - estimate.abreast_us
+                             : (is_one_stream ? costs::chained_launch_us : costs::graph_launch_us) *
+                                   static_cast<float>(calls.size());
+  if (!has_come_back && saved_us < costs::node_build_us * static_cast<float>(placed->steps_in_use()))
+    return nullptr;
   entry->is_wide = entry->overlaps || has_independent_launches(placed->program().steps);
   try {
     entry->build(site_, std::move(placed), tally_);
+    examined_in_vain_ = 0;
     if (entry->overlaps) credit_.earn(saved_us);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays without a graph
   }

@@ -55,7 +55,7 @@ class Rearrangements {
   Sightings sightings_;
   CUstream last_stream_ = nullptr;
   int wide_windows_left_ = 0;
-  int examined_in_vain_ = 0;  // new windows, since one came back
+  int examined_in_vain_ = 0;  // new windows, since one came back or got a graph
 };
 
 }  // namespace abreast::detail::gate

@@ -59,8 +59,9 @@ struct Shape {
   CUfunction handle = nullptr;   // as the program gave it
   Dim3 block{};
   std::uint32_t shared_bytes = 0;
-  std::int64_t buffer_size = -1;  // where the arguments come in one
-  std::uint64_t accepted_in = 0;  // Known's era
+  std::int64_t buffer_size = -1;                // where the arguments come in one
+  std::vector<CUlaunchAttribute> attributes{};  // then it is for one grid, and no graph takes it
+  std::uint64_t accepted_in = 0;                // Known's era
 };
 
 }  // namespace abreast::detail::gate

@@ -7,18 +7,21 @@ namespace abreast::detail::gate {
 bool Site::is_calm(Patience patience) {
   const Driver& driver = context.driver;
   const auto has_settled = [&] {
-    if (state_ == State::settling && driver.cuEventQuery(all_work_.get()) == CUDA_SUCCESS) state_ = State::calm;
+    if (state_ == State::settling && driver.cuEventQuery(all_work_.get()) == CUDA_SUCCESS)
+      state_ = State::calm;
     return state_ == State::calm;
   };
   if (state_ != State::stirred) return has_settled();
   if (tries_to_skip_ != 0) return --tries_to_skip_, false;
-  if (driver.cuCtxRecordEvent == nullptr || driver.cuCtxRecordEvent(context.handle(), all_work_.get()) != CUDA_SUCCESS)
+  if (driver.cuCtxRecordEvent == nullptr ||
+      driver.cuCtxRecordEvent(context.handle(), all_work_.get()) != CUDA_SUCCESS)
     return false;
 
   state_ = State::settling;
   for (const Clock::time_point start = Clock::now(); !has_settled();) {
     if (!patience.is_over(start)) continue;
-    tries_to_skip_ = std::exchange(next_tries_to_skip_, std::min(2 * next_tries_to_skip_, costs::most_builds_put_off));
+    tries_to_skip_ =
+        std::exchange(next_tries_to_skip_, std::min(2 * next_tries_to_skip_, costs::most_builds_put_off));
     return false;
   }
   next_tries_to_skip_ = 1;
@@ -26,7 +29,9 @@ bool Site::is_calm(Patience patience) {
 }
 
 Site::Stopwatch& Site::start(CUstream stream) {
-  if (spare_.empty()) spare_.push_back({cuda::make_event(context, CU_EVENT_DEFAULT), cuda::make_event(context, CU_EVENT_DEFAULT)});
+  if (spare_.empty())
+    spare_.push_back(
+        {cuda::make_event(context, CU_EVENT_DEFAULT), cuda::make_event(context, CU_EVENT_DEFAULT)});
   context.check(context.driver.cuEventRecord(spare_.front().start.get(), stream), "timing a launch");
   return spare_.front();
 }

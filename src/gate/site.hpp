@@ -16,7 +16,8 @@ struct Patience {
 
   bool is_over(Clock::time_point start) const {
     const Clock::duration waited = Clock::now() - start;
-    return waited > longest || (waited > costs::patience_in_a_hurry && in_a_hurry != nullptr && *in_a_hurry != 0);
+    return waited > longest ||
+           (waited > costs::patience_in_a_hurry && in_a_hurry != nullptr && *in_a_hurry != 0);
   }
 };
 
@@ -39,7 +40,8 @@ class Site final : public GraphMaker {
   /// Calls `queue`, and adds the GPU's time for that to `durations` in a later `collect_times`, which then
   /// clears the flag. That is set here, and `keeper` keeps both alive.
   template <class Queue>
-  void time(CUstream stream, std::shared_ptr<void> keeper, Durations& durations, bool& is_being_timed, const Queue& queue) {
+  void time(CUstream stream, std::shared_ptr<void> keeper, Durations& durations, bool& is_being_timed,
+            const Queue& queue) {
     Stopwatch& stopwatch = start(stream);
     queue();
     context.driver.cuEventRecord(stopwatch.end.get(), stream);
@@ -54,11 +56,11 @@ class Site final : public GraphMaker {
   void launch_across(std::span<const CUstream> streams, CUgraphExec graph);
 
   const cuda::Context context;
+  cuda::PinnedPool pinned{context};
 
  private:
   cuda::Shares shares_{context};
-  cuda::PinnedPool pinned_{context};
-  cuda::Transfers transfers_{context, pinned_};
+  cuda::Transfers transfers_{context, pinned};
   DiskCache no_cache_{{}};
 
  public:

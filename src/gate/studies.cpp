@@ -44,7 +44,8 @@ Study study_of(const SeenKernel& kernel) {
     return {.obstacle = "uses textures, or code whose effects are not known"};
   const ptx::Conduct conduct = conduct_of(*study.code, running.symbol);
   if (conduct.communicates)
-    return {.obstacle = "prints, or uses fences, volatile memory or atomic integers, as a kernel that signals does"};
+    return {.obstacle =
+                "prints, or uses fences, volatile memory or atomic integers, as a kernel that signals does"};
 
   study.name = read.name;
   study.variables = read.variables;
@@ -52,7 +53,8 @@ Study study_of(const SeenKernel& kernel) {
   add_touches(study, *read.effects, read.signature);
   study.may_be_rewritten = !conduct.leaves_rounding_open;
   if (conduct.leaves_rounding_open)
-    study.obstacle = "could round a product differently if it were assembled again. Build it with --fmad=false";
+    study.obstacle =
+        "could round a product differently if it were assembled again. Build it with --fmad=false";
   return study;
 }
 
@@ -79,14 +81,19 @@ std::future<Study> Studies::study(const SeenKernel& kernel) {
 std::future<SeenKernel::Twin> Studies::compile_twin(const SeenKernel& kernel, Target target) {
   target.assembler = &assembler_;
   const DeviceKernel& device = kernel.device;
-  return add([code = kernel.device.code, &device, target] {
-    return compile_batched(*code, device.description.symbol, target, no_cache());
-  }, false);
+  return add([code = kernel.device.code, &device,
+              target] { return compile_batched(*code, device.description.symbol, target, no_cache()); },
+             false);
 }
 
 std::future<std::string> Studies::compile(const Fusion& fusion, Target target) {
   target.assembler = &assembler_;
   return add([fusion, target] { return cuda::compile_stages(fusion, target, no_cache()); }, false);
+}
+
+std::future<std::string> Studies::assemble(std::string ptx, Target target) {
+  return add([this, ptx = std::move(ptx), target] { return assembler_.assemble(ptx, {}, target).cubin; },
+             true);
 }
 
 void Studies::work() {

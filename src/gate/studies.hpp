@@ -31,6 +31,8 @@ class Studies {
   std::future<Study> study(const SeenKernel& kernel);
   std::future<SeenKernel::Twin> compile_twin(const SeenKernel& kernel, Target target);
   std::future<std::string> compile(const Fusion& fusion, Target target);
+  /// Empty where it does not assemble.
+  std::future<std::string> assemble(std::string ptx, Target target);
 
   /// Returns when its thread has ended. Unfinished futures get an error.
   void drop_all();

@@ -5,7 +5,9 @@
 
 namespace abreast::detail::gate {
 
-ThreadStreams::ThreadStreams(const Driver& driver) : driver_(driver) { pthread_key_create(&key_, end_thread); }
+ThreadStreams::ThreadStreams(const Driver& driver) : driver_(driver) {
+  pthread_key_create(&key_, end_thread);
+}
 
 ThreadStreams::~ThreadStreams() {
   if (void* own = pthread_getspecific(key_)) end_thread(own);
@@ -50,8 +52,9 @@ ThreadStreams::StandIn* ThreadStreams::find(bool may_make) {
 CUstream ThreadStreams::enter() {
   StandIn* own = find(true);
   if (own == nullptr || own->stream == nullptr) return nullptr;
-  own->is_entered = own->is_entered || (driver_.cuEventRecord(own->edge, CU_STREAM_PER_THREAD) == CUDA_SUCCESS &&
-                                        driver_.cuStreamWaitEvent(own->stream, own->edge, 0) == CUDA_SUCCESS);
+  own->is_entered =
+      own->is_entered || (driver_.cuEventRecord(own->edge, CU_STREAM_PER_THREAD) == CUDA_SUCCESS &&
+                          driver_.cuStreamWaitEvent(own->stream, own->edge, 0) == CUDA_SUCCESS);
   return own->is_entered ? own->stream : nullptr;
 }
 

@@ -10,8 +10,8 @@
 
 namespace abreast::detail::gate {
 
-/// No other thread can use a thread's own default stream, so its held calls go to a stand-in. That is a blocking
-/// stream too, and the two are ordered wherever the thread's work moves from one to the other.
+/// No other thread can use a thread's own default stream, so its held calls go to a stand-in. That is a
+/// blocking stream too, and the two are ordered wherever the thread's work moves from one to the other.
 class ThreadStreams {
  public:
   explicit ThreadStreams(const Driver& driver);

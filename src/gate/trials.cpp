@@ -11,7 +11,8 @@ std::uint64_t Trials::judge_after_a_wait() {
   const std::uint64_t calls = tally_.issued_calls - before_.calls;
   if (++waits_ < costs::waits_in_a_trial && calls < costs::calls_in_a_trial) return 0;
   waits_ = 0;
-  const Reading now{tally_.issued_calls, tally_.graphed_launches, tally_.graphs, tally_.driver_ns, tally_.waited_ns};
+  const Reading now{tally_.issued_calls, tally_.graphed_launches, tally_.graphs, tally_.driver_ns,
+                    tally_.waited_ns};
   const Reading last = std::exchange(before_, now);
   const bool has_gained = 4 * (now.graphed - last.graphed) > calls ||
                           static_cast<double>(now.waited_ns - last.waited_ns) <=
@@ -21,7 +22,8 @@ std::uint64_t Trials::judge_after_a_wait() {
 }
 
 std::uint64_t Trials::pause(std::uint64_t calls_tried) {
-  return calls_tried * std::exchange(trials_aside_, std::min(costs::growth_of_a_pause * trials_aside_, costs::most_trials_aside));
+  return calls_tried * std::exchange(trials_aside_, std::min(costs::growth_of_a_pause * trials_aside_,
+                                                             costs::most_trials_aside));
 }
 
 }  // namespace abreast::detail::gate

@@ -12,7 +12,8 @@ void add_shape(GraphKey& key, const Held& call) {
 void WindowGraph::build(Site& site, std::unique_ptr<StoredGraph> placed, Tally& tally) {
   placed->build(site);
   graph = std::move(placed);
-  names_memory = std::ranges::any_of(graph->program().nodes(), [](const Node& node) { return is<Copy, Fill>(node.operation); });
+  names_memory = std::ranges::any_of(graph->program().nodes(),
+                                     [](const Node& node) { return is<Copy, Fill>(node.operation); });
   nodes.clear();
   for (std::uint32_t node = 0; node < graph->program().size(); ++node) {
     if (!is<Join>(graph->program()[node].operation)) nodes.push_back(node);
@@ -21,7 +22,8 @@ void WindowGraph::build(Site& site, std::unique_ptr<StoredGraph> placed, Tally& 
 }
 
 void WindowGraph::launch(Site& site, Calls calls, std::span<const CUstream> streams, Tally& tally) {
-  for (std::size_t each = 0; each < calls.size(); ++each) graph->replace(nodes[each], calls[each]->operation());
+  for (std::size_t each = 0; each < calls.size(); ++each)
+    graph->replace(nodes[each], calls[each]->operation());
   Counters counters;
   CUgraphExec executable = static_cast<cuda::CudaGraph*>(graph->replay(counters).graph)->executable();
   const auto queue = [&] { site.launch_across(streams, executable); };

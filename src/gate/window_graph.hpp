@@ -42,7 +42,8 @@ class Sightings {
  public:
   std::uint64_t add(const GraphKey& key) {
     if (counts_.size() == costs::most_sighted_windows) counts_.clear();
-    return ++counts_[std::hash<std::string_view>{}({reinterpret_cast<const char*>(key.data()), 8 * key.size()})];
+    return ++counts_[std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(key.data()), 8 * key.size()})];
   }
 
  private:

@@ -137,6 +137,10 @@ inline constexpr std::size_t most_sighted_windows = 4096;
 /// A kernel's PTX is read after this many launches. More PTX than that could hold up the program's exit.
 inline constexpr std::uint64_t launches_to_study = 256;
 inline constexpr std::size_t most_studied_bytes = 4 * mib;
+/// Downloads that follow a graph at once are made by a kernel after this many, up to the size where that
+/// pays.
+inline constexpr std::uint64_t downloads_to_make_a_kernel = 32;
+inline constexpr std::size_t most_downloaded_by_a_kernel = 4 * kib;
 /// Waiting for more of a kernel's launches, or for a wide window, is given up after this many tries in vain.
 inline constexpr int most_fruitless_windows = 8;
 /// Building graphs may take only the time that graphs have saved, and this part of the driver's other time.

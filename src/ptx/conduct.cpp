@@ -8,10 +8,13 @@ namespace abreast::detail::ptx {
 namespace {
 
 bool has_any(const Statement& statement, std::string_view modifiers) {
-  return std::ranges::any_of(statement.modifiers, [&](const Token& each) { return is_one_of(each.text, modifiers); });
+  return std::ranges::any_of(statement.modifiers,
+                             [&](const Token& each) { return is_one_of(each.text, modifiers); });
 }
 
-bool is_on_reals(const Statement& statement) { return has_any(statement, ".f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2 .f64"); }
+bool is_on_reals(const Statement& statement) {
+  return has_any(statement, ".f16 .f16x2 .bf16 .bf16x2 .f32 .f32x2 .f64");
+}
 
 // Nobody waits for a sum of reals.
 bool communicates(const Statement& statement) {
@@ -23,7 +26,8 @@ bool communicates(const Statement& statement) {
 }
 
 bool is_open(const Statement& statement, std::string_view opcodes) {
-  return is_one_of(statement.opcode, opcodes) && is_on_reals(statement) && !has_any(statement, ".rn .rz .rm .rp");
+  return is_one_of(statement.opcode, opcodes) && is_on_reals(statement) &&
+         !has_any(statement, ".rn .rz .rm .rp");
 }
 
 // The assembler sees through these, and through memory and calls, which here all count as one register.
@@ -38,13 +42,16 @@ class Products {
     const Tokens result = operands.front();
     const Tokens given = statement.operands.subspan(result.size());
     // These are approximate, and end with a product.
-    if (is_open(statement, "mul div sqrt rsqrt rcp ex2")) for_each_name(result, [&](auto name) { made_.push_back(name); });
+    if (is_open(statement, "mul div sqrt rsqrt rcp ex2"))
+      for_each_name(result, [&](auto name) { made_.push_back(name); });
     if (is_open(statement, "add sub")) for_each_name(given, [&](auto name) { summed_.insert(name); });
-    if (statement.opcode == "st") for_each_name(operands.back(), [&](auto name) { copies_.emplace(name, memory); });
+    if (statement.opcode == "st")
+      for_each_name(operands.back(), [&](auto name) { copies_.emplace(name, memory); });
     if (statement.opcode == "ld" && has_any(statement, ".local .param") && !is_kernels_argument(given))
       for_each_name(result, [&](auto name) { copies_.emplace(memory, name); });
     if (!is_one_of(statement.opcode, carriers)) return;
-    for_each_name(given, [&](auto from) { for_each_name(result, [&](auto to) { copies_.emplace(from, to); }); });
+    for_each_name(given,
+                  [&](auto from) { for_each_name(result, [&](auto to) { copies_.emplace(from, to); }); });
   }
 
   bool reach_a_sum() {
@@ -68,7 +75,8 @@ class Products {
   }
 
   bool is_kernels_argument(Tokens address) const {
-    return std::ranges::any_of(parameters, [&](const KernelParameter& each) { return contains(address, each.name); });
+    return std::ranges::any_of(parameters,
+                               [&](const KernelParameter& each) { return contains(address, each.name); });
   }
 
   std::vector<std::string_view> made_;

@@ -58,7 +58,8 @@ struct GateInterface {
 
 /// Null except under `abreast run`. The number in the name changes with the interface.
 inline const GateInterface* find_gate() {
-  static const auto* const found = static_cast<const GateInterface*>(dlsym(RTLD_DEFAULT, "abreast_gate_interface_1"));
+  static const auto* const found =
+      static_cast<const GateInterface*>(dlsym(RTLD_DEFAULT, "abreast_gate_interface_1"));
   return found;
 }
 

@@ -92,7 +92,9 @@ bool Lookout::begin_behind_the_gate() {
     void before(const Call& call) noexcept override {
       for_each_on_this_thread([&](Lookout& lookout) {
         const std::lock_guard lock(lookout.mutex_);
-        if (!lookout.is_behind_the_gate_ || !lookout.cares(this_thread_scope()) || is_being_captured(call.stream)) return;
+        if (!lookout.is_behind_the_gate_ || !lookout.cares(this_thread_scope()) ||
+            is_being_captured(call.stream))
+          return;
         lookout.see_any_call(call.only_queues ? std::optional<Stream>(call.stream) : std::nullopt);
       });
     }

@@ -1,5 +1,5 @@
-// Usage: awkward_programs NAME. Each has loops that the gate would like to rearrange, and something in the way.
-// What it prints must be the same with and without the gate.
+// Usage: awkward_programs NAME. Each has loops that the gate would like to rearrange, and something in the
+// way. What it prints must be the same with and without the gate.
 
 #include <cooperative_groups.h>
 #include <sys/wait.h>
@@ -27,7 +27,9 @@ __device__ unsigned total;
 
 __device__ int place() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __global__ void bump(unsigned* to, unsigned n) { to[place()] = to[place()] * 3 + n; }
-__global__ void mix(unsigned* to, const unsigned* from) { to[place()] = to[place()] * 5 + from[(place() + 1) % size]; }
+__global__ void mix(unsigned* to, const unsigned* from) {
+  to[place()] = to[place()] * 5 + from[(place() + 1) % size];
+}
 __global__ void scale(unsigned* to) { to[place()] = to[place()] * factor + 1; }
 __global__ void add_to_total(const unsigned* from) { total = total * 7 + *from; }
 __global__ void take_total(unsigned* to) { *to += total; }
@@ -47,7 +49,9 @@ __global__ void together(unsigned* to) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 __cluster_dims__(2)
 #endif
-__global__ void clustered(unsigned* to) { to[place()] += 2; }
+    __global__ void clustered(unsigned* to) {
+  to[place()] += 2;
+}
 
 unsigned* array() {
   unsigned* made = nullptr;
@@ -120,12 +124,14 @@ void spinning() {
   x.churn();
   set_flag<<<1, 1>>>(flag, 0);
   check(cudaDeviceSynchronize());
-  x.loop([&](unsigned round) {
-    await_flag<<<1, 1, 0, waiter>>>(flag, round);
-    x.churn(setter, 30 + round / 20);
-    set_flag<<<1, 1, 0, setter>>>(flag, round);
-    check(cudaStreamSynchronize(waiter));
-  }, setter);
+  x.loop(
+      [&](unsigned round) {
+        await_flag<<<1, 1, 0, waiter>>>(flag, round);
+        x.churn(setter, 30 + round / 20);
+        set_flag<<<1, 1, 0, setter>>>(flag, round);
+        check(cudaStreamSynchronize(waiter));
+      },
+      setter);
 }
 
 void held_by_the_host() {
@@ -188,43 +194,51 @@ void events() {
   cudaEvent_t end = nullptr;
   check(cudaEventCreate(&start));
   check(cudaEventCreate(&end));
-  x.loop([&](unsigned) {
-    check(cudaEventRecord(start, low));
-    check(cudaStreamWaitEvent(high, start));
-    x.churn(high);
-    check(cudaEventRecord(end, high));
-    float milliseconds = 0;
-    check(cudaEventSynchronize(end));
-    check(cudaEventElapsedTime(&milliseconds, start, end));
-    if (milliseconds <= 0) std::printf("no time\n");
-  }, low);
+  x.loop(
+      [&](unsigned) {
+        check(cudaEventRecord(start, low));
+        check(cudaStreamWaitEvent(high, start));
+        x.churn(high);
+        check(cudaEventRecord(end, high));
+        float milliseconds = 0;
+        check(cudaEventSynchronize(end));
+        check(cudaEventElapsedTime(&milliseconds, start, end));
+        if (milliseconds <= 0) std::printf("no time\n");
+      },
+      low);
 }
 
 void own_graphs() {
   const Arrays x;
   const cudaStream_t own = stream();
   cudaGraphExec_t executable = nullptr;
-  x.loop([&](unsigned round) {
-    if (round % 100 == 1) {
-      cudaGraph_t graph = nullptr;
-      check(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
-      x.churn(own, 40);
-      check(cudaStreamEndCapture(own, &graph));
-      std::size_t nodes = 0;
-      check(cudaGraphGetNodes(graph, nullptr, &nodes));
-      std::printf("%zu nodes\n", nodes);
-      check(cudaGraphInstantiate(&executable, graph));
-    }
-    check(cudaGraphLaunch(executable, own));
-  }, own);
+  x.loop(
+      [&](unsigned round) {
+        if (round % 100 == 1) {
+          cudaGraph_t graph = nullptr;
+          check(cudaStreamBeginCapture(own, cudaStreamCaptureModeGlobal));
+          x.churn(own, 40);
+          check(cudaStreamEndCapture(own, &graph));
+          std::size_t nodes = 0;
+          check(cudaGraphGetNodes(graph, nullptr, &nodes));
+          std::printf("%zu nodes\n", nodes);
+          check(cudaGraphInstantiate(&executable, graph));
+        }
+        check(cudaGraphLaunch(executable, own));
+      },
+      own);
 }
 
 void special_launches() {
   Arrays x;
-  x.loop([&](unsigned) {
+  x.loop([&](unsigned round) {
     void* arguments[] = {&x.c};
     check(cudaLaunchCooperativeKernel(together, size / 32, 32, arguments));
     clustered<<<2, size / 2>>>(x.a);
+    cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+    cluster.val.clusterDim = {2, 1, 1};
+    const cudaLaunchConfig_t config{2 + round % 3, 32, 0, nullptr, &cluster, 1};
+    std::printf("%s\n", cudaGetErrorName(cudaLaunchKernelEx(&config, bump, x.b, round)));
   });
 }
 
@@ -234,6 +248,22 @@ void managed() {
   x.loop([&](unsigned round) {
     check(cudaDeviceSynchronize());
     x.b[round % size] += round;
+  });
+}
+
+void downloading() {
+  const Arrays x;
+  unsigned* pinned = nullptr;
+  check(cudaMallocHost(&pinned, size * sizeof(unsigned)));
+  x.loop([&](unsigned round) {
+    unsigned own[size] = {};
+    unsigned* to = round % 2 == 0 ? own : pinned;
+    const std::size_t bytes = 1 + round * 37 % 1000;
+    const char* from = reinterpret_cast<const char*>(x.c) + round % 5;
+    check(round % 4 == 0
+              ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost)
+              : cudaMemcpy(to, from, bytes, round % 3 == 0 ? cudaMemcpyDefault : cudaMemcpyDeviceToHost));
+    std::printf("%x %x %x\n", to[0], to[bytes / 4], to[bytes / 4 + 1]);
   });
 }
 
@@ -304,10 +334,21 @@ void shared_with_a_child() {
 }  // namespace
 
 int main(int, char** arguments) {
-  const std::map<std::string, void (*)()> programs{
-      {"polling", polling}, {"spinning", spinning}, {"held_by_the_host", held_by_the_host}, {"bad_launches", bad_launches},
-      {"variables", variables}, {"hidden_addresses", hidden_addresses}, {"printing", printing}, {"events", events},
-      {"own_graphs", own_graphs}, {"special_launches", special_launches}, {"managed", managed}, {"reallocating", reallocating},
-      {"resetting", resetting}, {"threads", threads}, {"shared_with_a_child", shared_with_a_child}};
+  const std::map<std::string, void (*)()> programs{{"polling", polling},
+                                                   {"spinning", spinning},
+                                                   {"held_by_the_host", held_by_the_host},
+                                                   {"bad_launches", bad_launches},
+                                                   {"variables", variables},
+                                                   {"hidden_addresses", hidden_addresses},
+                                                   {"printing", printing},
+                                                   {"events", events},
+                                                   {"own_graphs", own_graphs},
+                                                   {"special_launches", special_launches},
+                                                   {"managed", managed},
+                                                   {"downloading", downloading},
+                                                   {"reallocating", reallocating},
+                                                   {"resetting", resetting},
+                                                   {"threads", threads},
+                                                   {"shared_with_a_child", shared_with_a_child}};
   programs.at(arguments[1])();
 }

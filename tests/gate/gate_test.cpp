@@ -38,7 +38,8 @@ class Caller {
   }
 
   void launch_until_one_is_held() {
-    for (const std::uint64_t before = tally.held_launches; std::uint64_t{tally.held_launches} == before;) launch(0);
+    for (const std::uint64_t before = tally.held_launches; std::uint64_t{tally.held_launches} == before;)
+      launch(0);
   }
 
   std::uint64_t passed(Reason reason) const {
@@ -200,7 +201,9 @@ TEST(Gate, StepsAsideWhereTheProgramWaitsAfterEachLaunch) {
 
 TEST(Gate, StepsAsideOnABusyHost) {
   const InContext current(1);
-  Caller caller(true, {.assembler = assembler, .share_of_a_core = [](Clock::duration) { return 0.5; }, .slowness = 100});
+  Caller caller(
+      true,
+      {.assembler = assembler, .share_of_a_core = [](Clock::duration) { return 0.5; }, .slowness = 100});
   for (int naps = 0; naps < 10'000 && caller.passed(Reason::busy_host) == 0; ++naps) {
     caller.launch(0);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

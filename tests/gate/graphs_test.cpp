@@ -19,8 +19,12 @@ using Results = std::vector<std::vector<unsigned>>;
 class RandomProgram {
  public:
   explicit RandomProgram(PlainProgram& program) : program_(program) {
-    streams_ = {nullptr, CU_STREAM_PER_THREAD, program.make_stream(CU_STREAM_DEFAULT), program.make_stream(),
-                program.make_stream(), program.make_stream(CU_STREAM_NON_BLOCKING, -1)};
+    streams_ = {nullptr,
+                CU_STREAM_PER_THREAD,
+                program.make_stream(CU_STREAM_DEFAULT),
+                program.make_stream(),
+                program.make_stream(),
+                program.make_stream(CU_STREAM_NON_BLOCKING, -1)};
     for (Array& array : arrays_) renew(array);
   }
 
@@ -73,7 +77,8 @@ class RandomProgram {
   // Some turn from one array to another, as swapped buffers do.
   std::function<void(unsigned)> plain_launch() {
     const auto kernel = std::array{bump, mix, by_pair}[below(3)];
-    return [this, kernel, to = below(8), from = below(8), turns = below(3) == 0 ? 1 + below(3) : 1, blocks = 1 + below(4) / 3](unsigned turn) {
+    return [this, kernel, to = below(8), from = below(8), turns = below(3) == 0 ? 1 + below(3) : 1,
+            blocks = 1 + below(4) / 3](unsigned turn) {
       const Array& own = arrays_[(to + turn % turns) % arrays_.size()];
       const Array& other = arrays_[from].owner == own.owner ? arrays_[from] : own;
       program_.launch(kernel, own.owner, own.address, other.address, turn, blocks);
@@ -81,7 +86,8 @@ class RandomProgram {
   }
 
   std::function<void(unsigned)> other_step(unsigned streams) {
-    return [this, kind = below(7), &to = any_array(), &from = any_array(), stream = streams_[below(streams)]](unsigned turn) {
+    return [this, kind = below(7), &to = any_array(), &from = any_array(),
+            stream = streams_[below(streams)]](unsigned turn) {
       constexpr std::size_t half = PlainProgram::array_bytes / 2;
       if (kind == 0) return hand(to, stream);
       if (kind == 1) return program_.submit({FillCall{to.address + 4, 2, turn, 4}, to.owner});
@@ -125,10 +131,12 @@ TEST(GateGraphs, RandomProgramsGiveTheSameResults) {
 
 class GateRounds : public ::testing::Test {
  protected:
-  using Round = std::function<void(PlainProgram&, std::span<const CUdeviceptr>, std::span<const CUstream>, unsigned)>;
+  using Round =
+      std::function<void(PlainProgram&, std::span<const CUdeviceptr>, std::span<const CUstream>, unsigned)>;
 
   // Runs rounds until the count has passed that, and then as many with no gate.
-  void expect_to_reach(Count Tally::* count, std::uint64_t least, const Round& round, float milliseconds = 0.005F) {
+  void expect_to_reach(Count Tally::* count, std::uint64_t least, const Round& round,
+                       float milliseconds = 0.005F) {
     unsigned rounds = 0;
     const auto run = [&](bool has_gate) {
       PlainProgram program(has_gate);
@@ -138,16 +146,20 @@ class GateRounds : public ::testing::Test {
       for (CUdeviceptr& each : arrays) each = program.allocate();
       for (CUstream& each : streams) each = program.make_stream();
       const Clock::time_point end = Clock::now() + std::chrono::seconds(60);
-      for (unsigned done = 0; has_gate ? program.tally.*count <= least && Clock::now() < end : done < rounds; ++done) {
+      for (unsigned done = 0; has_gate ? program.tally.*count <= least && Clock::now() < end : done < rounds;
+           ++done) {
         round(program, arrays, streams, done);
         program.synchronise();
-        if (has_gate && ++rounds > 8) std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for the assembler
+        if (has_gate && ++rounds > 8)
+          std::this_thread::sleep_for(std::chrono::milliseconds(20));  // for the assembler
       }
       if (has_gate) {
         EXPECT_GT(program.tally.*count, least);
         graphs = program.tally.graphs;
-        rearranged = program.tally.batched_launches + program.tally.fused_launches + program.tally.overlapped_launches;
-        for (const auto& each : program.tally.obstacles) obstacles += std::string(each.kernel.data()) + " " + each.why.data();
+        rearranged =
+            program.tally.batched_launches + program.tally.fused_launches + program.tally.overlapped_launches;
+        for (const auto& each : program.tally.obstacles)
+          obstacles += std::string(each.kernel.data()) + " " + each.why.data();
       }
       Results results;
       for (const CUdeviceptr each : arrays) results.push_back(program.read(each));
@@ -163,32 +175,40 @@ class GateRounds : public ::testing::Test {
 };
 
 TEST_F(GateRounds, ALoopWithAChangingScalarAndNoPtxNeedsFewGraphsAndKeepsItsOrder) {
-  expect_to_reach(&Tally::graphed_launches, 4200, [](PlainProgram& program, auto arrays, auto, unsigned round) {
-    for (unsigned step = 0; step < 500; ++step) program.launch(hidden, nullptr, arrays[step % 2], arrays[1 - step % 2], 500 * round + step);
-  });
+  expect_to_reach(
+      &Tally::graphed_launches, 4200, [](PlainProgram& program, auto arrays, auto, unsigned round) {
+        for (unsigned step = 0; step < 500; ++step)
+          program.launch(hidden, nullptr, arrays[step % 2], arrays[1 - step % 2], 500 * round + step);
+      });
   EXPECT_LE(graphs, 4);
   EXPECT_EQ(rearranged, 0);
   EXPECT_THAT(obstacles, ::testing::HasSubstr("mix has no PTX"));
 }
 
 TEST_F(GateRounds, APerThreadDefaultStreamGetsGraphs) {
-  expect_to_reach(&Tally::graphed_launches, 100, [](PlainProgram& program, auto arrays, auto, unsigned round) {
-    for (unsigned step = 0; step < 20; ++step) program.launch(hidden, CU_STREAM_PER_THREAD, arrays[0], arrays[1], round);
-    program.synchronise(CU_STREAM_PER_THREAD);
-    program.launch(bump, nullptr, arrays[1], 0, program.read(arrays[0])[0]);
-  });
+  expect_to_reach(&Tally::graphed_launches, 100,
+                  [](PlainProgram& program, auto arrays, auto, unsigned round) {
+                    for (unsigned step = 0; step < 20; ++step)
+                      program.launch(hidden, CU_STREAM_PER_THREAD, arrays[0], arrays[1], round);
+                    program.synchronise(CU_STREAM_PER_THREAD);
+                    program.launch(bump, nullptr, arrays[1], 0, program.read(arrays[0])[0]);
+                  });
 }
 
 TEST_F(GateRounds, IndependentLaunchesOnOneStreamAreBatched) {
-  expect_to_reach(&Tally::batched_launches, 200, [](PlainProgram& program, auto arrays, auto, unsigned round) {
-    for (unsigned each = 0; each < 7 * 12; ++each) program.launch(mix, nullptr, arrays[each % 7], arrays[7], round + each, 2);
-  });
+  expect_to_reach(&Tally::batched_launches, 200,
+                  [](PlainProgram& program, auto arrays, auto, unsigned round) {
+                    for (unsigned each = 0; each < 7 * 12; ++each)
+                      program.launch(mix, nullptr, arrays[each % 7], arrays[7], round + each, 2);
+                  });
 }
 
 TEST_F(GateRounds, ChainsOnManyStreamsAreFused) {
-  expect_to_reach(&Tally::fused_launches, 1000, [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
-    for (unsigned each = 0; each < 8 * 50; ++each) program.launch(bump, streams[each / 50], arrays[each / 50], 0, round + each);
-  });
+  expect_to_reach(&Tally::fused_launches, 1000,
+                  [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
+                    for (unsigned each = 0; each < 8 * 50; ++each)
+                      program.launch(bump, streams[each / 50], arrays[each / 50], 0, round + each);
+                  });
 }
 
 TEST_F(GateRounds, LongIndependentKernelsOnOneStreamOverlap) {
@@ -199,22 +219,27 @@ TEST_F(GateRounds, LongIndependentKernelsOnOneStreamOverlap) {
 }
 
 TEST_F(GateRounds, KernelsThatMaySignalStayInTurn) {
-  expect_to_reach(&Tally::graphed_launches, 2000, [](PlainProgram& program, auto arrays, auto streams, unsigned) {
-    for (unsigned each = 0; each < 80; ++each) program.launch(count, streams[each % 2], arrays[each % 8], 0, each);
-  });
+  expect_to_reach(&Tally::graphed_launches, 2000,
+                  [](PlainProgram& program, auto arrays, auto streams, unsigned) {
+                    for (unsigned each = 0; each < 80; ++each)
+                      program.launch(count, streams[each % 2], arrays[each % 8], 0, each);
+                  });
   EXPECT_EQ(rearranged, 0);
   EXPECT_THAT(obstacles, ::testing::HasSubstr("count prints, or uses fences"));
 }
 
 TEST_F(GateRounds, AGraphThatCannotBeBuiltOrLaunchedLosesNoLaunch) {
-  for (const char* function : {"cuGraphInstantiateWithFlags", "cuGraphExecKernelNodeSetParams", "cuGraphLaunch"}) {
-    expect_to_reach(&Tally::held_launches, 200, [&](PlainProgram& program, auto arrays, auto, unsigned round) {
-      if (round == 0) program.gpu.fail_next(function, CUDA_ERROR_OUT_OF_MEMORY);
-      for (unsigned step = 0; step < 20; ++step) program.launch(hidden, nullptr, arrays[0], arrays[1], round);
-      if (program.tally.held_launches > 200) {
-        EXPECT_GT(program.gpu.count(function), 0);
-      }
-    });
+  for (const char* function :
+       {"cuGraphInstantiateWithFlags", "cuGraphExecKernelNodeSetParams", "cuGraphLaunch"}) {
+    expect_to_reach(&Tally::held_launches, 200,
+                    [&](PlainProgram& program, auto arrays, auto, unsigned round) {
+                      if (round == 0) program.gpu.fail_next(function, CUDA_ERROR_OUT_OF_MEMORY);
+                      for (unsigned step = 0; step < 20; ++step)
+                        program.launch(hidden, nullptr, arrays[0], arrays[1], round);
+                      if (program.tally.held_launches > 200) {
+                        EXPECT_GT(program.gpu.count(function), 0);
+                      }
+                    });
   }
 }
 

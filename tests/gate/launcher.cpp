@@ -22,8 +22,8 @@ Function* find(std::string_view way, const char* name) {
   void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
   void* found = dlsym(driver, name);
   if (way == "table") {
-    reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(driver, "cuGetProcAddress_v2"))(
-        name, &found, 13000, 0, nullptr);
+    reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(driver, "cuGetProcAddress_v2"))(name, &found, 13000,
+                                                                                        0, nullptr);
   }
   return reinterpret_cast<Function*>(found);
 }

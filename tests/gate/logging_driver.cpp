@@ -96,7 +96,9 @@ void add_questions(detail::Driver& driver) {
   driver.cuThreadExchangeStreamCaptureMode = [](CUstreamCaptureMode*) { return CUDA_SUCCESS; };
   driver.cuCtxGetFlags = [](unsigned* flags) { return *flags = 0, CUDA_SUCCESS; };
   driver.cuCtxGetDevice = [](CUdevice* device) { return *device = 0, CUDA_SUCCESS; };
-  driver.cuDeviceGetAttribute = [](int* value, CUdevice_attribute, CUdevice) { return *value = 1, CUDA_SUCCESS; };
+  driver.cuDeviceGetAttribute = [](int* value, CUdevice_attribute, CUdevice) {
+    return *value = 1, CUDA_SUCCESS;
+  };
   driver.cuCtxGetStreamPriorityRange = [](int* low, int* high) { return *low = 0, *high = -5, CUDA_SUCCESS; };
   driver.cuFuncGetName = [](const char** name, CUfunction) { return *name = "kernel", CUDA_SUCCESS; };
   driver.cuKernelGetFunction = [](CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; };
@@ -116,12 +118,17 @@ detail::Driver make_table() {
   detail::Driver driver;
   add_questions(driver);
   driver.cuLaunchKernel = launch;
-  driver.cuLaunchKernelEx = [](const CUlaunchConfig* k, CUfunction function, void** parameters, void** extra) {
-    for (const CUlaunchAttribute& each : std::span(k->attrs, k->numAttrs)) logged(k->hStream, fmt::format("priority {}", each.value.priority));
-    return launch(function, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX, k->blockDimY, k->blockDimZ, k->sharedMemBytes, k->hStream, parameters, extra);
+  driver.cuLaunchKernelEx = [](const CUlaunchConfig* k, CUfunction function, void** parameters,
+                               void** extra) {
+    for (const CUlaunchAttribute& each : std::span(k->attrs, k->numAttrs))
+      logged(k->hStream, fmt::format("priority {}", each.value.priority));
+    return launch(function, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX, k->blockDimY, k->blockDimZ,
+                  k->sharedMemBytes, k->hStream, parameters, extra);
   };
   driver.cuStreamCreate = [](CUstream*, unsigned) { return logged(nullptr, "stream"); };
-  driver.cuStreamCreateWithPriority = [](CUstream*, unsigned, int priority) { return logged(nullptr, fmt::format("stream of priority {}", priority)); };
+  driver.cuStreamCreateWithPriority = [](CUstream*, unsigned, int priority) {
+    return logged(nullptr, fmt::format("stream of priority {}", priority));
+  };
   driver.cuMemcpyAsync = [](CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
     return logged(stream, fmt::format("copy {} {} {}", to, from, bytes),
                   [&] { return is_memory(to, bytes) && is_memory(from, bytes); });

@@ -38,10 +38,13 @@ CUstream meant(CUstream stream) {
 
 void finish_all() {
   const std::lock_guard lock(fake().mutex);
-  fake().run_until([] { return std::ranges::all_of(fake().queues, [](const auto* each) { return each->operations.empty(); }); });
+  fake().run_until([] {
+    return std::ranges::all_of(fake().queues, [](const auto* each) { return each->operations.empty(); });
+  });
 }
 
-CUresult describe_pointer(unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr address) {
+CUresult describe_pointer(unsigned count, CUpointer_attribute* attributes, void** values,
+                          CUdeviceptr address) {
   const std::lock_guard lock(fake().mutex);
   const FakeGpu::Block* block = fake().block_at(address, 1);
   for (unsigned each = 0; each < count && block != nullptr; ++each) {
@@ -52,15 +55,19 @@ CUresult describe_pointer(unsigned count, CUpointer_attribute* attributes, void*
     give(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE);
     give(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
     give(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 1);
-    for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR}) give(which, start);
-    for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MAPPING_SIZE}) give(which, block->bytes.size());
+    for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR})
+      give(which, start);
+    for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MAPPING_SIZE})
+      give(which, block->bytes.size());
   }
   return CUDA_SUCCESS;
 }
 
 // The questions that only the gate asks.
 void add_questions(Driver& table) {
-  table.cuCtxGetCurrent = [](CUcontext* context) { return *context = FakeGpu::context_depth != 0 ? only_context() : nullptr, CUDA_SUCCESS; };
+  table.cuCtxGetCurrent = [](CUcontext* context) {
+    return *context = FakeGpu::context_depth != 0 ? only_context() : nullptr, CUDA_SUCCESS;
+  };
   table.cuCtxGetDevice = [](CUdevice* device) { return *device = 0, CUDA_SUCCESS; };
   table.cuCtxGetFlags = [](unsigned* flags) { return *flags = 0, CUDA_SUCCESS; };
   table.cuCtxGetId = [](CUcontext, unsigned long long* id) { return *id = 1, CUDA_SUCCESS; };
@@ -70,14 +77,19 @@ void add_questions(Driver& table) {
     return *priority = fake().queue(stream).priority, CUDA_SUCCESS;
   };
   table.cuPointerGetAttributes = describe_pointer;
-  table.cuFuncGetName = [](const char** name, CUfunction function) { return *name = description_of(function).name.c_str(), CUDA_SUCCESS; };
-  table.cuFuncGetParamInfo = [](CUfunction function, std::size_t index, std::size_t* offset, std::size_t* size) {
+  table.cuFuncGetName = [](const char** name, CUfunction function) {
+    return *name = description_of(function).name.c_str(), CUDA_SUCCESS;
+  };
+  table.cuFuncGetParamInfo = [](CUfunction function, std::size_t index, std::size_t* offset,
+                                std::size_t* size) {
     const std::vector<Parameter>& parameters = description_of(function).signature.parameters;
     if (index >= parameters.size()) return CUDA_ERROR_INVALID_VALUE;
     return *offset = parameters[index].offset, *size = parameters[index].size, CUDA_SUCCESS;
   };
   table.cuFuncGetAttribute = [](int* value, CUfunction_attribute which, CUfunction function) {
-    return reinterpret_cast<FakeGpu::Function*>(function)->host != nullptr ? inner().cuFuncGetAttribute(value, which, function) : (*value = 0, CUDA_SUCCESS);
+    return reinterpret_cast<FakeGpu::Function*>(function)->host != nullptr
+               ? inner().cuFuncGetAttribute(value, which, function)
+               : (*value = 0, CUDA_SUCCESS);
   };
 }
 
@@ -90,12 +102,23 @@ const Driver& driver() {
       inner().cuEventRecord(event, nullptr);
       return finish_all(), CUDA_SUCCESS;
     };
-    made.cuEventRecord = [](CUevent event, CUstream stream) { return inner().cuEventRecord(event, meant(stream)); };
-    made.cuStreamWaitEvent = [](CUstream stream, CUevent event, unsigned flags) { return inner().cuStreamWaitEvent(meant(stream), event, flags); };
-    made.cuMemcpyAsync = [](CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) { return inner().cuMemcpyAsync(to, from, bytes, meant(stream)); };
-    made.cuMemsetD32Async = [](CUdeviceptr to, unsigned value, std::size_t count, CUstream stream) { return inner().cuMemsetD32Async(to, value, count, meant(stream)); };
-    made.cuLaunchKernel = [](CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared, CUstream stream, void** parameters, void** extra) {
-      return inner().cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, meant(stream), parameters, extra);
+    made.cuEventRecord = [](CUevent event, CUstream stream) {
+      return inner().cuEventRecord(event, meant(stream));
+    };
+    made.cuStreamWaitEvent = [](CUstream stream, CUevent event, unsigned flags) {
+      return inner().cuStreamWaitEvent(meant(stream), event, flags);
+    };
+    made.cuMemcpyAsync = [](CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+      return inner().cuMemcpyAsync(to, from, bytes, meant(stream));
+    };
+    made.cuMemsetD32Async = [](CUdeviceptr to, unsigned value, std::size_t count, CUstream stream) {
+      return inner().cuMemsetD32Async(to, value, count, meant(stream));
+    };
+    made.cuLaunchKernel = [](CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                             unsigned by, unsigned bz, unsigned shared, CUstream stream, void** parameters,
+                             void** extra) {
+      return inner().cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, meant(stream), parameters,
+                                    extra);
     };
     return made;
   }();
@@ -106,7 +129,8 @@ const Driver& driver() {
 
 PlainProgram::PlainProgram(bool has_gate, int slowness) : gpu(source) {
   driver().cuCtxPushCurrent(only_context());
-  if (has_gate) gate_.emplace(driver(), tally, gate::Surroundings{.assembler = assembler_, .slowness = slowness});
+  if (has_gate)
+    gate_.emplace(driver(), tally, gate::Surroundings{.assembler = assembler_, .slowness = slowness});
   own_default_stream = make_stream(CU_STREAM_DEFAULT);
   load_modules();
 }
@@ -151,7 +175,8 @@ void PlainProgram::reload_the_module() {
 }
 
 void PlainProgram::prepare_for(std::string_view name, void* first_argument) {
-  EXPECT_EQ(gate_ ? gate_->prepare_for(name, calls::function_named(name), first_argument) : CUDA_SUCCESS, CUDA_SUCCESS);
+  EXPECT_EQ(gate_ ? gate_->prepare_for(name, calls::function_named(name), first_argument) : CUDA_SUCCESS,
+            CUDA_SUCCESS);
 }
 
 CUdeviceptr PlainProgram::allocate() {
@@ -179,14 +204,17 @@ CUstream PlainProgram::make_stream(unsigned flags, int priority) {
   return streams_.back();
 }
 
-void PlainProgram::launch(Kernel kernel, CUstream stream, CUdeviceptr to, CUdeviceptr from, unsigned number, unsigned blocks) {
+void PlainProgram::launch(Kernel kernel, CUstream stream, CUdeviceptr to, CUdeviceptr from, unsigned number,
+                          unsigned blocks) {
   std::array pair{to, from};
   std::array<void*, 3> parameters{pair.data(), &number, &number};
   if (kernel == mix || kernel == hidden) parameters[1] = &from;
   submit({gate::LaunchCall{functions_[kernel], {blocks, 1, 1}, {4, 1, 1}, 0, parameters.data()}, stream});
 }
 
-void PlainProgram::submit(const gate::Call& call) { EXPECT_EQ(testing::submit(gate_, driver(), call), CUDA_SUCCESS); }
+void PlainProgram::submit(const gate::Call& call) {
+  EXPECT_EQ(testing::submit(gate_, driver(), call), CUDA_SUCCESS);
+}
 
 void PlainProgram::order(CUstream earlier, CUstream later) {
   submit({gate::RecordCall{event_}, earlier});

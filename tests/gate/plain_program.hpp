@@ -35,7 +35,8 @@ class PlainProgram {
   CUdeviceptr table_of(CUdeviceptr array);
   CUstream make_stream(unsigned flags = CU_STREAM_NON_BLOCKING, int priority = 0);
 
-  void launch(Kernel kernel, CUstream stream, CUdeviceptr to, CUdeviceptr from, unsigned number, unsigned blocks = 1);
+  void launch(Kernel kernel, CUstream stream, CUdeviceptr to, CUdeviceptr from, unsigned number,
+              unsigned blocks = 1);
   void submit(const detail::gate::Call& call);
   void order(CUstream earlier, CUstream later);
   void synchronise(CUstream stream);

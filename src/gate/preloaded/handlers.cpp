@@ -30,7 +30,7 @@ CUstream stream_meant(const Route& route, CUstream given) {
 void tell_the_observer(const Call& call) {
   if (wishes.observer == nullptr || is<BlockShapeCall>(call.what)) return;
   const auto* launch = std::get_if<LaunchCall>(&call.what);
-  wishes.observer->before({true, call.stream, launch});
+  wishes.observer->before({true, call.stream, call.attributes.empty() ? launch : nullptr});
 }
 
 template <class... Arguments>
@@ -55,14 +55,13 @@ int highest_priority(const Gate& gate) {
   return highest;
 }
 
-// For one that is urgent or has attributes.
-CUresult launch_at_once(Gate& gate, CUlaunchConfig shape, const LaunchCall& call) {
+CUresult launch_urgently(Gate& gate, CUlaunchConfig shape, const LaunchCall& call) {
   const Route& route = route_taken();
   shape.hStream = stream_meant(route, shape.hStream);
-  if (wishes.observer != nullptr) wishes.observer->before({true, shape.hStream, shape.numAttrs == 0 ? &call : nullptr});
-  gate.count_passed(wishes.is_urgent ? Reason::urgent : Reason::special_launch);
+  tell_the_observer({call, shape.hStream, {shape.attrs, shape.numAttrs}});
+  gate.count_passed(Reason::urgent);
   std::vector<CUlaunchAttribute> attributes(shape.attrs, shape.attrs + shape.numAttrs);
-  if (wishes.is_urgent && std::ranges::count(attributes, CU_LAUNCH_ATTRIBUTE_PRIORITY, &CUlaunchAttribute::id) == 0) {
+  if (std::ranges::count(attributes, CU_LAUNCH_ATTRIBUTE_PRIORITY, &CUlaunchAttribute::id) == 0) {
     CUlaunchAttribute& added = attributes.emplace_back();
     added.id = CU_LAUNCH_ATTRIBUTE_PRIORITY;
     added.value.priority = highest_priority(gate);
@@ -70,7 +69,9 @@ CUresult launch_at_once(Gate& gate, CUlaunchConfig shape, const LaunchCall& call
     ++shape.numAttrs;
   }
   const CUresult status = gate.prepare_for(route.name, route.function, nullptr);
-  return status == CUDA_SUCCESS ? gate.driver.cuLaunchKernelEx(&shape, call.function, call.parameters, call.extra) : status;
+  return status == CUDA_SUCCESS
+             ? gate.driver.cuLaunchKernelEx(&shape, call.function, call.parameters, call.extra)
+             : status;
 }
 
 CUresult launch(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
@@ -78,7 +79,7 @@ CUresult launch(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsi
   if (wishes.next_launch != CUDA_SUCCESS) return std::exchange(wishes.next_launch, CUDA_SUCCESS);
   const LaunchCall call{function, {gx, gy, gz}, {bx, by, bz}, shared, parameters, extra};
   if (Gate* gate = wishes.is_urgent ? this_gate() : nullptr)
-    return launch_at_once(*gate, {gx, gy, gz, bx, by, bz, shared, stream, nullptr, 0}, call);
+    return launch_urgently(*gate, {gx, gy, gz, bx, by, bz, shared, stream, nullptr, 0}, call);
   return submit({call, stream}, function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra);
 }
 
@@ -93,8 +94,8 @@ CUresult launch_ex(const CUlaunchConfig* shape, CUfunction function, void** para
                         shape->sharedMemBytes,
                         parameters,
                         extra};
-  if (shape->numAttrs != 0 || wishes.is_urgent) return launch_at_once(*gate, *shape, call);
-  return submit({call, shape->hStream}, shape, function, parameters, extra);
+  if (wishes.is_urgent) return launch_urgently(*gate, *shape, call);
+  return submit({call, shape->hStream, {shape->attrs, shape->numAttrs}}, shape, function, parameters, extra);
 }
 
 CUresult set_block_shape(CUfunction function, int x, int y, int z) {
@@ -149,7 +150,8 @@ CUresult create_stream(CUstream* stream, unsigned flags, Priority... priority) {
 template <bool IsInMemory, class... Rest>
 CUresult load(void** module, const void* image, Rest... rest) {
   const CUresult status = pass(route_taken(), module, image, rest...);
-  if (Gate* gate = status == CUDA_SUCCESS ? this_gate() : nullptr) gate->code.note_loaded(*module, IsInMemory ? image : nullptr);
+  if (Gate* gate = status == CUDA_SUCCESS ? this_gate() : nullptr)
+    gate->code.note_loaded(*module, IsInMemory ? image : nullptr);
   return status;
 }
 
@@ -190,7 +192,8 @@ CUresult look_up(const char* name, void** address, int version, cuuint64_t flags
   std::string symbol = name;
   if (symbol == "cuGetProcAddress") {
     if (version >= 12000) symbol += "_v2";
-  } else if (const bool is_second = handler_for(symbol + "_v2") != nullptr; is_second || handler_for(symbol) != nullptr) {
+  } else if (const bool is_second = handler_for(symbol + "_v2") != nullptr;
+             is_second || handler_for(symbol) != nullptr) {
     void* known = nullptr;
     call_real(route, name, &known, oldest_version, flags, Rest()...);
     symbol += known != *address ? "_other" : is_second ? "_v2" : "";
@@ -206,38 +209,42 @@ void* handler_for(std::string_view symbol) {
   const auto row = [](std::string_view name, auto* handler) {
     return std::pair(name, reinterpret_cast<void*>(handler));
   };
-  const std::array rows{row("cuLaunchKernel", launch),
-                        row("cuLaunchKernelEx", launch_ex),
-                        row("cuFuncSetBlockShape", set_block_shape),
-                        row("cuMemcpyAsync", copy),
-                        row("cuMemcpyDtoDAsync_v2", copy),
-                        row("cuMemsetD8Async", fill<unsigned char>),
-                        row("cuMemsetD32Async", fill<unsigned>),
-                        row("cuMemcpy", copy_in_turn),
-                        row("cuMemcpyDtoD_v2", copy_in_turn),
-                        row("cuMemsetD8_v2", fill_in_turn<unsigned char>),
-                        row("cuMemsetD32_v2", fill_in_turn<unsigned>),
-                        row("cuStreamCreate", create_stream<>),
-                        row("cuStreamCreateWithPriority", create_stream<int>),
-                        row("cuModuleLoad", load<false>),
-                        row("cuModuleLoadData", load<true>),
-                        row("cuModuleLoadFatBinary", load<true>),
-                        row("cuModuleLoadDataEx", load<true, unsigned, void*, void*>),
-                        row("cuLibraryLoadData", load<true, void*, void*, unsigned, void*, void*, unsigned>),
-                        row("cuLibraryLoadFromFile", load<false, void*, void*, unsigned, void*, void*, unsigned>),
-                        row("cuModuleGetFunction", get_part<const char*>),
-                        row("cuLibraryGetKernel", get_part<const char*>),
-                        row("cuLibraryGetModule", get_part<>),
-                        row("cuKernelGetFunction", get_part<>),
-                        row("cuEventRecord", record),
-                        row("cuEventRecordWithFlags", record_with_flags),
-                        row("cuStreamWaitEvent", wait_for_event),
-                        row("cuEventCreate", create_event),
-                        row("cuFuncSetAttribute", set_function_attribute),
-                        row("cuKernelSetAttribute", set_kernel_attribute),
-                        row("cuGetProcAddress", look_up<>),
-                        row("cuGetProcAddress_v2", look_up<CUdriverProcAddressQueryResult*>)};
-  if (symbol.ends_with("_ptsz") || symbol.ends_with("_ptds")) symbol.remove_suffix(std::string_view("_ptsz").size());
+  const std::array rows{
+      row("cuLaunchKernel", launch),
+      row("cuLaunchKernelEx", launch_ex),
+      row("cuFuncSetBlockShape", set_block_shape),
+      row("cuMemcpyAsync", copy),
+      row("cuMemcpyDtoDAsync_v2", copy),
+      row("cuMemsetD8Async", fill<unsigned char>),
+      row("cuMemsetD32Async", fill<unsigned>),
+      row("cuMemcpy", copy_in_turn),
+      row("cuMemcpyDtoH_v2", copy_in_turn),
+      row("cuMemcpyDtoHAsync_v2", copy),
+      row("cuMemcpyDtoD_v2", copy_in_turn),
+      row("cuMemsetD8_v2", fill_in_turn<unsigned char>),
+      row("cuMemsetD32_v2", fill_in_turn<unsigned>),
+      row("cuStreamCreate", create_stream<>),
+      row("cuStreamCreateWithPriority", create_stream<int>),
+      row("cuModuleLoad", load<false>),
+      row("cuModuleLoadData", load<true>),
+      row("cuModuleLoadFatBinary", load<true>),
+      row("cuModuleLoadDataEx", load<true, unsigned, void*, void*>),
+      row("cuLibraryLoadData", load<true, void*, void*, unsigned, void*, void*, unsigned>),
+      row("cuLibraryLoadFromFile", load<false, void*, void*, unsigned, void*, void*, unsigned>),
+      row("cuModuleGetFunction", get_part<const char*>),
+      row("cuLibraryGetKernel", get_part<const char*>),
+      row("cuLibraryGetModule", get_part<>),
+      row("cuKernelGetFunction", get_part<>),
+      row("cuEventRecord", record),
+      row("cuEventRecordWithFlags", record_with_flags),
+      row("cuStreamWaitEvent", wait_for_event),
+      row("cuEventCreate", create_event),
+      row("cuFuncSetAttribute", set_function_attribute),
+      row("cuKernelSetAttribute", set_kernel_attribute),
+      row("cuGetProcAddress", look_up<>),
+      row("cuGetProcAddress_v2", look_up<CUdriverProcAddressQueryResult*>)};
+  if (symbol.ends_with("_ptsz") || symbol.ends_with("_ptds"))
+    symbol.remove_suffix(std::string_view("_ptsz").size());
   const auto* found = std::ranges::find(rows, symbol, &decltype(rows)::value_type::first);
   return found != rows.end() ? found->second : nullptr;
 }

@@ -57,7 +57,8 @@ double share_of_a_core(Clock::duration passed) {
   rusage now{};
   getrusage(RUSAGE_THREAD, &now);
   const auto seconds = [](const rusage& usage) {
-    return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) + 1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
   };
   const rusage last = std::exchange(before, now);
   if (now.ru_nivcsw - last.ru_nivcsw <= now.ru_nvcsw - last.ru_nvcsw) return 1;
@@ -78,7 +79,8 @@ bool sees_all_calls() {
 
 Gate* start(const Driver& driver) {
   const std::filesystem::path folder = environment_variable(folder_variable);
-  auto* gate = new Gate(driver, open_tally(folder), {*new RemoteAssembler(folder), sees_all_calls, share_of_a_core});
+  auto* gate =
+      new Gate(driver, open_tally(folder), {*new RemoteAssembler(folder), sees_all_calls, share_of_a_core});
   const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   if (blocking != nullptr && std::string_view(blocking) != "0") gate->step_aside(Reason::blocking_launches);
   if (has_one_core()) gate->step_aside(Reason::one_core);

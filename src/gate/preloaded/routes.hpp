@@ -19,7 +19,8 @@ struct Route {
 /// The one that this thread has just come by. A handler reads it first.
 const Route& route_taken();
 
-/// For a call that cannot be held. Unless it succeeds, the program is to get its result in place of the call's.
+/// For a call that cannot be held. Unless it succeeds, the program is to get its result in place of the
+/// call's.
 CUresult prepare_for(const Route& route, void* first_argument);
 
 /// A stub that stands for a function which was looked up. `symbol` is what the driver exports it as, or else

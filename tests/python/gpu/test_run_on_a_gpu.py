@@ -65,13 +65,12 @@ def test_another_librarys_program_prints_the_same(request, run, monkeypatch, tmp
 @pytest.mark.parametrize(
     "name",
     """polling spinning held_by_the_host bad_launches variables hidden_addresses printing events own_graphs
-    special_launches managed reallocating resetting threads shared_with_a_child""".split(),
+    special_launches managed downloading reallocating resetting threads shared_with_a_child""".split(),
 )
 def test_an_awkward_program_gets_graphs_and_prints_the_same(cp, run, name):
     output, report = run(AWKWARD, name)
-    print(report)
     assert output == subprocess.check_output([AWKWARD, name], text=True)
-    assert report["graphed"] > 1000
+    assert report["held" if name == "own_graphs" else "graphed"] > 1000  # that one leaves the GPU no pause for a build
 
 
 def test_replay_is_applied_from_outside(cp, run_script):
