@@ -4,7 +4,6 @@ import functools
 import importlib
 import struct
 import sys
-import threading
 import weakref
 from typing import Any
 
@@ -12,9 +11,10 @@ import numpy as np
 
 from . import _shortcut
 from ._run_notes import note
-from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, SHAPE, Facts, Launches
+from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, SHAPE, Background, Facts, Launches
 
 _KNOWN_VERSIONS = "0.30."
+_MANY_LAUNCHES = 1000
 
 
 class _Numba:
@@ -25,6 +25,8 @@ class _Numba:
         self._module = module
         self._array_type = importlib.import_module("numba.cuda.cudadrv.devicearray").DeviceNDArray
         self.described_types = [self._array_type]
+        self._background = Background(is_daemon=False)  # exit would pull the linker from under it
+        self._first_arrays: weakref.WeakKeyDictionary[Any, list[int] | None] = weakref.WeakKeyDictionary()
         self._kinds: dict[object, int] = {}
         self.launches: weakref.WeakKeyDictionary[Any, Launches] = weakref.WeakKeyDictionary()
 
@@ -74,11 +76,17 @@ class _Numba:
         is_plain = isinstance(declared, types.Integer) or declared in (types.float32, types.float64)
         return np.dtype(str(declared)).char if is_plain else ""
 
-    def note_learnt(self, configured: Any, arguments: list[object], handle: int) -> None:
+    def note_launch(self, configured: Any, arguments: list[object], handle: int, launches: int) -> None:
+        """Getting its PTX takes a second link. That is worth it after many launches, or a few on other arrays."""
         library = self._build_for(configured, arguments).library
+        arrays = [each.device_ctypes_pointer.value for each in arguments if type(each) is self._array_type]
+        first_arrays = self._first_arrays.setdefault(library, arrays)
+        if first_arrays is None or (launches < _MANY_LAUNCHES and arrays == first_arrays):
+            return
+        self._first_arrays[library] = None
         if not library._linking_files and not library.needs_cudadevrt:
             job = library, library._ensure_cc(None), _shortcut.ticket_for(handle)
-            threading.Thread(target=_offer_ptx, args=job, name="abreast_ptx").start()
+            self._background.add(functools.partial(_offer_ptx, *job))
 
 
 def _offer_ptx(library: Any, capability: object, ticket: int) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import os
 import struct
 import subprocess
 import sys
@@ -16,11 +17,12 @@ import numpy as np
 from . import _shortcut
 from ._imports import after_import
 from ._run_notes import note, run_folder
-from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, Facts
+from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, Background, Facts
 
 _OLDEST, _NEWEST = (2022, 2), (2026, 1)
 
 _on_this_thread = threading.local()
+_background = Background(is_daemon=True)
 
 
 class _PyCuda:
@@ -42,7 +44,7 @@ class _PyCuda:
     def codes_for(self, function: object, arguments: list[object]) -> bytes:
         return "".join(each.dtype.char if isinstance(each, np.number) else DESCRIBED for each in arguments).encode()
 
-    def note_learnt(self, function: object, arguments: list[object], handle: int) -> None:
+    def note_launch(self, function: object, arguments: list[object], handle: int, launches: int) -> None:
         """Its PTX has been seen to with its module."""
 
 
@@ -71,27 +73,34 @@ def _ptx_of(cubin: bytes, source: str, command: list[str]) -> bytes:
     """Empty unless the source compiles to that very code again."""
     with tempfile.TemporaryDirectory(dir=run_folder()) as name:
         Path(name, "kernel.cu").write_text(source)
-        subprocess.run(
-            [*command, "--cubin", "--keep", "kernel.cu"], cwd=name, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        command = ["nice", *command, "--cubin", "--keep", "kernel.cu"]
+        quiet = subprocess.DEVNULL
+        subprocess.run(command, cwd=name, stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | {"TMPDIR": name})
         return Path(name, "kernel.ptx").read_bytes() if Path(name, "kernel.cubin").read_bytes() == cubin else b""
 
 
-def _offer(ticket: int, cubin: bytes, source: str, command: list[str], cache_folder: str | None) -> None:
-    with contextlib.suppress(OSError):  # the report says that it has no PTX
-        kept = Path(cache_folder or run_folder(), f"{hashlib.sha256(cubin).hexdigest()}.abreast.ptx")
-        is_kept = kept.exists()
-        ptx = kept.read_bytes() if is_kept else _ptx_of(cubin, source, command)
-        _shortcut.offer_code(ticket, ptx)
-        if not is_kept:
-            with tempfile.NamedTemporaryFile(dir=kept.parent, delete=False) as draft:
-                draft.write(ptx)
-            Path(draft.name).replace(kept)
+def _compile_and_offer(ticket: int, kept: Path, cubin: bytes, source: str, command: list[str]) -> None:
+    ptx = b""  # then the report says that it has none
+    with contextlib.suppress(OSError):
+        ptx = _ptx_of(cubin, source, command)
+        with tempfile.NamedTemporaryFile(dir=kept.parent, delete=False) as draft:
+            draft.write(ptx)
+        Path(draft.name).replace(kept)
+    _shortcut.offer_code(ticket, ptx)
+
+
+def _offer(cubin: bytes, source: str, command: list[str], cache_folder: str | None) -> None:
+    kept = Path(cache_folder or run_folder(), f"{hashlib.sha256(cubin).hexdigest()}.abreast.ptx")
+    ticket = _shortcut.ticket_for(0)
+    try:
+        _shortcut.offer_code(ticket, kept.read_bytes())
+    except OSError:
+        _background.add(functools.partial(_compile_and_offer, ticket, kept, cubin, source, command))
 
 
 def offer_ptx(compiler: Any) -> None:
     """PyCUDA loads only machine code. So a program's own modules are compiled again in the background, once."""
-    if not _is_known():
+    if not _is_known() or len(os.sched_getaffinity(0)) < 2:
         return
     compile_plain, make = compiler.compile_plain, compiler.SourceModule.__init__
 
@@ -112,7 +121,6 @@ def offer_ptx(compiler: Any) -> None:
         while caller.f_back and caller.f_globals.get("__name__") == "abreast._pycuda_sources":
             caller = caller.f_back
         if _on_this_thread.job and not str(caller.f_globals.get("__name__")).startswith("pycuda."):
-            job = _shortcut.ticket_for(0), *_on_this_thread.job
-            threading.Thread(target=_offer, args=job, name="abreast_ptx", daemon=True).start()
+            _offer(*_on_this_thread.job)
 
     compiler.compile_plain, compiler.SourceModule.__init__ = noting_compile, offering_make

@@ -1,9 +1,8 @@
 #include "bindings/interpreter.hpp"
 
-#include <cxxabi.h>
-#include <unistd.h>
-
 #include <atomic>
+
+#include "bindings/surviving_exit.hpp"
 
 namespace abreast::python {
 namespace {
@@ -14,21 +13,6 @@ struct Dropped {
   Dropped* next = nullptr;
 };
 std::atomic<Dropped*> dropped = nullptr;
-
-[[noreturn]] void sleep_for_good() {
-  for (;;) pause();
-}
-
-// Before 3.14, Python ends a thread that wants the GIL at exit by unwinding it, which C++ frames do not
-// survive.
-template <class Call>
-auto surviving_exit(const Call& call) noexcept {
-  try {
-    return call();
-  } catch (const abi::__forced_unwind&) {
-    sleep_for_good();
-  }
-}
 
 // Keeps a worker's Python state from task to task. Libraries keep their handles in its thread-local storage.
 struct WorkerState {

@@ -1,16 +1,23 @@
 // A shortcut stands in for a library's own call of a kernel. It makes a launch itself only after it has seen
 // the library give the driver the very bytes that it would have, for that kernel and those types.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <memory>
 #include <optional>
 
+#include "bindings/surviving_exit.hpp"
 #include "shortcut/packed_launch.hpp"
 
 namespace abreast::shortcut {
 namespace {
 
+using python::surviving_exit;
+
+// After so many launches of one kind, the library is told of one. Buffers that take turns by twos, threes or
+// fours are back where they were at the first.
+constexpr std::array<long, 2> milestones{12, 1024};
 constexpr char described = 'a';  // as a code for an argument
 
 struct Arguments {
@@ -19,6 +26,11 @@ struct Arguments {
   PyObject* keywords;
 
   std::span<PyObject* const> of_the_kernel() const { return {all + 1, count - 1}; }
+  nb::list as_a_list() const {
+    nb::list list;
+    for (const nb::handle argument : of_the_kernel()) list.append(argument);
+    return list;
+  }
 };
 
 bool read_size(nb::handle value, unsigned& size) {
@@ -42,7 +54,7 @@ class Shortcut {
       : original_(std::move(original)),
         facts_(library.attr("facts_of")),
         codes_for_(library.attr("codes_for")),
-        note_learnt_(library.attr("note_learnt")),
+        note_launch_(library.attr("note_launch")),
         stream_type_(library.attr("stream_type")) {
     for (const nb::handle type : library.attr("number_types"))
       is_described_[nb::borrow(type).release().ptr()] = false;
@@ -58,11 +70,11 @@ class Shortcut {
     const nb::object known = nb::borrow(PyDict_GetItem(launches.ptr(), key.ptr()));
     if (!known || PyLong_CheckExact(known.ptr()))
       return try_to_learn(arguments, launch, launches, key, known ? nb::cast<std::uint64_t>(known) : 0);
-    if (!pack(arguments, PyTuple_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
+    if (!pack(arguments, PyList_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
 
-    launch.function = static_cast<CUfunction>(PyLong_AsVoidPtr(PyTuple_GET_ITEM(known.ptr(), 0)));
+    launch.function = static_cast<CUfunction>(PyLong_AsVoidPtr(PyList_GET_ITEM(known.ptr(), 0)));
     const CUresult status = make(launch);
-    if (status == CUDA_SUCCESS) return detail::find_gate()->count_native_launches(1), nb::none();
+    if (status == CUDA_SUCCESS) return count_launch(arguments, known), nb::none();
     // The library raises it in its own way.
     detail::find_gate()->fail_next_launch(status);
     const std::shared_ptr<void> undo(nullptr,
@@ -71,16 +83,28 @@ class Shortcut {
   }
 
  private:
+  void count_launch(const Arguments& arguments, const nb::object& known) const {
+    detail::find_gate()->count_native_launches(1);
+    const long launches = PyLong_AsLong(PyList_GET_ITEM(known.ptr(), 2)) + 1;
+    if (launches > milestones.back()) return;
+    known[2] = launches;
+    if (std::ranges::count(milestones, launches) != 0)
+      note_launch_(nb::handle(arguments.all[0]), arguments.as_a_list(), known[0], launches);
+  }
+
   // As the library does: PyCUDA keeps the GIL, and Numba's stream callbacks need it.
   CUresult make(PackedLaunch& launch) const {
-    std::optional<nb::gil_scoped_release> released;
-    if (stream_type_.is_none()) released.emplace();
-    return launch.make();
+    if (!stream_type_.is_none()) return launch.make();
+    PyThreadState* const thread = PyEval_SaveThread();
+    const CUresult status = launch.make();
+    surviving_exit([&] { PyEval_RestoreThread(thread); });
+    return status;
   }
 
   nb::object call_original(const Arguments& arguments) const {
-    PyObject* result =
-        PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
+    PyObject* result = surviving_exit([&] {
+      return PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
+    });
     if (result == nullptr) throw nb::python_error();
     return nb::steal(result);
   }
@@ -154,23 +178,21 @@ class Shortcut {
     witness.reset();
     if (!seen) return result;
 
-    nb::list given;
-    for (const nb::handle argument : arguments.of_the_kernel()) given.append(argument);
-    const nb::handle kernel = arguments.all[0];
-    const nb::object codes = codes_for_(kernel, given);
+    const nb::list given = arguments.as_a_list();
+    const nb::object codes = codes_for_(nb::handle(arguments.all[0]), given);
     if (!nb::isinstance<nb::bytes>(codes) || nb::len(codes) != given.size() || !pack(arguments, codes, own) ||
         own.shape != seen->shape || own.arguments != seen->arguments)
       return result;
     const auto function = reinterpret_cast<std::uintptr_t>(seen->function);
-    launches[key] = nb::make_tuple(function, codes);
-    note_learnt_(kernel, given, function);
+    launches[key] = nb::list(nb::make_tuple(function, codes, 0));
+    note_launch_(nb::handle(arguments.all[0]), given, function, 0);
     return result;
   }
 
   nb::object original_;
   FactsByObject facts_;
   nb::object codes_for_;
-  nb::object note_learnt_;
+  nb::object note_launch_;
   nb::object stream_type_;
   std::unordered_map<PyObject*, bool> is_described_;  // by type
 };
@@ -178,7 +200,8 @@ class Shortcut {
 PyObject* call(PyObject* capsule, PyObject* const* all, Py_ssize_t count, PyObject* keywords) noexcept {
   try {
     auto* shortcut = static_cast<Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
-    return shortcut->call({all, static_cast<std::size_t>(count), keywords}).release().ptr();
+    return surviving_exit(
+        [&] { return shortcut->call({all, static_cast<std::size_t>(count), keywords}).release().ptr(); });
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const std::exception& error) {
@@ -209,7 +232,6 @@ NB_MODULE(_shortcut, module) {
     return detail::find_gate()->ticket_for(reinterpret_cast<void*>(kernel));
   });
   module.def("offer_code", [](std::uint64_t ticket, const nanobind::bytes& code) {
-    const nanobind::gil_scoped_release released;
     detail::find_gate()->offer_code(ticket, code.c_str(), code.size());
   });
 }

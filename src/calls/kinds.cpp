@@ -18,7 +18,7 @@ using enum Changes;
 constexpr auto rows = std::to_array<Row>({
     {"LaunchKernel", launch}, {"LaunchKernelEx", launch_ex}, {"LaunchCooperativeKernel", launch_cooperative},
     {"Memcpy", copy}, {"MemcpyDtoD", copy}, {"MemsetD8", fill_8}, {"MemsetD16", fill_16}, {"MemsetD32", fill_32},
-    {"MemAlloc", allocate}, {"MemAllocFromPool", allocate}, {"MemFree", Kind::free, memory},
+    {"MemAlloc", allocate, memory}, {"MemAllocFromPool", allocate, memory}, {"MemFree", Kind::free, memory},
     {"StreamCreate", create_stream}, {"StreamCreateWithPriority", create_stream},
     {"EventRecord", record_event}, {"EventRecordWithFlags", record_event}, {"StreamWaitEvent", wait_for_event},
     {"EventQuery", query_event}, {"StreamQuery", query_stream},
@@ -29,6 +29,8 @@ constexpr auto rows = std::to_array<Row>({
 
     {"CtxDestroy", unknown, everything}, {"CtxDetach", unknown, everything}, {"GreenCtxDestroy", unknown, everything},
     {"DevicePrimaryCtxReset", unknown, everything}, {"CtxSetLimit", unknown, kernel},
+    {"TexRefSet*", unknown, texture_reference}, {"SurfRefSet*", unknown, texture_reference},
+    {"LaunchHostFunc", unknown, queues_a_host_function}, {"StreamAddCallback", unknown, queues_a_host_function},
     {"StreamBeginCapture*", unknown, begins_a_capture}, {"StreamEndCapture", unknown, ends_a_capture},
     {"DevicePrimaryCtxRelease", harmless, everything}, {"StreamDestroy", harmless, stream},
     {"EventDestroy", harmless, event}, {"FuncSet*", harmless, kernel}, {"KernelSet*", harmless, kernel},

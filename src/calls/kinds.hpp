@@ -37,6 +37,8 @@ enum class Changes : std::uint8_t {
   event,   // the same
   kernel,  // which launches it takes
   everything,
+  texture_reference,
+  queues_a_host_function,
   begins_a_capture,
   ends_a_capture,
 };

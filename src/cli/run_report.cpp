@@ -25,6 +25,8 @@ constexpr std::array<Wording, gate::reasons> wordings{{
     {"sparse", "came too far apart to gain"},
     {"no_gain", "gained nothing when that was tried, since the program soon waited for them, or for the GPU"},
     {"busy_host", "came while the host had no core to spare"},
+    {"behind_a_host_function",
+     "came soon after a stream callback, which a full queue could keep from running"},
     {"in_a_capture", "came while a graph was being captured"},
     {"watched", "were being watched by ab.replay or a scope"},
     {"urgent", "were urgent, and got the highest priority"},

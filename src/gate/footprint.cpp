@@ -19,7 +19,7 @@ bool repeats(Held& call, Held& before) {
 }  // namespace
 
 // Memory that was mapped by hand may have two addresses, and the host sees the order of writes to its own.
-bool Footprint::starts_an_allocation(CUdeviceptr address) const {
+Footprint::Found Footprint::allocation_at(CUdeviceptr address) const {
   CUdeviceptr start = 0;
   unsigned type = 0;
   unsigned is_plain = 0;
@@ -27,9 +27,25 @@ bool Footprint::starts_an_allocation(CUdeviceptr address) const {
   std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
   std::array<void*, attributes.size()> values{&start, &type, &is_plain, static_cast<void*>(&pool)};
-  return driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) ==
-             CUDA_SUCCESS &&
-         start == address && type == CU_MEMORYTYPE_DEVICE && (is_plain != 0 || pool != nullptr);
+  if (driver_.cuPointerGetAttributes(attributes.size(), attributes.data(), values.data(), address) !=
+          CUDA_SUCCESS ||
+      type == 0)
+    return {};
+  return {start, type == CU_MEMORYTYPE_DEVICE && (is_plain != 0 || pool != nullptr)};
+}
+
+// Null unless the address starts an allocation that has no other.
+const Footprint::Allocation* Footprint::numbered(CUdeviceptr address) {
+  const auto [entry, is_new] = by_address_.try_emplace(address);
+  Allocation& allocation = entry->second;
+  if (is_new) {
+    const Found found = allocation_at(address);
+    allocation.is_plain = found.is_plain && found.start == address;
+    if (allocation.is_plain) allocation.ending_here = allocation_at(address - 1).start;
+  }
+  if (!allocation.is_plain) return nullptr;
+  if (std::exchange(allocation.reading, readings_) != readings_) allocation.number = allocations_++;
+  return &allocation;
 }
 
 // False where the call may touch anything. A pointer into the middle of an allocation may be a pool's, or
@@ -43,20 +59,22 @@ bool Footprint::for_each_touch(const Held& call, const Take& take) {
     std::int64_t word = 0;
     std::memcpy(&word, arguments + touch.offset, sizeof word);
     if (word == static_cast<std::int32_t>(word)) continue;  // null, or an offset
-    const auto [entry, is_new] = by_address_.try_emplace(static_cast<CUdeviceptr>(word));
-    Numbered& allocation = entry->second;
-    if (is_new) allocation.kind = static_cast<int>(starts_an_allocation(entry->first));
-    if (allocation.kind == 0) return false;
-    if (std::exchange(allocation.reading, readings_) != readings_) allocation.number = allocations_++;
-    take(allocation.number, touch);
+    const Allocation* allocation = numbered(static_cast<CUdeviceptr>(word));
+    if (allocation == nullptr) return false;
+    take(allocation->number, touch);
+    // The start of one array is often the end of another.
+    if (!kernel->study->steps_back || allocation->ending_here == 0) continue;
+    const Allocation* before = numbered(allocation->ending_here);
+    if (before == nullptr) return false;
+    take(before->number, touch);
   }
   return true;
 }
 
-const Footprint::Numbered& Footprint::stream_of(const Held& call) {
+const Footprint::Queue& Footprint::stream_of(const Held& call) {
   const auto [entry, is_new] = by_stream_.try_emplace(call.stream);
-  Numbered& stream = entry->second;
-  if (is_new) driver_.cuStreamGetPriority(call.stream, &stream.kind);
+  Queue& stream = entry->second;
+  if (is_new) driver_.cuStreamGetPriority(call.stream, &stream.priority);
   if (std::exchange(stream.reading, readings_) != readings_) {
     stream.number = static_cast<std::uint32_t>(streams_.size());
     streams_.push_back(call.stream);
@@ -71,14 +89,14 @@ bool Footprint::read(Calls calls) {
   streams_.clear();
   // A graph's launches take turns, which must not tie one stream to another.
   key_.assign(1, reinterpret_cast<std::uintptr_t>(calls.front()->stream));
-  const int priority = stream_of(*calls.front()).kind;
+  const int priority = stream_of(*calls.front()).priority;
   for (Held* before = nullptr; Held * call : calls) {
     if (Held* last = std::exchange(before, call); last != nullptr && repeats(*call, *last)) {
       key_.push_back(touches_anything - 1);
       continue;
     }
-    const Numbered& stream = stream_of(*call);
-    if (stream.kind != priority || call->grid.count() > UINT16_MAX) return false;
+    const Queue& stream = stream_of(*call);
+    if (stream.priority != priority || call->grid.count() > UINT16_MAX) return false;
     add_shape(key_, *call);
     key_.push_back(size_class(*call) << 32 | stream.number);
     const std::size_t size = key_.size();

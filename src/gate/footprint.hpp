@@ -27,19 +27,30 @@ class Footprint {
 
  private:
   struct Numbered {
-    int kind = 0;  // a stream's priority. For an address, whether it starts an allocation that has no other
     std::uint32_t number = 0;
     std::uint64_t reading = 0;  // in which it was given that
   };
+  struct Queue : Numbered {
+    int priority = 0;
+  };
+  struct Allocation : Numbered {
+    bool is_plain = false;
+    CUdeviceptr ending_here = 0;  // the start of another
+  };
+  struct Found {
+    CUdeviceptr start = 0;
+    bool is_plain = false;
+  };
 
-  const Numbered& stream_of(const Held& call);
+  const Queue& stream_of(const Held& call);
   template <class Take>
   bool for_each_touch(const Held& call, const Take& take);
-  bool starts_an_allocation(CUdeviceptr address) const;
+  const Allocation* numbered(CUdeviceptr address);
+  Found allocation_at(CUdeviceptr address) const;
 
   const Driver& driver_;
-  std::unordered_map<CUstream, Numbered> by_stream_;
-  std::unordered_map<CUdeviceptr, Numbered> by_address_;
+  std::unordered_map<CUstream, Queue> by_stream_;
+  std::unordered_map<CUdeviceptr, Allocation> by_address_;
   std::uint64_t readings_ = 0;
   std::uint32_t allocations_ = 0;
   std::vector<CUstream> streams_;

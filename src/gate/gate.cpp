@@ -146,7 +146,7 @@ void Gate::note_wait(std::string_view name, Clock::time_point start) {
 }
 
 void Gate::pause(Reason reason, std::uint64_t calls) {
-  if (calls == 0) return;
+  if (std::cmp_less_equal(calls, std::max<std::int64_t>(0, calls_to_pass_))) return;
   paused_for_ = reason;
   calls_to_pass_ = static_cast<std::int64_t>(calls);
 }
@@ -172,6 +172,9 @@ void Gate::forget(calls::Changes changes, void* object) {
   issuer_.issue_all(Asker::program);
   issuer_.forget(changes, object);
   known_.forget(changes, object);
+  // It may need a lock that the program lets go of only while it launches, as CuPy does with the GIL.
+  if (changes == queues_a_host_function)
+    pause(Reason::behind_a_host_function, costs::calls_behind_a_host_function);
   if (changes == everything) attributes_.clear();
   if (changes == begins_a_capture || changes == ends_a_capture)
     count_aside(Reason::in_a_capture, changes == begins_a_capture ? 1 : -1);
@@ -193,6 +196,13 @@ void Gate::note_event(CUevent event, unsigned flags) {
   driver.cuCtxGetCurrent(&context);
   const std::lock_guard lock(lock_);
   known_.learn(event, flags, context);
+}
+
+std::uint64_t Gate::promise_code(void* handle) {
+  const std::uint64_t number = code.number_of(handle);
+  const std::lock_guard lock(lock_);
+  known_.look_for_ptx();
+  return number;
 }
 
 void Gate::offer_code(std::uint64_t number, std::string_view bytes) {

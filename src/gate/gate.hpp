@@ -54,6 +54,7 @@ class Gate {
   bool has_attribute(void* kernel, int attribute, int value, int device);
   void note_attribute(void* kernel, int attribute, int value, int device);
   void note_event(CUevent event, unsigned flags);
+  std::uint64_t promise_code(void* handle);
   void offer_code(std::uint64_t number, std::string_view bytes);
   void count_passed(Reason reason) { ++tally_.passed_launches[static_cast<std::size_t>(reason)]; }
   void count_native_launches(std::uint64_t more) { tally_.native_launches += more; }

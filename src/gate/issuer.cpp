@@ -127,6 +127,7 @@ void Issuer::issue(bool leaves_none) {
 
 // Null where there can be none.
 Issuer::Graphs* Issuer::graphs_in(CUcontext context) {
+  if (has_texture_references_) return nullptr;
   const auto [entry, is_new] = graphs_.try_emplace(context);
   try {
     if (is_new && driver_.cuCtxRecordEvent != nullptr)
@@ -220,7 +221,7 @@ void Issuer::gather_behind(std::size_t first, Graphs& graphs) {
   const float most_saved_us = static_cast<float>(pending_.size() - first - 1) * call.durations().estimate();
   while (is_long_and_narrow(&call) && !kernel.study && microseconds_since(start) < most_saved_us / 8 &&
          may_wait())
-    graphs.rearrangements.study(kernel);
+    nap();
   if (is_long_and_narrow(&call)) graphs.rearrangements.study(kernel);
   const bool has_cost_time = first + 1 < pending_.size() || microseconds_since(start) > costs::short_us;
   if (has_cost_time && ++kernel.fruitless_windows > costs::most_fruitless_windows) kernel.may_overlap = false;
@@ -249,44 +250,28 @@ void Issuer::issue_window(Calls window, Graphs& graphs) {
   note_issued(window, graphs);
 }
 
-// Each stream's chains are launched as far as they have graphs. Those that lack one go in the program's
-// order.
+// A chain is launched where its first call stands, so no call is overtaken by more than a chain of each
+// stream. Else one stream could fill its hardware queue behind a kernel that waits for a call which is still
+// held.
 void Issuer::issue_by_streams(Calls run, bool leaves_none, Graphs& graphs) {
-  if (by_stream_.size() > costs::most_sighted_windows) by_stream_.clear();
-  std::vector<std::vector<Held*>*> lists;
-  for (Held* call : run) {
-    std::vector<Held*>& own = by_stream_[call->stream];
-    if (own.empty()) lists.push_back(&own);
-    own.push_back(call);
-  }
-  std::vector<Calls> streams;
-  for (const std::vector<Held*>* own : lists) streams.emplace_back(*own);
-
-  for (bool has_issued = true; std::exchange(has_issued, false);) {
-    for (Calls& rest : streams) issue_chains(rest, leaves_none, streams.size() > 1, graphs);
-    while (!run.empty() && run.front()->is_issued) run = run.subspan(1);
-    for (Held* const& call : run) {
-      if (!call->is_due || call->is_issued) continue;
-      issue_alone(*call);
-      note_issued({&call, 1}, graphs);
-      has_issued = true;
+  by_stream_.clear();
+  for (Held* call : run) by_stream_[call->stream].push_back(call);
+  const std::size_t most_left = leaves_none ? 0 : 2 * costs::longest_chain * by_stream_.size();
+  for (std::size_t next = 0; next < run.size(); ++next) {
+    Held& call = *run[next];
+    if (!call.is_issued && !call.is_due) {
+      const std::vector<Held*>& own = by_stream_[call.stream];
+      Calls chain(std::ranges::partition_point(own, &Held::is_issued), own.end());
+      if (chain.size() < costs::longest_chain && run.size() - next <= most_left) break;
+      if (chain.size() >= costs::longest_chain)
+        chain = chain.first(length_of_a_window(chain.first(costs::longest_chain)));
+      if (graphs.chains.launch(chain, by_stream_.size() > 1, patience(costs::patience_to_build)))
+        note_issued(chain, graphs);
+      for (Held* each : chain) each->is_due = true;
     }
-  }
-  for (std::vector<Held*>* own : lists) own->clear();
-}
-
-// It stops after the first that has no graph, and marks its calls.
-void Issuer::issue_chains(Calls& rest, bool leaves_none, bool is_beside_others, Graphs& graphs) {
-  while (rest.size() >= (leaves_none ? 1 : costs::longest_chain)) {
-    const Calls chain = rest.size() < costs::longest_chain
-                            ? rest
-                            : rest.first(length_of_a_window(rest.first(costs::longest_chain)));
-    rest = rest.subspan(chain.size());
-    if (!graphs.chains.launch(chain, is_beside_others, patience(costs::patience_to_build))) {
-      for (Held* call : chain) call->is_due = true;
-      return;
-    }
-    note_issued(chain, graphs);
+    if (call.is_issued) continue;
+    issue_alone(call);
+    note_issued(run.subspan(next, 1), graphs);
   }
 }
 
@@ -362,6 +347,7 @@ CUresult Issuer::launch(Held& call) {
 
 void Issuer::forget(calls::Changes changes, void* object) {
   const std::lock_guard lock(lock_);
+  if (changes == calls::Changes::texture_reference) has_texture_references_ = true;
   if (changes == calls::Changes::everything) return studies_.drop_all(), graphs_.clear();
   for (const auto& [context, graphs] : graphs_) {
     if (!graphs) continue;

@@ -76,7 +76,6 @@ class Issuer {
   Calls run_from(std::size_t first, std::size_t most) const;
   void issue_window(Calls window, Graphs& graphs);
   void issue_by_streams(Calls run, bool leaves_none, Graphs& graphs);
-  void issue_chains(Calls& rest, bool leaves_none, bool is_beside_others, Graphs& graphs);
   void note_issued(Calls calls, Graphs& graphs);
   void issue_timed(Held& call, Graphs& graphs);
   void issue_alone(Held& call);
@@ -95,6 +94,7 @@ class Issuer {
   Asker asker_ = Asker::program;
   std::vector<Held*> pending_;
   HeldCalls::Place taken_ = 0;
+  bool has_texture_references_ = false;  // which CUDA leaves undefined in a graph
   CUstream last_stream_ = nullptr;
   Credit credit_;
   Studies studies_;

@@ -36,7 +36,11 @@ std::size_t words_in(const CUlaunchAttribute& attribute) {
   }
 }
 
-bool has_ptx(const SeenKernel& kernel) { return kernel.code && kernel.code->has_ptx(kernel.built_for); }
+void look_for_ptx_of(SeenKernel& kernel) {
+  const bool is_promised = kernel.is_promised_ptx();
+  kernel.had_ptx = kernel.code && kernel.code->has_ptx(kernel.built_for);
+  kernel.may_overlap = kernel.had_ptx || is_promised;
+}
 
 }  // namespace
 
@@ -143,7 +147,7 @@ SeenKernel* Known::kernel_of(CUfunction handle, CUcontext context) {
 
 void Known::look_for_ptx() {
   for (auto& [key, kernel] : kernels_) {
-    if (!kernel.had_ptx && has_ptx(kernel)) kernel.had_ptx = kernel.may_overlap = true;
+    if (!kernel.had_ptx) look_for_ptx_of(kernel);
   }
 }
 
@@ -195,7 +199,7 @@ bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
   kernel.built_for = {attribute(function, CU_FUNC_ATTRIBUTE_PTX_VERSION),
                       attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
   kernel.code = code_.find(handle);
-  kernel.had_ptx = kernel.may_overlap = has_ptx(kernel);
+  look_for_ptx_of(kernel);
   return status ==
          CUDA_ERROR_INVALID_VALUE;  // the driver tells their number by refusing the one after the last
 }

@@ -34,7 +34,7 @@ class Known {
   void learn_launch(const Call& call, CUcontext context);
   void learn(CUevent event, unsigned flags, CUcontext context);
 
-  /// After PTX has been offered for some module.
+  /// After PTX has been promised or offered for some module.
   void look_for_ptx();
 
   bool is_full() const;

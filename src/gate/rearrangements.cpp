@@ -33,7 +33,7 @@ void note_obstacle(Tally& tally, const SeenKernel& kernel, std::string_view why)
 }  // namespace
 
 void Rearrangements::study(SeenKernel& kernel) {
-  if (kernel.study) return;
+  if (kernel.study || !kernel.had_ptx) return;
   if (!kernel.studying.valid()) kernel.studying = studies_.study(kernel);
   if (!is_ready(kernel.studying)) return;
   try {
@@ -70,8 +70,8 @@ std::string Rearrangements::load_twin(SeenKernel& kernel) try {
 void Rearrangements::settle(SeenKernel& kernel, Patience patience) {
   if (kernel.is_settled || kernel.launches < costs::launches_to_study) return;
   if (!kernel.had_ptx) {
-    const bool may_come = kernel.code && kernel.code->is_promised;
-    if (kernel.launches > costs::calls_in_a_trial / 2 && !may_come && !std::exchange(kernel.lacks_ptx, true))
+    if (kernel.launches > costs::calls_in_a_trial / 2 && !kernel.is_promised_ptx() &&
+        !std::exchange(kernel.lacks_ptx, true))
       note_obstacle(tally_, kernel, no_ptx);
     return;
   }

@@ -23,6 +23,7 @@ struct Study {
   std::vector<Touch> touches{};
   bool ends_by_itself = false;  // whatever else runs, or does not
   bool is_confined = false;     // to `touches`, and to reading its variables
+  bool steps_back = false;
   bool may_be_rewritten = false;
   std::string obstacle{};  // completes "it ..."
 };
@@ -50,6 +51,7 @@ struct SeenKernel {
   bool is_being_timed = false;
   int fruitless_windows = 0;
 
+  bool is_promised_ptx() const { return code && code->is_promised; }
   bool ends_by_itself() const { return study && study->ends_by_itself; }
 };
 

@@ -50,6 +50,7 @@ Study study_of(const SeenKernel& kernel) {
   study.name = read.name;
   study.variables = read.variables;
   study.ends_by_itself = true;
+  study.steps_back = conduct.steps_back;
   add_touches(study, *read.effects, read.signature);
   study.may_be_rewritten = !conduct.leaves_rounding_open;
   if (conduct.leaves_rounding_open)

@@ -17,6 +17,7 @@ enum class Reason : std::uint8_t {
   sparse,
   no_gain,
   busy_host,
+  behind_a_host_function,
   in_a_capture,
   watched,
   urgent,

@@ -167,6 +167,8 @@ inline constexpr double most_time_waited = 0.7;
 /// Then this many times the trial's calls pass before the next. Later pauses grow, up to a limit.
 inline constexpr std::uint64_t first_trials_aside = 1;
 inline constexpr std::uint64_t most_trials_aside = 128;
+/// This many would have filled the stream's hardware queue several times, so the function has run.
+inline constexpr std::uint64_t calls_behind_a_host_function = 4096;
 /// The host is busy if the second thread has a core for under this part of that time.
 inline constexpr double least_time_on_a_core = 0.7;
 inline constexpr auto time_to_judge_the_host = 40ms;

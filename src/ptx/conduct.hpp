@@ -10,6 +10,8 @@ struct Conduct {
   bool communicates = false;
   /// The assembler is free to merge one of its products into a sum, which changes the last bit.
   bool leaves_rounding_open = false;
+  /// It subtracts on the way to an address, so a pointer that it is given may be the end of an array.
+  bool steps_back = false;
 };
 
 /// It errs towards true.

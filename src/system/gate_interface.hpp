@@ -49,7 +49,8 @@ struct GateInterface {
   GateObserver* (*set_observer)(GateObserver* observer);
   /// This thread's next launch fails with this status, and is not made. 0 takes that back.
   void (*fail_next_launch)(int status);
-  /// A ticket for a kernel's module, or with null for the last module that this thread loaded.
+  /// Promises an offer, and gives a ticket for a kernel's module, or with null for the last module that this
+  /// thread loaded.
   std::uint64_t (*ticket_for)(void* kernel);
   /// The fatbin or the PTX that the module's machine code was made from.
   void (*offer_code)(std::uint64_t ticket, const char* bytes, std::size_t size);

@@ -34,6 +34,7 @@ __global__ void scale(unsigned* to) { to[place()] = to[place()] * factor + 1; }
 __global__ void add_to_total(const unsigned* from) { total = total * 7 + *from; }
 __global__ void take_total(unsigned* to) { *to += total; }
 __global__ void from_one(unsigned* before) { before[1 + place()] += 9; }
+__global__ void from_the_end(unsigned* end) { end[-1 - place()] *= 7; }
 __global__ void through(unsigned** table) { (*table)[place()] ^= 0x55; }
 __global__ void say(unsigned n) { printf("%u ", n); }
 __global__ void set_flag(volatile unsigned* flag, unsigned n) { *flag = n; }
@@ -174,6 +175,7 @@ void hidden_addresses() {
   check(cudaMemcpy(table, &x.a, sizeof x.a, cudaMemcpyDefault));
   x.loop([&](unsigned) {
     from_one<<<1, size>>>(x.b - 1);
+    for (unsigned* each : {x.a, x.b, x.c}) from_the_end<<<1, size>>>(each + size);
     through<<<1, size>>>(table);
     check(cudaMemset(x.c + 8, 3, 16));
     check(cudaMemcpy(x.a + 4, x.c + 2, 64, cudaMemcpyDeviceToDevice));

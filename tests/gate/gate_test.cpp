@@ -220,6 +220,15 @@ TEST(Gate, StepsAsideWhereThreadsHaveContextsOfTheirOwn) {
   EXPECT_EQ(caller.passed(Reason::threads_and_contexts), 2);
 }
 
+TEST(Gate, HoldsNothingForAWhileBehindAHostFunction) {
+  const InContext current(1);
+  Caller caller(true);
+  caller.launch_until_one_is_held();
+  caller.prepare_for("cuLaunchHostFunc");
+  caller.launch_until_one_is_held();
+  EXPECT_EQ(caller.passed(Reason::behind_a_host_function), costs::calls_behind_a_host_function);
+}
+
 TEST(Gate, HoldsNothingInACaptureOrBesideUnseenCalls) {
   const InContext current(1);
   Caller caller(true);

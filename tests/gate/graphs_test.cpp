@@ -143,7 +143,9 @@ class GateRounds : public ::testing::Test {
       program.gpu.kernel_milliseconds = milliseconds;
       std::array<CUdeviceptr, 8> arrays{};
       std::array<CUstream, 8> streams{};
-      for (CUdeviceptr& each : arrays) each = program.allocate();
+      for (std::size_t each = 0; each < arrays.size(); ++each)
+        arrays[each] =
+            each % 2 == 0 ? program.allocate_neighbours() : arrays[each - 1] + PlainProgram::array_bytes;
       for (CUstream& each : streams) each = program.make_stream();
       const Clock::time_point end = Clock::now() + std::chrono::seconds(60);
       for (unsigned done = 0; has_gate ? program.tally.*count <= least && Clock::now() < end : done < rounds;
@@ -216,6 +218,46 @@ TEST_F(GateRounds, LongIndependentKernelsOnOneStreamOverlap) {
     for (const CUdeviceptr array : arrays) program.launch(bump, nullptr, array, 0, number);
   };
   expect_to_reach(&Tally::overlapped_launches, 0, round, 10);
+}
+
+TEST_F(GateRounds, AnArraysEndIsNotTakenForItsNeighbour) {
+  expect_to_reach(&Tally::batched_launches, 200,
+                  [](PlainProgram& program, auto arrays, auto, unsigned round) {
+                    for (unsigned each = 0; each < 40; ++each) {
+                      const CUdeviceptr array = arrays[2 * (each % 4)];
+                      program.launch(bump, nullptr, array, 0, round, 2);
+                      if (each % 3 == 0)
+                        program.launch(backward, nullptr, array + PlainProgram::array_bytes, 0, round, 2);
+                    }
+                  });
+}
+
+TEST_F(GateRounds, AProgramWithTextureReferencesGetsNoGraph) {
+  expect_to_reach(&Tally::held_launches, 200, [](PlainProgram& program, auto arrays, auto, unsigned round) {
+    if (round == 0) program.prepare_for("cuTexRefSetAddress_v2");
+    for (unsigned step = 0; step < 20; ++step) program.launch(hidden, nullptr, arrays[0], arrays[1], round);
+  });
+  EXPECT_EQ(graphs, 0);
+}
+
+TEST(GateGraphs, AQuietStreamsCallIsNotOvertakenByManyLaterOnes) {
+  PlainProgram program(true);
+  const CUdeviceptr array = program.allocate();
+  const CUdeviceptr flag = program.allocate();
+  CUstream busy = program.make_stream();
+  CUstream quiet = program.make_stream();
+  while (program.tally.held_launches == 0) program.launch(hidden, busy, array, array, 0);
+  program.synchronise();
+  const auto before = std::ssize(program.gpu.calls());
+  program.submit({FillCall{flag, 1, 1, 4}, quiet});
+  for (unsigned step = 0; step < 3000; ++step) program.launch(hidden, busy, array, array, step);
+  program.synchronise();
+  const std::vector<std::string> calls = program.gpu.calls();
+  const auto fill = std::ranges::find(calls, "cuMemsetD32Async");
+  const auto launches = [](const std::string& call) {
+    return call == "cuLaunchKernel" || call == "cuGraphLaunch";
+  };
+  EXPECT_EQ(std::count_if(calls.begin() + before, fill, launches), 0);
 }
 
 TEST_F(GateRounds, KernelsThatMaySignalStayInTurn) {

@@ -18,8 +18,9 @@ const Source source(R"(
   __global__ void by_pair(Pair pair, unsigned n) { pair.to[PLACE] = pair.to[PLACE] * 7 + (pair.from[PLACE] ^ n); }
   __global__ void follow(unsigned** table, unsigned n) { (*table)[PLACE] = (*table)[PLACE] * 9 + n; }
   __global__ void count(unsigned* to, unsigned n) { atomicAdd(to, n); }
+  __global__ void backward(unsigned* end, unsigned n) { end[-1 - int(PLACE)] = end[-1 - int(PLACE)] * 11 + n; }
   })");
-constexpr std::array symbols{"bump", "mix", "by_pair", "follow", "count", "mix"};
+constexpr std::array symbols{"bump", "mix", "by_pair", "follow", "count", "backward", "mix"};
 
 FakeGpu& fake() { return *FakeGpu::instance; }
 const Driver& inner() { return FakeGpu::driver(); }
@@ -51,14 +52,15 @@ CUresult describe_pointer(unsigned count, CUpointer_attribute* attributes, void*
     const auto give = [&](CUpointer_attribute which, auto value) {
       if (attributes[each] == which) std::memcpy(values[each], &value, sizeof value);
     };
-    const auto start = reinterpret_cast<CUdeviceptr>(block->bytes.data());
+    const CUdeviceptr start =
+        address - (address - reinterpret_cast<CUdeviceptr>(block->bytes.data())) % PlainProgram::array_bytes;
     give(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE);
     give(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
     give(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 1);
     for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR})
       give(which, start);
     for (const auto which : {CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MAPPING_SIZE})
-      give(which, block->bytes.size());
+      give(which, PlainProgram::array_bytes);
   }
   return CUDA_SUCCESS;
 }
@@ -182,6 +184,12 @@ void PlainProgram::prepare_for(std::string_view name, void* first_argument) {
 CUdeviceptr PlainProgram::allocate() {
   prepare_for("cuMemAlloc");
   driver().cuMemAllocFromPoolAsync(&arrays_.emplace_back(), array_bytes, nullptr, nullptr);
+  return arrays_.back();
+}
+
+CUdeviceptr PlainProgram::allocate_neighbours() {
+  prepare_for("cuMemAlloc");
+  driver().cuMemAllocFromPoolAsync(&arrays_.emplace_back(), 2 * array_bytes, nullptr, nullptr);
   return arrays_.back();
 }
 

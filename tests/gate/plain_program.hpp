@@ -13,12 +13,13 @@ namespace abreast::testing {
 class PlainProgram {
  public:
   enum Kernel : std::uint8_t {
-    bump,     // (array, number)
-    mix,      // (to, from, number)
-    by_pair,  // ({to, from}, number)
-    follow,   // (a table that holds an array's address, number)
-    count,    // (array, number), with atomics
-    hidden,   // as mix, with no PTX
+    bump,      // (array, number)
+    mix,       // (to, from, number)
+    by_pair,   // ({to, from}, number)
+    follow,    // (a table that holds an array's address, number)
+    count,     // (array, number), with atomics
+    backward,  // (an array's end, number)
+    hidden,    // as mix, with no PTX
     kernels,
   };
   static constexpr std::size_t array_bytes = 8 * sizeof(unsigned);
@@ -31,6 +32,8 @@ class PlainProgram {
   PlainProgram& operator=(const PlainProgram&) = delete;
 
   CUdeviceptr allocate();
+  /// Two that the driver calls allocations, of which the second starts where the first ends.
+  CUdeviceptr allocate_neighbours();
   void free(CUdeviceptr array);
   CUdeviceptr table_of(CUdeviceptr array);
   CUstream make_stream(unsigned flags = CU_STREAM_NON_BLOCKING, int priority = 0);
@@ -44,12 +47,12 @@ class PlainProgram {
   /// As it is now, whatever is still to run.
   std::vector<unsigned> read(CUdeviceptr array);
   void reload_the_module();
+  void prepare_for(std::string_view name, void* first_argument = nullptr);
 
   FakeGpu gpu;
   detail::gate::Tally tally;
 
  private:
-  void prepare_for(std::string_view name, void* first_argument = nullptr);
   void load_modules();
   void unload_modules();
 

@@ -42,5 +42,16 @@ TEST(Conduct, RoundingIsOpenWhereAnUnroundedProductReachesAnUnroundedSum) {
     EXPECT_FALSE(conduct_in(body).leaves_rounding_open) << body;
 }
 
+TEST(Conduct, AKernelStepsBackWhereADifferenceReachesAnAddress) {
+  for (const char* body : {"st.global.u32 [%a+-4], %r;", "sub.s64 %a, %a, 4; st.u32 [%a], %r;",
+                           "not.b32 %x, %r; mad.wide.s32 %a, %x, 4, %a; ld.global.u32 %r, [%a];",
+                           "mul.wide.s32 %x, %r, -4; add.s64 %a, %a, %x; red.global.add.f32 [%a], %y;"})
+    EXPECT_TRUE(conduct_in(body).steps_back) << body;
+  for (const char* body :
+       {"st.global.u32 [%a+4], %r;", "sub.s32 %x, %r, 1; st.global.u32 [%a], %x;",
+        "and.b64 %a, %a, -16; st.global.u32 [%a], %r;", "sub.s32 %x, %r, 4; st.shared.u32 [%x], %r;"})
+    EXPECT_FALSE(conduct_in(body).steps_back) << body;
+}
+
 }  // namespace
 }  // namespace abreast::detail

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import abreast as ab
 
 BUILT = Path(ab._core.__file__).parents[2] / "tests" / "gate"
 LAUNCHER = BUILT / "launcher"
+STAND_INS = Path(__file__).parents[1] / "gate" / "stand_ins"
 
 pytestmark = [
     pytest.mark.skipif(not LAUNCHER.exists(), reason="The logging driver is only in a build of the source tree."),
@@ -34,8 +36,9 @@ def run(tmp_path):
     return behind_the_gate
 
 
-def alone(*program):
-    return subprocess.check_output(program, text=True, env=os.environ | {"LD_LIBRARY_PATH": str(BUILT / "driver")})
+def alone(*program, **variables):
+    environment = os.environ | {"LD_LIBRARY_PATH": str(BUILT / "driver")} | variables
+    return subprocess.check_output(program, text=True, env=environment)
 
 
 def without_shapes(log):
@@ -98,6 +101,8 @@ def test_with_no_driver_the_program_just_runs(run):
 def test_a_wrong_command_is_refused_before_the_program_runs(tmp_path):
     for arguments, words in [
         ([], "needs a program"),
+        (["--replay", "solver.py:step", "echo", "ran"], "as in solver:step"),
+        (["--replay", "step", "echo", "ran"], "as in solver:step"),
         (["--json", tmp_path / "no/r.json", "echo", "ran"], "another path"),
     ]:
         result = subprocess.run([sys.executable, "-m", "abreast", "run", *arguments], capture_output=True, text=True)
@@ -114,3 +119,127 @@ def test_the_gate_has_every_function_that_the_toolkit_lets_a_program_link():
     drivers = {name for name in functions(stub) if re.match("cu(?!.*(GL|VDPAU))", name)}  # cuda.h has no graphics
     assert "cuLinkComplete" in drivers
     assert drivers - functions(BUILT.parents[1] / "lib" / "abreast" / "libabreast_gate.so") == set()
+
+
+@pytest.fixture
+def run_script(run, tmp_path):
+    def from_text(text, options=(), **variables):
+        script = tmp_path / "solver.py"
+        script.write_text(textwrap.dedent(text))
+        path = os.pathsep.join([str(STAND_INS), str(tmp_path), os.environ.get("PYTHONPATH", "")])
+        result = run(sys.executable, script, options=options, PYTHONPATH=path, **variables)
+        assert result.returncode == 0, result.stderr
+        result.alone = lambda: alone(sys.executable, script, PYTHONPATH=path)
+        return result
+
+    return from_text
+
+
+PYCUDA_LOOP = """
+    import numpy as np
+    from pycuda import driver, gpuarray
+
+    kernel, stream = driver.Function(7, twist={twist}), driver.Stream()
+    array = gpuarray.GPUArray(driver.DeviceAllocation(64))
+    for n in range(200):
+        if n % 50 == 49:
+            array.gpudata = n
+        try:
+            given = np.int16(-n), array if n % 2 else driver.DeviceAllocation(n), np.float64(n / 3), np.float32(n)
+            kernel(*given, block=(2048 if n == 150 else 32, 1, 1), grid=(1 + n % 3,), stream=stream if n % 5 else None)
+        except driver.Error as error:
+            print(n, repr(error), flush=True)
+    driver.print_log()
+    """
+
+
+def test_pycudas_launches_take_the_shortcut_and_give_the_driver_the_same(run_script):
+    result = run_script(PYCUDA_LOOP.format(twist=0))
+    assert result.stdout == result.alone()
+    assert result.stdout.startswith("150 Error(1)\n")
+    assert result.report["native"] == 198  # one taught it, and one failed
+
+
+def test_a_library_that_is_seen_to_pack_otherwise_keeps_its_own_launches(run_script):
+    result = run_script(PYCUDA_LOOP.format(twist=1))
+    assert (result.stdout, result.report["native"]) == (result.alone(), 0)
+
+
+def test_an_unknown_version_keeps_its_own_launches_and_that_is_said(run_script):
+    result = run_script(PYCUDA_LOOP.format(twist=0), PYCUDA_VERSION="2099.1")
+    assert (result.stdout, result.report["native"]) == (result.alone(), 0)
+    assert "PyCUDA 2099.1 kept its own launches" in result.stderr
+
+
+def test_urgent_covers_another_librarys_launches_and_streams(run_script):
+    result = run_script(
+        """
+        import numpy as np
+        from pycuda import driver
+        import abreast as ab
+
+        kernel = driver.Function(1)
+        with ab.urgent():
+            with ab.urgent():
+                driver.Stream()
+            kernel(np.int32(1), block=(1, 1, 1))
+        driver.Stream()
+        kernel(np.int32(2), block=(1, 1, 1))
+        driver.print_log()
+        """,
+        ABREAST_DEVICE="cpu",
+    )
+    calls = [line.partition(" on ")[0] for line in result.stdout.splitlines()[:-1]]
+    launch = "launch 1 1 1 1 1 1 0"
+    assert calls == ["stream of priority -5", "priority -5", f"{launch} (1)", "stream", f"{launch} (2)"]
+
+
+def test_replay_wraps_functions_as_a_decorator_would(run_script, tmp_path):
+    (tmp_path / "models.py").write_text("class Model:\n    def step(self): ...\n\nearly = Model.step\n")
+    targets = "solver:step", "models:Model.step", "solver:missing", "models:Model.missing"
+    result = run_script(
+        """
+        import models
+
+        def step(): ...
+        kept = step
+        print(type(kept).__name__, type(models.early).__name__)
+        """,
+        options=[f"--replay={each}" for each in targets],
+    )
+    assert result.stdout == "Replayed Replayed\n"
+    notes = [result.report["notes"][each] for each in targets]
+    assert notes[:2] == ["was replayed 0 times"] * 2
+    assert notes[2].startswith("was never defined")
+    assert notes[3] == "could not be replayed: KeyError: 'missing'"
+
+
+def test_nothing_is_traced_once_the_function_has_been_wrapped(run_script):
+    script = "import sys\ndef step(): ...\nprint(sys.gettrace(), __import__)"
+    assert run_script(script, options=["--replay", "__main__:step"]).stdout == "None <built-in function __import__>\n"
+
+
+def test_a_programs_own_sitecustomize_and_path_are_kept(run_script, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('own')")
+    result = run_script("import sys, sitecustomize; print(sitecustomize.__file__, sys.path, 'numpy' in sys.modules)")
+    assert result.stdout == "own\n" + result.alone()  # the command's own Python has run it too
+    assert result.alone().startswith("own\n")
+
+
+def test_a_daemon_thread_may_be_launching_when_the_program_ends(run_script):
+    for _ in range(3):
+        result = run_script("""
+            import ctypes, threading, time
+            import numpy as np
+            from pycuda import driver
+
+            def launch():
+                driver.cuda.cuCtxPushCurrent_v2(ctypes.c_void_p(1))
+                kernel = driver.Function(1, twist=1)
+                while True:
+                    kernel(np.int32(1), block=(1, 1, 1))
+
+            threading.Thread(target=launch, daemon=True).start()
+            time.sleep(0.05)
+            """)
+        assert result.report["launches"] > 0

@@ -1,0 +1,3 @@
+class GPUArray:
+    def __init__(self, gpudata):
+        self.gpudata = gpudata
