@@ -15,7 +15,8 @@ using namespace detail::gate;
 using enum PlainProgram::Kernel;
 using Results = std::vector<std::vector<unsigned>>;
 
-// Loops over a random body. Each array belongs to one stream at a time, and changes hands through an event.
+// Loops over a random body. Each array belongs to one stream at a time, and changes hands through an event,
+// or through the legacy stream's own ordering.
 class RandomProgram {
  public:
   explicit RandomProgram(PlainProgram& program) : program_(program) {
@@ -25,6 +26,7 @@ class RandomProgram {
                 program.make_stream(),
                 program.make_stream(),
                 program.make_stream(CU_STREAM_NON_BLOCKING, -1)};
+    blocking_ = {streams_[1], streams_[2]};
     for (Array& array : arrays_) renew(array);
   }
 
@@ -66,7 +68,10 @@ class RandomProgram {
   }
 
   void hand(Array& array, CUstream stream) {
-    if (array.owner != stream) program_.order(std::exchange(array.owner, stream), stream);
+    CUstream last = std::exchange(array.owner, stream);
+    const bool is_implied =
+        (last == nullptr && blocking_.contains(stream)) || (stream == nullptr && blocking_.contains(last));
+    if (last != stream && !is_implied) program_.order(last, stream);
   }
 
   void download(const Array& array) {
@@ -102,6 +107,7 @@ class RandomProgram {
   PlainProgram& program_;
   std::mt19937 random_;
   std::vector<CUstream> streams_;
+  std::set<CUstream> blocking_;
   std::array<Array, 8> arrays_{};
 };
 
@@ -213,6 +219,20 @@ TEST_F(GateRounds, ChainsOnManyStreamsAreFused) {
                   });
 }
 
+TEST_F(GateRounds, AGraphAcrossStreamsFollowsEachOnesEarlierWork) {
+  expect_to_reach(&Tally::batched_launches, 500,
+                  [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
+                    for (unsigned each = 1; each < 6; ++each) {
+                      program.submit({FillCall{arrays[each], 1, round, 4}, streams[each]});
+                      program.order(streams[6], streams[7]);
+                    }
+                    for (unsigned each = 0; each < 60; ++each)
+                      program.launch(mix, streams[each % 6], arrays[each % 6], arrays[7], round, 2);
+                    program.synchronise();
+                    program.launch(mix, nullptr, arrays[7], arrays[1 + round % 5], 0);
+                  });
+}
+
 TEST_F(GateRounds, LongIndependentKernelsOnOneStreamOverlap) {
   const auto round = [](PlainProgram& program, auto arrays, auto, unsigned number) {
     for (const CUdeviceptr array : arrays) program.launch(bump, nullptr, array, 0, number);
@@ -221,7 +241,7 @@ TEST_F(GateRounds, LongIndependentKernelsOnOneStreamOverlap) {
 }
 
 TEST_F(GateRounds, AnArraysEndIsNotTakenForItsNeighbour) {
-  expect_to_reach(&Tally::batched_launches, 200,
+  expect_to_reach(&Tally::batched_launches, 1500,
                   [](PlainProgram& program, auto arrays, auto, unsigned round) {
                     for (unsigned each = 0; each < 40; ++each) {
                       const CUdeviceptr array = arrays[2 * (each % 4)];
@@ -229,6 +249,15 @@ TEST_F(GateRounds, AnArraysEndIsNotTakenForItsNeighbour) {
                       if (each % 3 == 0)
                         program.launch(backward, nullptr, array + PlainProgram::array_bytes, 0, round, 2);
                     }
+                  });
+}
+
+TEST_F(GateRounds, TheLegacyStreamTakesTurnsWithABlockingOne) {
+  expect_to_reach(&Tally::graphed_launches, 500,
+                  [](PlainProgram& program, auto arrays, auto, unsigned round) {
+                    for (unsigned each = 0; each < 40; ++each)
+                      program.launch(hidden, each / 4 % 2 == 0 ? nullptr : CU_STREAM_PER_THREAD, arrays[0],
+                                     arrays[1], round + each);
                   });
 }
 

@@ -99,10 +99,10 @@ const Driver& driver() {
   static const Driver table = [] {
     Driver made = inner();
     add_questions(made);
+    // It claims that the GPU is idle, on which no result may depend.
     made.cuCtxRecordEvent = [](CUcontext, CUevent event) {
       const std::lock_guard lock(fake().mutex);
-      inner().cuEventRecord(event, nullptr);
-      return finish_all(), CUDA_SUCCESS;
+      return fake().get<FakeGpu::Event>(event).happened = std::make_shared<bool>(true), CUDA_SUCCESS;
     };
     made.cuEventRecord = [](CUevent event, CUstream stream) {
       return inner().cuEventRecord(event, meant(stream));

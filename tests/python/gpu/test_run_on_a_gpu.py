@@ -46,7 +46,7 @@ def run_script(run, tmp_path):
         ("torch", "torch_with_its_own_graph", "held"),
         ("torch", "triton_kernel", "held"),
         ("torch", "nccl_sums", "held"),
-        ("torch", "jax_steps", "held"),
+        ("torch", "jax_steps", "launches"),  # its stream callbacks make the gate step aside
     ],
 )
 def test_another_librarys_program_prints_the_same(request, run, monkeypatch, tmp_path, library, name, path):
