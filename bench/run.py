@@ -59,16 +59,16 @@ def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> b
     script = Path(__file__).with_name("unchanged") / name
     program = [sys.executable, str(script)] if name.endswith(".py") else [str(built / name), *arguments]
     behind = [abreast, "run", "--quiet", "--json", str(scratch / "report.json"), "--", *program]
-    variables = {"ABREAST_CACHE_DIR": str(scratch / "abreast"), "PYCUDA_CACHE_DIR": str(scratch / "pycuda")}
+    variables = {"ABREAST_CACHE_DIR": str(scratch / "abreast"), "PYCUDA_CACHE_DIR": str(scratch)}
     variables["PYTHONWARNINGS"] = "ignore"
 
     # The first of each has empty caches.
     pairs = [(time_once(program, variables), time_once(behind, variables)) for _ in range(1 + runs)]
     report = json.loads((scratch / "report.json").read_text())
-    if len({each.digest for pair in pairs for each in pair}) != 1:
-        raise RuntimeError(f"The benchmark is void: {row.program} gave differing results")
-    if 2 * report[row.path] <= report["launches"]:
-        raise RuntimeError(f"The benchmark is void: {row.program} took another path: {report}")
+    is_same = len({each.digest for pair in pairs for each in pair}) == 1
+    if not is_same or 2 * report[row.path] <= report["launches"]:
+        print(f"| {row.program} | VOID: {f'it took another path: {report}' if is_same else 'its results differ'} |")
+        return False
 
     work, process = (
         [statistics.median(pair[side][field] for pair in pairs[1:]) for side in (0, 1)] for field in (1, 2)
@@ -76,11 +76,14 @@ def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> b
     speed = work[0] / work[1]
     is_met = speed >= row.target if row.target else process[1] - process[0] < MOST_EXTRA_SECONDS
     target = f"{row.target}x" if row.target else f"+{1000 * MOST_EXTRA_SECONDS:.0f} ms"
-    print(
-        f"| {row.program} | {1000 * work[0]:.1f} | {1000 * work[1]:.1f} | {speed:.2f}x | {work[0] / pairs[0][1].work:.2f}x "
-        f"| {1000 * process[0]:.0f} | {1000 * process[1]:.0f} | {target} | {'met' if is_met else 'MISSED'} |",
-        flush=True,
-    )
+    cells = [
+        row.program,
+        *(f"{1000 * each:.1f}" for each in work),
+        f"{speed:.2f}x",
+        f"{work[0] / pairs[0][1].work:.2f}x",
+    ]
+    cells += [*(f"{1000 * each:.0f}" for each in process), target, "met" if is_met else "MISSED"]
+    print("|", " | ".join(cells), "|", flush=True)
     return is_met
 
 

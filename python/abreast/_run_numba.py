@@ -76,7 +76,7 @@ class _Numba:
         is_plain = isinstance(declared, types.Integer) or declared in (types.float32, types.float64)
         return np.dtype(str(declared)).char if is_plain else ""
 
-    def note_launch(self, configured: Any, arguments: list[object], handle: int, launches: int) -> None:
+    def note_launch(self, configured: Any, arguments: list[Any], handle: int, launches: int) -> None:
         """Getting its PTX takes a second link. That is worth it after many launches, or a few on other arrays."""
         library = self._build_for(configured, arguments).library
         arrays = [each.device_ctypes_pointer.value for each in arguments if type(each) is self._array_type]

@@ -14,7 +14,7 @@ from typing import Any
 
 from ._run_notes import note
 
-Tracer = Callable[[FrameType, str, Any], Any]
+Tracer = Callable[[FrameType, Any, Any], Any]
 
 
 def _import_abreast() -> Any:
@@ -65,7 +65,7 @@ class _TopLevel:
         self._waiting: list[str] = []
         sys.settrace(self._on_call)
 
-    def _on_call(self, frame: FrameType, event: str, value: Any) -> Tracer | None:
+    def _on_call(self, frame: FrameType, event: Any, value: Any) -> Tracer | None:
         self._waiting = [each for each in self._targets if each.partition(":")[0] in _names_of(frame)]
         if not self._waiting:
             sys.settrace(self._outer)
@@ -83,7 +83,7 @@ class _TopLevel:
         finally:
             sys.settrace(tracer)
 
-    def _on_line(self, frame: FrameType, event: str, value: Any) -> Tracer | None:
+    def _on_line(self, frame: FrameType, event: Any, value: Any) -> Tracer | None:
         for target in self._waiting[:]:
             if target.partition(":")[2].partition(".")[0] in frame.f_globals:
                 self._waiting.remove(target)

@@ -85,6 +85,17 @@ void Rearrangements::settle(SeenKernel& kernel, Patience patience) {
   cache_.clear();
 }
 
+// A sample is too long where the host was held up, or other streams were in the way.
+void Rearrangements::time_again_if_due(const Held& call) {
+  SeenKernel& kernel = *call.kernel();
+  if (kernel.launches < kernel.launches_to_time_again ||
+      call.durations().estimate() <= costs::timing_overhead_us + costs::driver_launch_us)
+    return;
+  kernel.launches_to_time_again = 2 * kernel.launches;
+  call.durations().forget();
+  cache_.clear();
+}
+
 // Long kernels need not wait for twins.
 bool Rearrangements::is_ready_for(Calls calls, Patience patience) {
   bool has_understood = false;
@@ -93,6 +104,7 @@ bool Rearrangements::is_ready_for(Calls calls, Patience patience) {
     SeenKernel* kernel = call->kernel();
     if (kernel != nullptr) ++kernel->launches;
     if (kernel == nullptr || std::exchange(last, call->shape) == call->shape) continue;
+    time_again_if_due(*call);
     if (!is_long(call)) settle(*kernel, patience);
     has_understood = has_understood || kernel->ends_by_itself();
     is_waiting = is_waiting || (kernel->twinning.valid() && !is_long(call));

@@ -36,6 +36,7 @@ class Rearrangements {
   };
 
   bool is_ready_for(Calls calls, Patience patience);
+  void time_again_if_due(const Held& call);
   void settle(SeenKernel& kernel, Patience patience);
   std::string load_twin(SeenKernel& kernel);
   bool is_worth_examining(Calls calls, bool has_come_back) const;

@@ -42,6 +42,7 @@ struct SeenKernel {
 
   // The rest belongs to whichever thread is issuing.
   std::uint64_t launches = 0;  // that came close behind others
+  std::uint64_t launches_to_time_again = 2 * costs::launches_to_study;
   std::future<Study> studying;
   std::optional<Study> study;
   std::future<Twin> twinning;

@@ -4,7 +4,7 @@ import os
 import sys
 
 
-def _start():  # type: () -> None
+def _start():  # type: () -> None  # noqa: ANN202, since Python 2 reads this too
     folder = os.path.dirname(__file__)
     sys.path[:] = [each for each in sys.path if each != folder]
     if sys.version_info >= (3, 10) and "_abreast_run" not in sys.modules:

@@ -62,11 +62,11 @@ def test_another_librarys_program_prints_the_same(request, run, monkeypatch, tmp
     assert report[path] > (report["launches"] / 3 if path == "native" else 0), report
 
 
-@pytest.mark.parametrize(
-    "name",
-    """polling spinning held_by_the_host bad_launches variables hidden_addresses printing events own_graphs
-    special_launches managed downloading reallocating resetting threads shared_with_a_child""".split(),
-)
+AWKWARD_NAMES = """polling spinning held_by_the_host bad_launches variables hidden_addresses printing events own_graphs
+    special_launches managed downloading reallocating resetting threads shared_with_a_child"""
+
+
+@pytest.mark.parametrize("name", AWKWARD_NAMES.split())
 def test_an_awkward_program_gets_graphs_and_prints_the_same(cp, run, name):
     output, report = run(AWKWARD, name)
     assert output == subprocess.check_output([AWKWARD, name], text=True)

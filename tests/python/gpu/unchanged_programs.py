@@ -58,10 +58,10 @@ def pycuda_arguments():
     import pycuda.autoinit  # noqa: F401
     from pycuda import compiler, driver, gpuarray
 
-    blend = compiler.SourceModule("""__global__ void blend(char c, float* d, short s, double x, float* e, unsigned long long u) {
-        d[threadIdx.x] = fmaf(d[threadIdx.x], 0.5f, c + s + e[blockIdx.y] + float(x) + u % 7); }""").get_function(
-        "blend"
-    )
+    blend = compiler.SourceModule("""
+        __global__ void blend(char c, float* d, short s, double x, float* e, unsigned long long u) {
+          d[threadIdx.x] = fmaf(d[threadIdx.x], 0.5f, c + s + e[blockIdx.y] + float(x) + u % 7);
+        }""").get_function("blend")
     data = [(gpuarray.zeros(256, np.float32), stream) for stream in (None, driver.Stream(), driver.Stream())]
     table, other = gpuarray.to_gpu(random(8)), gpuarray.to_gpu(random(8) + 1)
     failures = []
