@@ -57,8 +57,9 @@ Gate::Verdict Gate::try_to_hold(const Call& call) {
 }
 
 std::optional<Reason> Gate::reason_to_pass() {
-  if (calls_to_pass_.load(std::memory_order_relaxed) > 0 && calls_to_pass_-- > 0) return paused_for_;
-  return aside_for_;
+  if (calls_to_pass_.load(std::memory_order_relaxed) <= 0) return aside_for_;
+  --calls_to_pass_;
+  return paused_for_;
 }
 
 // Two narrow kernels in a row may be long and independent, however slowly they come.

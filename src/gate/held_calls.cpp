@@ -83,7 +83,7 @@ HeldCalls::Place HeldCalls::take(std::vector<Held*>& pending, std::size_t most) 
 
 void HeldCalls::release_up_to(const Held* oldest) {
   const auto offset = static_cast<Place>(
-      reinterpret_cast<const std::byte*>(oldest != nullptr ? oldest : at(taken_)) - bytes_.get());
+      reinterpret_cast<const std::byte*>(oldest != nullptr ? oldest : at(taken_)) - ring_->bytes.data());
   released_.store(taken_ - (taken_ - offset) % size, std::memory_order_release);
 }
 

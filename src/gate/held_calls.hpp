@@ -69,11 +69,15 @@ class HeldCalls {
  private:
   static constexpr std::size_t size = costs::held_bytes;
 
-  Held* at(Place place) const { return reinterpret_cast<Held*>(bytes_.get() + place % size); }
+  Held* at(Place place) const { return reinterpret_cast<Held*>(ring_->bytes.data() + place % size); }
   bool has_room_up_to(Place place);
 
-  std::unique_ptr<std::byte[]> bytes_ =
-      std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-c-arrays)
+  struct alignas(Held) Ring {
+    std::array<std::byte, size> bytes;
+  };
+
+  std::unique_ptr<Ring> ring_ =
+      std::make_unique_for_overwrite<Ring>();  // its pages are not touched until used
   alignas(64) std::atomic<Place> end_ = 0;
   std::atomic<std::uint64_t> added_ = 0;
   alignas(64) Place known_released_ = 0;

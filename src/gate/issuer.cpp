@@ -166,8 +166,7 @@ std::size_t Issuer::issue_from(std::size_t first, bool leaves_none) {
   issue_window(window, *graphs);
   if (call.is_issued) return window.size();
   const Calls run = run_from(first, most_pending);
-  issue_by_streams(run, is_whole(run), *graphs);
-  return run.size();
+  return issue_by_streams(run, is_whole(run), *graphs);
 }
 
 // Work in one context, with no event between. The legacy stream is ordered with the others, so it is apart.
@@ -188,9 +187,10 @@ Calls Issuer::run_from(std::size_t first, std::size_t most) const {
 // to itself is left alone.
 bool Issuer::wants_timing(const Held& call, CUstream stream_before) const {
   const SeenKernel* kernel = call.kernel();
-  return kernel != nullptr && !kernel->is_being_timed &&
-         (kernel->needs_timing || (call.stream == stream_before && may_overlap(call))) &&
-         call.durations().estimate() == unmeasured;
+  if (kernel == nullptr || kernel->is_being_timed) return false;
+  return kernel->needs_timing_again ||
+         ((kernel->needs_timing || (call.stream == stream_before && may_overlap(call))) &&
+          call.durations().estimate() == unmeasured);
 }
 
 bool Issuer::follows_a_long_kernel(const Held& call) const {
@@ -253,11 +253,14 @@ void Issuer::issue_window(Calls window, Graphs& graphs) {
 // A chain is launched where its first call stands, so no call is overtaken by more than a chain of each
 // stream. Else one stream could fill its hardware queue behind a kernel that waits for a call which is still
 // held.
-void Issuer::issue_by_streams(Calls run, bool leaves_none, Graphs& graphs) {
+std::size_t Issuer::issue_by_streams(Calls run, bool leaves_none, Graphs& graphs) {
   by_stream_.clear();
   for (Held* call : run) by_stream_[call->stream].push_back(call);
   const std::size_t most_left = leaves_none ? 0 : 2 * costs::longest_chain * by_stream_.size();
+  bool has_graphs = false;
   for (std::size_t next = 0; next < run.size(); ++next) {
+    // Kernels may have been rewritten meanwhile.
+    if (!has_graphs && next == costs::launches_between_tries) return next;
     Held& call = *run[next];
     if (!call.is_issued && !call.is_due) {
       const std::vector<Held*>& own = by_stream_[call.stream];
@@ -265,14 +268,17 @@ void Issuer::issue_by_streams(Calls run, bool leaves_none, Graphs& graphs) {
       if (chain.size() < costs::longest_chain && run.size() - next <= most_left) break;
       if (chain.size() >= costs::longest_chain)
         chain = chain.first(length_of_a_window(chain.first(costs::longest_chain)));
-      if (graphs.chains.launch(chain, by_stream_.size() > 1, patience(costs::patience_to_build)))
+      if (graphs.chains.launch(chain, by_stream_.size() > 1, patience(costs::patience_to_build))) {
         note_issued(chain, graphs);
+        has_graphs = true;
+      }
       for (Held* each : chain) each->is_due = true;
     }
     if (call.is_issued) continue;
     issue_alone(call);
     note_issued(run.subspan(next, 1), graphs);
   }
+  return run.size();
 }
 
 void Issuer::note_issued(Calls calls, Graphs& graphs) {
@@ -286,6 +292,7 @@ void Issuer::note_issued(Calls calls, Graphs& graphs) {
 }
 
 void Issuer::issue_timed(Held& call, Graphs& graphs) {
+  call.kernel()->needs_timing_again = false;
   graphs.site.time(call.stream, nullptr, call.durations(), call.kernel()->is_being_timed,
                    [&] { issue_alone(call); });
   graphs.site.stir();

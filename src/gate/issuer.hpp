@@ -75,7 +75,7 @@ class Issuer {
   void gather_behind(std::size_t first, Graphs& graphs);
   Calls run_from(std::size_t first, std::size_t most) const;
   void issue_window(Calls window, Graphs& graphs);
-  void issue_by_streams(Calls run, bool leaves_none, Graphs& graphs);
+  std::size_t issue_by_streams(Calls run, bool leaves_none, Graphs& graphs);
   void note_issued(Calls calls, Graphs& graphs);
   void issue_timed(Held& call, Graphs& graphs);
   void issue_alone(Held& call);

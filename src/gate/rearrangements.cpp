@@ -26,7 +26,7 @@ bool has_independent_launches(const Steps& steps) {
 }
 
 void note_obstacle(Tally& tally, const SeenKernel& kernel, std::string_view why) {
-  const std::string name = split_function(demangle(kernel.device.description.symbol.c_str())).name;
+  const std::string name = split_function(demangle(kernel.device.description.symbol)).name;
   if (!why.empty()) tally.note_obstacle(std::string_view(name).substr(0, name.find_first_of("<[")), why);
 }
 
@@ -88,12 +88,18 @@ void Rearrangements::settle(SeenKernel& kernel, Patience patience) {
 // A sample is too long where the host was held up, or other streams were in the way.
 void Rearrangements::time_again_if_due(const Held& call) {
   SeenKernel& kernel = *call.kernel();
+  const float estimate = call.durations().estimate();
+  float& judged_by = kernel.judged_by_us[call.is_narrow() ? 1 : 0];
+  if (estimate != unmeasured && estimate < judged_by / 2) {
+    cache_.clear();
+    judged_by = estimate;
+  }
+  judged_by = std::max(judged_by, estimate);
   if (kernel.launches < kernel.launches_to_time_again ||
-      call.durations().estimate() <= costs::timing_overhead_us + costs::driver_launch_us)
+      estimate <= costs::timing_overhead_us + costs::driver_launch_us)
     return;
   kernel.launches_to_time_again = 2 * kernel.launches;
-  call.durations().forget();
-  cache_.clear();
+  kernel.needs_timing_again = true;
 }
 
 // Long kernels need not wait for twins.

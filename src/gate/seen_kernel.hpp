@@ -49,6 +49,8 @@ struct SeenKernel {
   bool is_settled = false;  // it has all that it will get of those two
   bool lacks_ptx = false;   // and the report says so
   bool needs_timing = false;
+  bool needs_timing_again = false;
+  std::array<float, 2> judged_by_us{};  // the longest durations that cached decisions rest on
   bool is_being_timed = false;
   int fruitless_windows = 0;
 

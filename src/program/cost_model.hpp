@@ -141,6 +141,8 @@ inline constexpr std::size_t most_studied_bytes = 4 * mib;
 /// pays.
 inline constexpr std::uint64_t downloads_to_make_a_kernel = 32;
 inline constexpr std::size_t most_downloaded_by_a_kernel = 4 * kib;
+/// Of launches that get no graph, this many are made before the rest is looked at again. That is 1 ms.
+inline constexpr std::size_t launches_between_tries = 320;
 /// Waiting for more of a kernel's launches, or for a wide window, is given up after this many tries in vain.
 inline constexpr int most_fruitless_windows = 8;
 /// Building graphs may take only the time that graphs have saved, and this part of the driver's other time.

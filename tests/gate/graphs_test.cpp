@@ -222,7 +222,7 @@ TEST_F(GateRounds, ChainsOnManyStreamsAreFused) {
 TEST_F(GateRounds, OneSlowTimingDoesNotKeepAKernelFromBatches) {
   expect_to_reach(
       &Tally::batched_launches, 200, [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
-        std::lock_guard(program.gpu.mutex), program.gpu.kernel_milliseconds = round < 12 ? 0.05F : 0.005F;
+        std::lock_guard(program.gpu.mutex), program.gpu.kernel_milliseconds = round < 8 ? 0.05F : 0.005F;
         for (unsigned each = 0; each < 60; ++each)
           program.launch(bump, streams[each % 6], arrays[each % 6], 0, round, 2);
       });

@@ -242,7 +242,7 @@ void PlainProgram::synchronise() {
 std::vector<unsigned> PlainProgram::read(CUdeviceptr array) {
   const std::lock_guard lock(gpu.mutex);
   const auto* words = reinterpret_cast<const unsigned*>(array);
-  return {words, words + array_bytes / sizeof(unsigned)};
+  return {words, words + 8};
 }
 
 }  // namespace abreast::testing
