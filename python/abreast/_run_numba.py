@@ -104,7 +104,7 @@ def add_shortcut(module: Any) -> None:
         name = "Numba" if is_built_in else "numba-cuda"
         return note(name, f"{version} kept its own launches, since abreast knows only numba-cuda {_KNOWN_VERSIONS}x")
     numba = _Numba(module)
-    module._LaunchConfiguration.__call__ = _shortcut.in_place_of(module._LaunchConfiguration.__call__, numba)
+    _shortcut.take_over_calls_of(module._LaunchConfiguration, numba)
     add_overload = module.CUDADispatcher.add_overload
 
     # A new build may replace an old one, or suit some types better.

@@ -59,12 +59,12 @@ def _is_known() -> bool:
 def add_shortcut(driver: Any) -> None:
     if not _is_known():
         return
-    pycuda, original = _PyCuda(driver), driver.Function.__call__
-    driver.Function.__call__ = _shortcut.in_place_of(original, pycuda)
+    pycuda = _PyCuda(driver)
+    _shortcut.take_over_calls_of(driver.Function, pycuda)
 
     def add_arrays(gpuarray: Any) -> None:
         pycuda.described_types.append(gpuarray.GPUArray)
-        driver.Function.__call__ = _shortcut.in_place_of(original, pycuda)
+        _shortcut.take_over_calls_of(driver.Function, pycuda)
 
     after_import("pycuda.gpuarray", add_arrays)
 

@@ -21,16 +21,14 @@ constexpr std::array<long, 2> milestones{12, 1024};
 constexpr char described = 'a';  // as a code for an argument
 
 struct Arguments {
-  PyObject* const* all;  // the kernel, its arguments, and the values of the keywords
-  std::size_t count;     // before the keywords
-  PyObject* keywords;
+  nb::handle kernel;
+  PyObject* tuple;
+  PyObject* keywords;  // or null
 
-  std::span<PyObject* const> of_the_kernel() const { return {all + 1, count - 1}; }
-  nb::list as_a_list() const {
-    nb::list list;
-    for (const nb::handle argument : of_the_kernel()) list.append(argument);
-    return list;
+  std::span<PyObject* const> of_the_kernel() const {
+    return {PySequence_Fast_ITEMS(tuple), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple))};
   }
+  nb::list as_a_list() const { return nb::list(nb::handle(tuple)); }
 };
 
 bool read_size(nb::handle value, unsigned& size) {
@@ -50,12 +48,16 @@ bool read_sizes(nb::handle tuple, std::size_t least, std::array<unsigned, 3>& si
 
 class Shortcut {
  public:
-  Shortcut(nb::object original, const nb::object& library)
-      : original_(std::move(original)),
+  Shortcut(ternaryfunc original, const nb::object& library)
+      : original_(original),
         facts_(library.attr("facts_of")),
         codes_for_(library.attr("codes_for")),
         note_launch_(library.attr("note_launch")),
         stream_type_(library.attr("stream_type")) {
+    read_types(library);
+  }
+
+  void read_types(const nb::object& library) {
     for (const nb::handle type : library.attr("number_types"))
       is_described_[nb::borrow(type).release().ptr()] = false;
     for (const nb::handle type : library.attr("described_types"))
@@ -65,7 +67,7 @@ class Shortcut {
   nb::object call(const Arguments& arguments) {
     PackedLaunch launch;
     nb::object launches;
-    const nb::object key = arguments.count != 0 ? key_of(arguments, launch.shape, launches) : nb::object();
+    const nb::object key = key_of(arguments, launch.shape, launches);
     if (!key) return call_original(arguments);
     const nb::object known = nb::borrow(PyDict_GetItem(launches.ptr(), key.ptr()));
     if (!known || PyLong_CheckExact(known.ptr()))
@@ -89,7 +91,7 @@ class Shortcut {
     if (launches > milestones.back()) return;
     known[2] = launches;
     if (std::ranges::count(milestones, launches) != 0)
-      note_launch_(nb::handle(arguments.all[0]), arguments.as_a_list(), known[0], launches);
+      note_launch_(arguments.kernel, arguments.as_a_list(), known[0], launches);
   }
 
   // As the library does: PyCUDA keeps the GIL, and Numba's stream callbacks need it.
@@ -102,9 +104,8 @@ class Shortcut {
   }
 
   nb::object call_original(const Arguments& arguments) const {
-    PyObject* result = surviving_exit([&] {
-      return PyObject_Vectorcall(original_.ptr(), arguments.all, arguments.count, arguments.keywords);
-    });
+    PyObject* result = surviving_exit(
+        [&] { return original_(arguments.kernel.ptr(), arguments.tuple, arguments.keywords); });
     if (result == nullptr) throw nb::python_error();
     return nb::steal(result);
   }
@@ -112,10 +113,14 @@ class Shortcut {
   // Only PyCUDA takes these.
   bool read_keywords(const Arguments& arguments, Shape& shape) {
     bool has_block = false;
-    for (Py_ssize_t each = 0; arguments.keywords != nullptr && each < PyTuple_GET_SIZE(arguments.keywords);
-         ++each) {
-      const std::string_view name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(arguments.keywords, each));
-      const nb::handle value = arguments.all[arguments.count + each];
+    PyObject* key = nullptr;
+    PyObject* given = nullptr;
+    for (Py_ssize_t place = 0;
+         arguments.keywords != nullptr && PyDict_Next(arguments.keywords, &place, &key, &given) != 0;) {
+      const char* const text = PyUnicode_AsUTF8(key);
+      if (text == nullptr) return PyErr_Clear(), false;
+      const std::string_view name = text;
+      const nb::handle value = given;
       has_block = has_block || name == "block";
       if (name == "stream" && value.type().is(stream_type_)) {
         const Facts* stream = facts_.of(value);
@@ -142,7 +147,7 @@ class Shortcut {
       if (type->second && facts == nullptr) return {};
       key.push_back(facts != nullptr ? facts->kind : reinterpret_cast<std::uintptr_t>(type->first));
     }
-    const Facts* kernel = key.front() != 0 ? facts_.of(arguments.all[0]) : nullptr;
+    const Facts* kernel = key.front() != 0 ? facts_.of(arguments.kernel) : nullptr;
     if (kernel == nullptr) return {};
     launches = kernel->launches;
     if (kernel->data.size() == sizeof shape)
@@ -179,17 +184,17 @@ class Shortcut {
     if (!seen) return result;
 
     const nb::list given = arguments.as_a_list();
-    const nb::object codes = codes_for_(nb::handle(arguments.all[0]), given);
+    const nb::object codes = codes_for_(arguments.kernel, given);
     if (!nb::isinstance<nb::bytes>(codes) || nb::len(codes) != given.size() || !pack(arguments, codes, own) ||
         own.shape != seen->shape || own.arguments != seen->arguments)
       return result;
     const auto function = reinterpret_cast<std::uintptr_t>(seen->function);
     launches[key] = nb::list(nb::make_tuple(function, codes, 0));
-    note_launch_(nb::handle(arguments.all[0]), given, function, 0);
+    note_launch_(arguments.kernel, given, function, 0);
     return result;
   }
 
-  nb::object original_;
+  ternaryfunc original_;
   FactsByObject facts_;
   nb::object codes_for_;
   nb::object note_launch_;
@@ -197,11 +202,14 @@ class Shortcut {
   std::unordered_map<PyObject*, bool> is_described_;  // by type
 };
 
-PyObject* call(PyObject* capsule, PyObject* const* all, Py_ssize_t count, PyObject* keywords) noexcept {
+// They last for good, as their classes do.
+auto& shortcuts = *new std::vector<std::pair<PyTypeObject*, Shortcut*>>;
+
+PyObject* call(PyObject* kernel, PyObject* tuple, PyObject* keywords) noexcept {
   try {
-    auto* shortcut = static_cast<Shortcut*>(PyCapsule_GetPointer(capsule, nullptr));
-    return surviving_exit(
-        [&] { return shortcut->call({all, static_cast<std::size_t>(count), keywords}).release().ptr(); });
+    const auto own = std::ranges::find_if(
+        shortcuts, [&](const auto& each) { return PyObject_TypeCheck(kernel, each.first) != 0; });
+    return surviving_exit([&] { return own->second->call({kernel, tuple, keywords}).release().ptr(); });
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const std::exception& error) {
@@ -210,13 +218,13 @@ PyObject* call(PyObject* capsule, PyObject* const* all, Py_ssize_t count, PyObje
   return nullptr;
 }
 
-// It lasts for good, as the class that it goes into does.
-nb::object in_place_of(nb::object original, const nb::object& library) {
-  static PyMethodDef method{"__call__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call)),
-                            METH_FASTCALL | METH_KEYWORDS, nullptr};
-  const nb::object capsule =
-      nb::steal(PyCapsule_New(new Shortcut(std::move(original), library), nullptr, nullptr));
-  return nb::steal(PyInstanceMethod_New(nb::steal(PyCFunction_New(&method, capsule.ptr())).ptr()));
+// Going through a method named __call__ would cost as much as all the rest.
+void take_over_calls_of(nb::handle kernel_class, const nb::object& library) {
+  auto* const type = reinterpret_cast<PyTypeObject*>(kernel_class.ptr());
+  const auto known = std::ranges::find(shortcuts, type, &std::pair<PyTypeObject*, Shortcut*>::first);
+  if (known != shortcuts.end()) return known->second->read_types(library);
+  shortcuts.emplace_back(type, new Shortcut(type->tp_call, library));
+  type->tp_call = call;
 }
 
 }  // namespace
@@ -227,7 +235,7 @@ NB_MODULE(_shortcut, module) {
   if (detail::find_gate() == nullptr)
     throw nanobind::import_error("This process is not behind the gate of `abreast run`.");
   nanobind::set_leak_warnings(false);
-  module.def("in_place_of", shortcut::in_place_of);
+  module.def("take_over_calls_of", shortcut::take_over_calls_of);
   module.def("ticket_for", [](std::uintptr_t kernel) {
     return detail::find_gate()->ticket_for(reinterpret_cast<void*>(kernel));
   });

@@ -124,7 +124,7 @@ inline constexpr auto gate_stays_awake = 2ms;
 /// It looks no more often than this, since each look takes a cache line from the program.
 inline constexpr auto time_between_looks = 500ns;
 /// Calls gather while they come faster than the driver would take them, and until a silence of that length.
-inline constexpr auto drivers_pace = 2500ns;
+inline constexpr auto drivers_pace = 3us;
 inline constexpr auto longest_silence = 50us;
 /// A graph of 48 launches runs as fast as a longer one. Its end is chosen among as many again.
 inline constexpr std::size_t longest_chain = 96;

@@ -70,7 +70,8 @@ def test_a_repaired_wheel_needs_none_of_the_builds_libraries(from_the_sdist, tmp
     (wheel,) = tmp_path.glob("wheelhouse/*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {"abreast/py.typed", "abreast/_core.pyi", "abreast/libabreast_recorder.so"} <= set(names)
-    assert "abreast/libabreast_gate.so" in names
+    assert {"abreast/libabreast_gate.so", "abreast/_boot/sitecustomize.py"} <= set(names)
+    assert any(name.startswith("abreast/_shortcut.cpython") for name in names)
     assert all(name.startswith(("abreast/", "abreast-", "abreast.libs/")) for name in names)
 
     installed = install_and_run_the_readme(tmp_path, wheel)
