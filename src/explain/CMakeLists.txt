@@ -1,5 +1,5 @@
 set(causes allocation default_stream event_wait gpu_full host_bound host_sync launch_blocking launch_bound lazy_load
-  pageable_copy queue_aliasing same_stream separate_contexts starved)
+  page_migration pageable_copy queue_aliasing same_stream separate_contexts starved)
 list(TRANSFORM causes REPLACE ".+" "causes/\\0.cpp")
 abreast_room(explain
   SOURCES analysis.cpp blame.cpp cause.cpp constraints.cpp doings.cpp explain.cpp figures.cpp findings.cpp focus.cpp host_calls.cpp

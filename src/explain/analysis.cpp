@@ -127,6 +127,7 @@ bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
 
 void Analysis::finish() {
   add_device_notes();
+  notes.insert(notes.begin(), warnings.begin(), warnings.end());
   const auto by_rank = order_by(models.size(), [&](std::size_t number) {
     return std::pair(devices[number].rank.value_or(-1), devices[number].id);
   });

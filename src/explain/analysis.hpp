@@ -27,6 +27,7 @@ struct Analysis {
   std::vector<Finding> findings;
   std::vector<Grounds> grounds;  // one for each finding
   std::vector<std::string> notes;
+  std::vector<std::string> warnings;  // they become the first notes, and the text puts them before all else
 
  private:
   void note(const Model& model, Note given);

@@ -60,6 +60,27 @@ std::size_t Case::streams() const {
   return seen.size();
 }
 
+double measured_bytes_a_us(const Model& model) {
+  double bytes = 0;
+  Us time = 0;
+  for (const Op& op : model.ops) {
+    if (op.recorded->host_memory != Operation::HostMemory::pinned || op.recorded->size < (1 << 20)) continue;
+    bytes += static_cast<double>(op.recorded->size);
+    time += op.duration();
+  }
+  return time > 0 ? bytes / time : 0;
+}
+
+double pinned_bytes_a_us(const Model& model) {
+  constexpr std::uint32_t first_with_pcie_4 = 80;
+  constexpr std::uint32_t first_with_pcie_5 = 90;
+  const std::uint32_t generation = model.gpu.compute_capability;
+  if (const double measured = measured_bytes_a_us(model); measured != 0) return measured;
+  return generation == 0 || generation >= first_with_pcie_5 ? 45'000
+         : generation >= first_with_pcie_4                  ? 24'000
+                                                            : 12'000;
+}
+
 std::vector<Instance> calls_that_are(const Model& model, Activity activity) {
   std::vector<Instance> found;
   for (Index number = model.focus_calls.first; number < model.focus_calls.last; ++number) {

@@ -60,12 +60,18 @@ struct Cause {
 
 // One file each, in causes/.
 extern const Cause allocation, default_stream, event_wait, gpu_full, host_bound, host_sync, launch_blocking,
-    launch_bound, lazy_load, pageable_copy, queue_aliasing, same_stream, separate_contexts, starved;
+    launch_bound, lazy_load, page_migration, pageable_copy, queue_aliasing, same_stream, separate_contexts,
+    starved;
 
-inline constexpr std::array all_causes{&launch_bound,    &host_bound,       &gpu_full,      &same_stream,
-                                       &default_stream,  &host_sync,        &pageable_copy, &allocation,
-                                       &event_wait,      &queue_aliasing,   &starved,       &lazy_load,
-                                       &launch_blocking, &separate_contexts};
+inline constexpr std::array all_causes{&launch_bound,    &host_bound,        &gpu_full,      &same_stream,
+                                       &default_stream,  &host_sync,         &pageable_copy, &allocation,
+                                       &event_wait,      &queue_aliasing,    &starved,       &lazy_load,
+                                       &launch_blocking, &separate_contexts, &page_migration};
+
+/// The trace's own rate for large pinned copies, or 0.
+double measured_bytes_a_us(const Model& model);
+/// The same, or else that of the PCIe which this GPU's generation came with.
+double pinned_bytes_a_us(const Model& model);
 
 /// The calls in the focus with this activity.
 std::vector<Instance> calls_that_are(const Model& model, Activity activity);

@@ -117,6 +117,8 @@ std::shared_ptr<const Analysis> analyse(const fs::path& path, ExplainOptions opt
   const trace::Trace* with_gpu_work = nullptr;
   for (auto& [name, trace] : traces) {
     const std::string prefix = is_folder ? name + ": " : "";
+    if (!trace.warning.empty())
+      analysis->warnings.push_back((is_folder ? prefix : "The trace is damaged: ") + trace.warning);
     for (const std::string& note : trace.notes) analysis->note(prefix + note);
     if (trace.operations.empty()) {
       analysis->note(prefix + how_to_record_the_gpu(trace));

@@ -93,7 +93,8 @@ class Notes {
   }
 
   void on_missing_calls() {
-    const auto unlaunched = static_cast<std::size_t>(std::ranges::count(ops_, none, &Op::call));
+    const auto unlaunched = static_cast<std::size_t>(std::ranges::count_if(
+        ops_, [](const Op& op) { return op.call == none && !op.recorded->is_migration; }));
     if (unlaunched == ops_.size()) {
       return add(fmt::format("The trace has no launch calls, so causes on the host cannot be seen. {}",
                              is_nsight(*model_.trace)
@@ -129,7 +130,8 @@ class Notes {
                       model_.gpu.sms));
     }
     if (any([](const Op& op) {
-          return op.is_transfer() && op.recorded->host_memory == Operation::HostMemory::unstated;
+          return op.is_transfer() && !op.recorded->is_migration &&
+                 op.recorded->host_memory == Operation::HostMemory::unstated;
         }))
       add("The trace does not say whether some copies' host memory was pinned, so pageable-copy cannot be "
           "seen in them.");
@@ -173,7 +175,19 @@ std::vector<Note> notes_on(const Model& model, bool findings_lack_places) {
 std::string describe_start_up(const Model& model, const Places& places, Index steady) {
   const auto longest = std::ranges::max_element(std::span(model.ops).first(steady + 1), {}, &Op::idle);
   std::string stall;
-  if (longest->why == Tie::launch && longest->blocker != none) {
+  // The stall may have come after its operation's launch.
+  const Us middle = longest->start() - longest->idle / 2;
+  const auto blocked = std::ranges::find_if(model.calls, [&](const HostCall& call) {
+    return call.activity == Activity::waiting && call.start < middle && middle < call.end &&
+           call.duration() > longest->idle / 2;
+  });
+  if (blocked != model.calls.end()) {
+    const std::string place = places.of(model, *blocked);
+    stall =
+        fmt::format(" In its longest stall, of {}, the host was blocked in {}{}.", time_text(longest->idle),
+                    clipped(model.name_of(*blocked), 60), place.empty() ? "" : fmt::format(" ({})", place));
+  } else if (longest->why == Tie::launch && longest->blocker != none &&
+             model.idle_after_launch(*longest) < longest->idle / 2) {
     const bool in_a_call = longest->host != Activity::computing && longest->host != Activity::launching;
     const std::string place =
         place_of(model, places,

@@ -20,11 +20,13 @@ std::string users_line(std::string_view frame) {
   const std::size_t open = frame.rfind('(', close);
   if (close == std::string_view::npos || open == std::string_view::npos) return "";
   const std::string_view file = frame.substr(0, open);
-  const auto starts = [&](auto... parts) { return (file.starts_with(parts) || ...); };
-  const auto has = [&](auto... parts) { return ((file.find(parts) != std::string_view::npos) || ...); };
+  std::string slashed(file);
+  std::ranges::replace(slashed, '\\', '/');
+  const auto starts = [&](auto... parts) { return (slashed.starts_with(parts) || ...); };
+  const auto has = [&](auto... parts) { return ((slashed.find(parts) != std::string::npos) || ...); };
   if (starts("<frozen", "torch/", "cupy/", "numba/", "pycuda/", "triton/", "abreast/", "contextlib.py",
              "threading.py", "runpy.py", "queue.py", "multiprocessing/", "concurrent/", "selectors.py") ||
-      has("/lib/python", "-packages/"))
+      has("/lib/python", "/Lib/", "-packages/"))
     return "";
   const std::string_view function = frame.substr(close + 3);
   return fmt::format("{}:{}{}", file.starts_with('/') ? file.substr(file.rfind('/') + 1) : file,

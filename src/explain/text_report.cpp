@@ -55,10 +55,12 @@ class TextReport {
         columns_(std::clamp<std::size_t>(style.columns, 50, 120)) {}
 
   std::string write() && {
+    const auto notes = std::span(analysis_.notes).subspan(analysis_.warnings.size());
+    for (const std::string& warning : analysis_.warnings) paragraph("! ", "  ", warning);
     for (std::size_t number = 0; number < analysis_.models.size(); ++number) write_device(number);
     write_findings();
-    if (!analysis_.notes.empty() && !out_.empty()) out_ += "\n" + styled("1", "Notes") + "\n";
-    for (const std::string& note : analysis_.notes) paragraph("- ", "  ", note);
+    if (!notes.empty() && !out_.empty()) out_ += "\n" + styled("1", "Notes") + "\n";
+    for (const std::string& note : notes) paragraph("- ", "  ", note);
     return std::move(out_);
   }
 

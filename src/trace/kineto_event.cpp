@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "trace/json_framer.hpp"
+#include "trace/mending.hpp"
 
 namespace abreast::detail::trace {
 namespace {
@@ -70,7 +71,11 @@ std::int64_t identity_of(json::value& value) {
 }
 
 std::string_view text_of(json::value& value) {
-  std::string_view text;
+  std::string_view text = value.raw_json_token();
+  if (text.starts_with('"') && text.find('\\') != std::string_view::npos) {
+    text = text.substr(1, text.rfind('"') - 1);
+    if (has_plain_backslashes(text)) return text;
+  }
   return value.get_string().get(text) == simdjson::SUCCESS ? text : "";
 }
 
@@ -112,7 +117,11 @@ bool read_product(json::value& dimensions, double& product) {
 bool read_argument(std::string_view key, json::value& value, KinetoEvent& event) {
   if (key == "grid") return read_product(value, event.blocks);
   if (key == "block") return read_product(value, event.threads);
-  if (key == "correlation") read_number(value, event.correlation);
+  if (key == "kernel_details") event.kernel_details = text_of(value);
+  if (key == "memcpy_details" || key == "memset_details") event.copy_details = text_of(value);
+  if (key == "name") event.own_name = text_of(value);
+  if (key == "BeginNs") event.is_from_rocprof = true;
+  if (key == "correlation" || key == "correlation_id") read_number(value, event.correlation);
   if (key == "device") read_number(value, event.device);
   if (key == "context") read_number(value, event.context);
   if (key == "stream") read_number(value, event.stream);
@@ -164,15 +173,22 @@ struct KinetoParser::Parser {
 
   json::parser parser;
   simdjson::padded_string mended;
+  simdjson::padded_string members;  // of a broken event
 };
 
 KinetoParser::KinetoParser() : parser_(std::make_unique<Parser>()) {}
 KinetoParser::~KinetoParser() = default;
 
 std::optional<KinetoEvent> KinetoParser::event(std::span<const char> text) {
+  if (text.empty() || text.front() != '{' || text.back() != '}') return std::nullopt;
+  if (std::optional<KinetoEvent> whole = whole_event(text)) return whole;
+  parser_->members = mended_object({text.data(), text.size()});
+  return whole_event({parser_->members.data(), parser_->members.size()});
+}
+
+std::optional<KinetoEvent> KinetoParser::whole_event(std::span<const char> text) {
   json::document document;
-  if (text.empty() || text.front() != '{' || text.back() != '}' || !parser_->open(text, document))
-    return std::nullopt;
+  if (!parser_->open(text, document)) return std::nullopt;
   KinetoEvent event;
   const bool is_whole = for_each_field(document, [&](std::string_view key, json::value& value) {
     if (key == "ph") event.phase = text_of(value);

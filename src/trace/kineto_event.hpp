@@ -32,6 +32,13 @@ struct KinetoEvent {
   double threads = 0;
   double blocks_per_sm = 0;
 
+  // JAX and TensorFlow write these.
+  std::string_view kernel_details;
+  std::string_view copy_details;  // or a fill's
+  std::string_view own_name;      // of a process
+
+  bool is_from_rocprof = false;
+
   // Only abreast writes these.
   std::string_view site;
   std::string_view detail;  // a copy's direction, a stream's flag, a setting or a note's text
@@ -52,12 +59,14 @@ class KinetoParser {
   KinetoParser(const KinetoParser&) = delete;
   KinetoParser& operator=(const KinetoParser&) = delete;
 
-  /// Nothing where it is not a JSON object.
+  /// Nothing where it is not an object. Of a broken one, it has the members that can be made out.
   std::optional<KinetoEvent> event(std::span<const char> text);
   std::map<std::int64_t, Gpu> device_properties(std::span<const char> text);
   std::optional<int> rank(std::span<const char> distributed_info);
 
  private:
+  std::optional<KinetoEvent> whole_event(std::span<const char> text);
+
   struct Parser;
   std::unique_ptr<Parser> parser_;
 };

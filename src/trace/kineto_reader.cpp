@@ -11,6 +11,7 @@
 #include "trace/builder.hpp"
 #include "trace/kineto_event.hpp"
 #include "trace/writer.hpp"
+#include "trace/xla_events.hpp"
 
 namespace abreast::detail::trace {
 namespace {
@@ -32,6 +33,11 @@ void describe_copy(std::string_view label, Operation& copy) {
   if (has(label, "Pageable")) copy.host_memory = Operation::HostMemory::pageable;
 }
 
+[[noreturn]] void refuse_rocprof() {
+  throw TraceError(
+      "is rocprof's own JSON, which is not read. On an AMD GPU, record the program with torch.profiler.");
+}
+
 class KinetoReader {
  public:
   explicit KinetoReader(JsonFramer& json) : json_(json) {}
@@ -44,6 +50,12 @@ class KinetoReader {
                              "export_chrome_trace writes."
                            : "ends or is damaged before its first trace event. Record or copy it again.");
     }
+    if (has_counters_ && is_whole && builder_.trace.operations.empty()) {
+      throw TraceError(
+          "is a trace of counters, with no times for the GPU's work. Record it again with "
+          "ProfilerActivity.CUDA, and "
+          "without profiler_metrics.");
+    }
     std::vector<std::string>& notes = builder_.trace.notes;
     builder_.trace.is_cut_off = !is_whole;
     if (!is_whole) {
@@ -52,8 +64,14 @@ class KinetoReader {
               ? "The file is cut off or damaged, and is explained as far as it goes."
               : fmt::format("The file is damaged at byte {}, and is explained up to there.", json_.offset()));
     }
-    if (broken_events_ != 0)
+    if (broken_events_ > events_ / 20) {
+      builder_.trace.warning = fmt::format(
+          "{} of its {} events could not be read, so all that follows may be wrong. Record it again with "
+          "LC_ALL=C.",
+          broken_events_, broken_events_ + events_);
+    } else if (broken_events_ != 0) {
       notes.push_back(fmt::format("Events that could not be read were left out: {}.", broken_events_));
+    }
     for (const auto& [device, best] : sms_by_kernels_) {
       std::uint32_t& sms = builder_.trace.gpus[device].sms;
       if (sms == 0) sms = best.second;
@@ -71,6 +89,7 @@ class KinetoReader {
       if (!quoted) return false;
       const std::string key(quoted->begin() + 1, quoted->end() - 1);
       if (!json_.take(':')) return false;
+      if (key == "rocprofiler-sdk-tool") refuse_rocprof();
       if (key == "traceEvents" && json_.peek() == '[') {
         if (!read_events()) return false;
         continue;
@@ -101,12 +120,16 @@ class KinetoReader {
       if (json_.peek() == '}') return false;
       const auto text = json_.value();
       if (!text) return false;
-      const std::optional<KinetoEvent> event = parser_.event(*text);
+      std::optional<KinetoEvent> event = parser_.event(*text);
       if (!event || (event->phase == "X" && !(event->start && event->duration))) {
         ++broken_events_;
         continue;
       }
       if (!event->phase.empty()) ++events_;
+      if (event->is_from_rocprof) refuse_rocprof();
+      has_counters_ = has_counters_ || event->phase == "C" || event->category == "cuda_profiler_range";
+      if (event->phase == "M" && event->name == "process_name") xla_.note_process(*event);
+      if (event->phase == "X" && event->category.empty()) xla_.translate(*event);
       if (event->phase == "X") add(*event, *event->start, *event->start + *event->duration);
       if (event->phase == "M" && event->category == "abreast") add_facts(*event);
     }
@@ -202,7 +225,9 @@ class KinetoReader {
 
   JsonFramer& json_;
   KinetoParser parser_;
+  XlaEvents xla_;
   Builder builder_;
+  bool has_counters_ = false;
   std::size_t events_ = 0;
   std::size_t broken_events_ = 0;
   std::map<std::int64_t, std::pair<std::uint64_t, std::uint32_t>> sms_by_kernels_;

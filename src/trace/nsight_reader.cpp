@@ -155,7 +155,7 @@ class NsightReader {
   void read_copies() {
     for_each_row("CUPTI_ACTIVITY_KIND_MEMCPY",
                  {"globalPid", "deviceId", "contextId", "streamId", "correlationId", "start", "end", "bytes",
-                  "copyKind", "srcKind", "dstKind"},
+                  "copyKind", "srcKind", "dstKind", "migrationCause"},
                  [&](Row row) {
                    // As in ENUM_CUDA_MEMCPY_OPER and ENUM_CUDA_MEM_KIND.
                    const std::int64_t kind = row.number(8);
@@ -169,6 +169,8 @@ class NsightReader {
                    copy.size = static_cast<std::uint64_t>(std::max<std::int64_t>(row.number(7), 0));
                    if (up || down)
                      copy.direction = up ? Operation::Direction::upload : Operation::Direction::download;
+                   // Cause 1 is the program's own prefetch.
+                   copy.is_migration = kind >= 11 && kind <= 13 && row.number(11) != 1;
                    if (host == 0 || host == 1)
                      copy.host_memory =
                          host == 0 ? Operation::HostMemory::pageable : Operation::HostMemory::pinned;

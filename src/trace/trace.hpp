@@ -75,7 +75,8 @@ struct Operation {
   Kind kind = Kind::kernel;
   Direction direction = Direction::on_device;
   HostMemory host_memory = HostMemory::unstated;
-  bool is_task = false;  // the trace has all that it depends on
+  bool is_migration = false;  // of managed memory, that the program did not ask for
+  bool is_task = false;       // the trace has all that it depends on
 };
 
 /// An operation needs an earlier one's result, as abreast's runtime knows.
@@ -143,6 +144,7 @@ struct Trace {
   std::vector<Overhead> overheads;              // by start
   std::vector<Dependency> dependencies;         // by operation
   std::map<std::string, std::string> settings;  // CUDA's own environment variables
+  std::string warning;                          // where so much was lost that the findings may be wrong
   std::vector<std::string> notes;               // what was wrong with the file
 };
 

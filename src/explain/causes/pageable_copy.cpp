@@ -9,20 +9,6 @@ namespace abreast::detail::explain {
 namespace pageable_copy_cause {
 namespace {
 
-constexpr double assumed_bytes_a_us = 45'000;
-
-// The trace's own rate for large pinned copies, or 0.
-double pinned_rate(const Model& model) {
-  double bytes = 0;
-  Us time = 0;
-  for (const Op& op : model.ops) {
-    if (op.recorded->host_memory != Operation::HostMemory::pinned || op.recorded->size < (1 << 20)) continue;
-    bytes += static_cast<double>(op.recorded->size);
-    time += op.duration();
-  }
-  return time > 0 ? bytes / time : 0;
-}
-
 std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found = calls_that_are(model, Activity::pageable_copy);
   std::erase_if(found, [&](const Instance& each) { return model.calls[each.call].first_op == none; });
@@ -30,13 +16,11 @@ std::vector<Instance> find(const Model& model) {
 }
 
 void remove(const Model& model, Scenario& scenario) {
-  const double measured = pinned_rate(model);
+  const double rate = pinned_bytes_a_us(model);
   scenario.unblock(Activity::pageable_copy);
   for (Index op = model.focus.first; op < model.focus.last; ++op) {
     const auto bytes = static_cast<double>(model.ops[op].recorded->size);
-    if (is_large_pageable(model.ops[op]))
-      scenario.lengths[op] =
-          std::min(scenario.lengths[op], bytes / (measured != 0 ? measured : assumed_bytes_a_us));
+    if (is_large_pageable(model.ops[op])) scenario.lengths[op] = std::min(scenario.lengths[op], bytes / rate);
   }
 }
 
@@ -50,7 +34,10 @@ Telling tell(const Case& found) {
     copying += copy.duration();
     downloads = downloads || copy.recorded->direction == Operation::Direction::download;
   }
-  const double measured = pinned_rate(found.model);
+  const char* grounds = measured_bytes_a_us(found.model) != 0 ? "as others in this trace do"
+                        : found.model.gpu.compute_capability != 0
+                            ? "as the PCIe of this GPU's generation allows, since the trace shows none"
+                            : "as over PCIe 5. PCIe 4 gives about half of that, and PCIe 3 a quarter";
   return {.title = "Copies through unpinned memory block the host",
           .summary = fmt::format(
               "{} of ordinary host memory, {:.1f} MB at {:.1f} GB/s, held the launching thread for {}",
@@ -61,12 +48,8 @@ Telling tell(const Case& found) {
               "cudaMemcpyAsync, and wait only where the host needs the data.",
           .with_abreast = "`ab.pinned` and `ab.copy`; `ab.array` stages ordinary memory on several threads.",
           .assumes_independence = downloads,
-          .assumption =
-              measured != 0
-                  ? fmt::format("Pinned copies are taken to run at {:.0f} GB/s, as others in this trace do.",
-                                measured / 1e3)
-                  : "Pinned copies are taken to run at 45 GB/s, since the trace shows none. PCIe 4 gives "
-                    "about half of that, and PCIe 3 a quarter."};
+          .assumption = fmt::format("Pinned copies are taken to run at {:.0f} GB/s, {}.",
+                                    pinned_bytes_a_us(found.model) / 1e3, grounds)};
 }
 
 }  // namespace

@@ -263,7 +263,7 @@ def test_idle_time_with_no_cause_in_the_trace_is_said_to_have_none(explain):
 
 def test_the_assumed_copy_rate_is_printed_unless_the_trace_has_its_own(explain):
     program = programs.pageable_copy(False, 3, 900)
-    assert any("45 GB/s, since the trace shows none" in note for note in explain(program).notes)
+    assert any("45 GB/s, as over PCIe 5" in note for note in explain(program).notes)
     program.copy(20, 20_000_000)
     program.ops[-1].end = program.ops[-1].start + 1000
     assert any("20 GB/s, as others in this trace do" in note for note in explain(program).notes)

@@ -121,5 +121,5 @@ def test_explaining_starts_no_device(run_script):
 
 def test_the_manual_has_every_cause():
     causes = {path.stem.replace("_", "-") for path in (ROOT / "src/explain/causes").iterdir()}
-    assert len(causes) == 14
+    assert len(causes) == 15
     assert set(re.findall(r"^### `(.*)`", (ROOT / "docs/causes.md").read_text(), re.MULTILINE)) == causes

@@ -104,7 +104,8 @@ def test_one_bad_event_loses_only_itself(explain):
     events = kineto(programs.same_stream(False, 6, 500))["traceEvents"]
     events[0]["name"], events[1]["name"], events[2]["name"] = "QUOTE", "LATIN", "NEWLINE"
     events[3]["ts"], events[4]["dur"] = 1e15, -5
-    text = json.dumps(events).encode()
+    events[5]["ts"] = "noon"
+    text = json.dumps(events + [{"ph": "i"}] * 20).encode()
     report = explain(text.replace(b"QUOTE", b'a"b"c').replace(b"LATIN", b"caf\xe9").replace(b"NEWLINE", b"a\nb"))
     assert report.devices[0].kernels == 3
     assert {"Events that could not be read were left out: 1.", "Events with impossible times were left out: 2."} <= set(
