@@ -57,10 +57,13 @@ Context::Current::Current(const Context& context) : Current(context, std::nothro
   context.check(status_, "making the context current");
 }
 
-Context::Current::Current(const Context& context, std::nothrow_t) noexcept : driver_(context.driver) {
+Context::Current::Current(const Context& context, std::nothrow_t) noexcept
+    : Current(context.driver, context.context_) {}
+
+Context::Current::Current(const Driver& table, CUcontext handle) noexcept : driver_(table) {
   CUcontext current = nullptr;
-  if (driver_.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context.context_) return;
-  status_ = driver_.cuCtxPushCurrent(context.context_);
+  if (driver_.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == handle) return;
+  status_ = driver_.cuCtxPushCurrent(handle);
   pushed_ = status_ == CUDA_SUCCESS;
 }
 

@@ -46,11 +46,13 @@ class Context {
    public:
     explicit Current(const Context& context);
     Current(const Context& context, std::nothrow_t) noexcept;
+    Current(const Driver& table, CUcontext handle) noexcept;
     ~Current();
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
 
     bool succeeded() const { return status_ == CUDA_SUCCESS; }
+    CUresult status() const { return status_; }
 
    private:
     const Driver& driver_;

@@ -20,30 +20,6 @@ bool is_long_and_narrow(const Held* call) {
   return may_overlap(*call) && call->durations().estimate() >= costs::heavy_us;
 }
 
-// The thread may have another context, or none, as PyTorch's backward thread does at first.
-class [[nodiscard]] InContext {
- public:
-  InContext(const Driver& driver, CUcontext context) : driver_(driver), relaxed_(driver) {
-    CUcontext own = nullptr;
-    driver.cuCtxGetCurrent(&own);
-    if (own != context) status = driver.cuCtxPushCurrent(context);
-    is_pushed_ = own != context && status == CUDA_SUCCESS;
-  }
-  ~InContext() {
-    CUcontext popped = nullptr;
-    if (is_pushed_) driver_.cuCtxPopCurrent(&popped);
-  }
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
-
-  CUresult status = CUDA_SUCCESS;
-
- private:
-  const Driver& driver_;
-  cuda::Relaxed relaxed_;
-  bool is_pushed_ = false;
-};
-
 }  // namespace
 
 void Issuer::issue_some(Asker asker) {
@@ -105,9 +81,10 @@ void Issuer::issue(bool leaves_none) {
   std::size_t wanted = costs::longest_chain;
   for (std::size_t first = 0, taken = 1; first < pending_.size() && taken != 0;) {
     CUcontext context = pending_[first]->context;
-    const InContext current(driver_, context);
-    if (current.status != CUDA_SUCCESS) {
-      failure_ = current.status;
+    // The thread may have another context, or none, as PyTorch's backward thread does at first.
+    const cuda::Context::Current current(driver_, context);
+    if (!current.succeeded()) {
+      failure_ = current.status();
       pending_[first++]->is_issued = true;
       continue;
     }

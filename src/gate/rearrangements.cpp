@@ -26,8 +26,9 @@ bool has_independent_launches(const Steps& steps) {
 }
 
 void note_obstacle(Tally& tally, const SeenKernel& kernel, std::string_view why) {
+  if (why.empty()) return;
   const std::string name = split_function(demangle(kernel.device.description.symbol)).name;
-  if (!why.empty()) tally.note_obstacle(std::string_view(name).substr(0, name.find_first_of("<[")), why);
+  tally.note_obstacle(std::string_view(name).substr(0, name.find_first_of("<[")), why);
 }
 
 }  // namespace
@@ -186,8 +187,10 @@ bool Rearrangements::load(std::span<const Fusion> fusions) {
   for (const Fusion& fusion : fusions) {
     Compiled& own = compiled(fusion);
     try {
-      if (is_ready(own.compiling))
-        own.is_loaded = (site_.rewriter.add_fusion(fusion, own.compiling.get()), true);
+      if (is_ready(own.compiling)) {
+        site_.rewriter.add_fusion(fusion, own.compiling.get());
+        own.is_loaded = true;
+      }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its chains stay as they are
     }
     has_all = has_all && own.is_loaded;
