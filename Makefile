@@ -111,12 +111,14 @@ else
 endif
 
 bench-explain: configure $(VENV)/hta.stamp
-	cmake --build --preset release -j $(JOBS) --target abreast_command
-	$(VENV)/bin/python bench/explain.py build/release/bin/abreast build/hta/bin/python $(TRACE)
+	cmake --build --preset release -j $(JOBS) --target abreast_command pretend_solver pretend_cuda
+	$(VENV)/bin/python bench/explain.py build/release/bin/abreast build/hta/bin/python $(TRACE); status=$$?; \
+	  $(VENV)/bin/python bench/long_traces.py build/release && exit $$status
 
 bench-profile: configure $(VENV)/gpu.stamp
-	cmake --build --preset release -j $(JOBS) --target cause_programs _core
+	cmake --build --preset release -j $(JOBS) --target cause_programs benchmarks _core abreast_command
 	$(RUN_PYTHON) bench/profile_causes.py build/release/bench/causes build/profiled; status=$$?; \
+	  $(RUN_PYTHON) bench/predictions.py build/release/bin/abreast build/release/bench/unchanged build/predicted || status=1; \
 	  $(RUN_PYTHON) bench/profile_cost.py && exit $$status
 
 # auditwheel puts simdjson, SQLite, LZ4, zstd and libdw inside it.

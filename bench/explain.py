@@ -111,4 +111,5 @@ def main(abreast: str, hta_python: str, sample: str | Path = SAMPLE) -> bool:
     return all(met for _, _, met in targets)
 
 
-sys.exit(0 if main(*sys.argv[1:]) else 1)
+if __name__ == "__main__":
+    sys.exit(0 if main(*sys.argv[1:]) else 1)

@@ -44,9 +44,7 @@ def record(source: Path, built: Path, traces: Path) -> Outcome:
 
 
 def is_close(cause: str, predicted: float, measured: float) -> bool:
-    if cause in ("launch-bound", "host-bound", "lazy-load"):  # a trace does not settle their gains
-        return min(predicted, measured) >= 1.5
-    return abs(predicted / measured - 1) <= (0.3 if cause == "pageable-copy" else 0.15)
+    return abs(predicted / measured - 1) <= (0.2 if cause in ("pageable-copy", "launch-bound") else 0.15)
 
 
 def print_row(outcome: Outcome, traces: Path) -> bool:

@@ -88,13 +88,14 @@ find_package(SQLite3 3.36 QUIET)
 find_path(ABREAST_LIBDW_INCLUDE_DIR elfutils/libdwfl.h)
 # Never the static library, since its licence is the LGPL.
 find_library(ABREAST_LIBDW_LIBRARY libdw.so)
-if(NOT ZLIB_FOUND OR NOT SQLite3_FOUND OR NOT ABREAST_LIBDW_INCLUDE_DIR OR NOT ABREAST_LIBDW_LIBRARY)
+find_library(ABREAST_LIBELF_LIBRARY libelf.so)
+if(NOT ZLIB_FOUND OR NOT SQLite3_FOUND OR NOT ABREAST_LIBDW_INCLUDE_DIR OR NOT ABREAST_LIBDW_LIBRARY OR NOT ABREAST_LIBELF_LIBRARY)
   message(FATAL_ERROR "zlib, SQLite 3.36 or later, or elfutils' libdw is not installed. Install them with\n"
     "  sudo apt-get install zlib1g-dev libsqlite3-dev libdw-dev")
 endif()
 add_library(abreast_libdw INTERFACE)
 target_include_directories(abreast_libdw SYSTEM INTERFACE "${ABREAST_LIBDW_INCLUDE_DIR}")
-target_link_libraries(abreast_libdw INTERFACE "${ABREAST_LIBDW_LIBRARY}")
+target_link_libraries(abreast_libdw INTERFACE "${ABREAST_LIBDW_LIBRARY}" "${ABREAST_LIBELF_LIBRARY}")
 
 if(ABREAST_BUILD_TESTS)
   find_package(GTest 1.11 CONFIG QUIET)

@@ -43,14 +43,42 @@ struct Finding {
   std::string cause;  ///< Such as "host-sync".
   std::int64_t device = 0;
   std::optional<int> rank;
-  /// The recorded span over the one predicted without the cause.
+  /// The span as it is over the one predicted without the cause.
   std::optional<double> speedup;
+  /// The gain needs operations to share no data, and the trace does not settle that.
   bool assumes_independence = false;
   std::optional<std::string> location;
   std::string title;
   std::string summary;
-  std::string fix;                 ///< In plain CUDA terms, and then as the abreast call.
+  std::string fix;                 ///< In the words of the program's library, and then with abreast.
   std::vector<Evidence> evidence;  ///< The few worst instances.
+};
+
+/// How long the program's step takes, how long it could, and the one action that gains most.
+struct Verdict {
+  std::int64_t device = 0;
+  std::optional<int> rank;
+  std::size_t steps = 0;  ///< Where none repeats it is 0, and the times are those of all the work.
+  double step_us = 0;
+  double possible_us = 0;            ///< After the action.
+  std::string action;                ///< "run", "replay", "change" or "none".
+  std::optional<std::string> cause;  ///< The one that a change removes.
+  std::optional<std::string> location;
+  bool assumes_independence = false;
+  std::string advice;
+  /// What each would gain, whichever is advised. Nothing where it does not apply to the program.
+  std::optional<double> run_speedup;
+  std::optional<double> replay_speedup;
+};
+
+/// Time that the host spent before the steady state or after it.
+struct OneOffCost {
+  std::string cause;
+  std::int64_t device = 0;
+  std::optional<int> rank;
+  double duration_us = 0;
+  std::optional<std::string> location;
+  std::string summary;
 };
 
 struct TextStyle {
@@ -65,8 +93,12 @@ class Report {
       : analysis_(std::move(analysis)) {}
 
   const std::vector<DeviceFigures>& devices() const;
+  /// For the GPU that gains most. Nothing where the trace has no work, or its times contradict each other.
+  const std::optional<Verdict>& verdict() const;
   /// The largest gain first.
   const std::vector<Finding>& findings() const;
+  /// The longest first.
+  const std::vector<OneOffCost>& one_off_costs() const;
   /// What was assumed, and what the trace lacks.
   const std::vector<std::string>& notes() const;
 

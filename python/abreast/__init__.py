@@ -19,7 +19,7 @@ from ._errors import (
     TaskError,
     TraceError,
 )
-from ._explain import DeviceFigures, Evidence, Finding, Report, explain
+from ._explain import DeviceFigures, Evidence, Finding, OneOffCost, Report, Verdict, explain
 from ._halo import Halo
 from ._profile import Profile
 from ._replay import replay
@@ -58,6 +58,7 @@ __all__ = [
     "Finding",
     "Halo",
     "Kernel",
+    "OneOffCost",
     "OutOfMemory",
     "Param",
     "Plan",
@@ -72,6 +73,7 @@ __all__ = [
     "TaskError",
     "TaskTimes",
     "TraceError",
+    "Verdict",
     "__version__",
     "array",
     "asarray",

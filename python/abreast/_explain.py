@@ -37,7 +37,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Finding:
-    """A cause on one GPU. `speedup` is the recorded span over the one predicted without it."""
+    """A cause on one GPU. `speedup` is the span as it is over the one predicted without it."""
 
     cause: str
     device: int
@@ -51,17 +51,52 @@ class Finding:
     evidence: tuple[Evidence, ...]
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """How long a step takes, how long it could, and the one action that gains most.
+
+    `action` is "run", "replay", "change" or "none". With no `steps`, the times are those of all the work.
+    """
+
+    device: int
+    rank: int | None
+    steps: int
+    step_us: float
+    possible_us: float
+    action: str
+    cause: str | None
+    location: str | None
+    assumes_independence: bool
+    advice: str
+    run_speedup: float | None
+    replay_speedup: float | None
+
+
+@dataclass(frozen=True)
+class OneOffCost:
+    """Time that the host spent before the steady state or after it."""
+
+    cause: str
+    device: int
+    rank: int | None
+    duration_us: float
+    location: str | None
+    summary: str
+
+
 class Report:
     """What `explain` found, with the largest gain first. It prints as text, and a notebook shows its page."""
 
     def __init__(self, explanation: _core.Explanation) -> None:
         self._explanation = explanation
         fields = json.loads(explanation.json())
+        self.verdict: Verdict | None = fields["verdict"] and Verdict(**fields["verdict"])
         self.devices: list[DeviceFigures] = [DeviceFigures(**device) for device in fields["devices"]]
         self.findings: list[Finding] = [
             Finding(**finding | {"evidence": tuple(Evidence(**each) for each in finding["evidence"])})
             for finding in fields["findings"]
         ]
+        self.one_off_costs: list[OneOffCost] = [OneOffCost(**cost) for cost in fields["one_off_costs"]]
         self.notes: list[str] = fields["notes"]
 
     def json(self) -> str:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compile/type_names.hpp"
+#include "loader/parameters.hpp"
 
 namespace abreast::detail::calls {
 namespace {
@@ -33,10 +34,8 @@ bool describe(const Driver& driver, CUfunction handle, cuda::CudaKernel& kernel)
   const char* symbol = nullptr;
   if (driver.cuFuncGetName(&symbol, kernel.function) != CUDA_SUCCESS) return false;
 
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> places;
-  CUresult status = CUDA_SUCCESS;
-  while ((status = driver.cuFuncGetParamInfo(kernel.function, places.size(), &offset, &size)) == CUDA_SUCCESS)
-    places.emplace_back(offset, size);
+  std::vector<ParameterPlace> places;
+  if (read_parameter_places(driver.cuFuncGetParamInfo, kernel.function, places) != CUDA_SUCCESS) return false;
   const FunctionName function = split_function(demangle(symbol));
   kernel.description.symbol = symbol;
   kernel.description.name = function.name.substr(0, function.name.find('<'));
@@ -47,7 +46,7 @@ bool describe(const Driver& driver, CUfunction handle, cuda::CudaKernel& kernel)
     signature.parameters.back().offset = at;
     signature.size = std::max(signature.size, at + bytes);
   }
-  return status == CUDA_ERROR_INVALID_VALUE;  // for the one after the last
+  return true;
 }
 
 }  // namespace

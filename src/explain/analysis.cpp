@@ -9,6 +9,9 @@
 #include "explain/figures.hpp"
 #include "explain/focus.hpp"
 #include "explain/notes.hpp"
+#include "explain/one_off.hpp"
+#include "explain/sample.hpp"
+#include "explain/verdict.hpp"
 
 namespace abreast::detail::explain {
 namespace {
@@ -33,9 +36,9 @@ std::vector<std::size_t> order_by(std::size_t count, const Key& key) {
 
 }  // namespace
 
-std::string label_of(const Model& model) {
-  const std::string name = model.is_cpu() ? "CPU device" : fmt::format("GPU {}", model.device);
-  return model.rank() ? fmt::format("rank {}, {}", *model.rank(), name) : name;
+std::string label_of(std::int64_t device, std::optional<int> rank, bool is_cpu) {
+  const std::string name = is_cpu ? "CPU device" : fmt::format("GPU {}", device);
+  return rank ? fmt::format("rank {}, {}", *rank, name) : name;
 }
 
 void Analysis::note(std::string text) {
@@ -77,20 +80,53 @@ void Analysis::skip_holes(Model& model) {
   model.focus_on(whole);
 }
 
-void Analysis::skip_start_up(Model& model, const Places& places) {
-  const Index after_profiler = end_of_profiler_start_up(model);
-  const Index steady = end_of_start_up(model, after_profiler);
-  if (steady == 0) return;
-  note(model, {steady > after_profiler ? describe_start_up(model, places, steady)
-                                       : fmt::format("The profiler was setting itself up at first, so the "
-                                                     "findings are for the time from {:.3f} ms on.",
-                                                     model.ops[steady].start() / 1000),
-               "start-up"});
-  model.focus_on({steady, model.focus.last});
+void Analysis::keep_the_steady_state(Model& model, const Steps& steps, const Places& places) {
+  const Interval whole{end_of_profiler_start_up(model), model.focus.last};
+  const Interval steady = steady_part(model, whole.first, steps);
+  if (steady.size() == model.focus.size()) return;
+  model.focus_on(steady);
+  if (steady.first > whole.first) {
+    note(model, {describe_start_up(model, places), "start-up"});
+  } else if (steady.first != 0) {
+    note(model, {fmt::format("The profiler was setting itself up at first, so the findings are for the time "
+                             "from {:.3f} ms on.",
+                             model.ops[steady.first].start() / 1000),
+                 "start-up"});
+  }
+  if (steady.last < whole.last) {
+    note(model,
+         {fmt::format("The findings leave out the {} after the last step. To include that, give --from 0.",
+                      counted(whole.last - steady.last, "operation")),
+          "ending"});
+  }
+  std::ranges::move(one_off_costs_in(model, whole, places), std::back_inserter(one_off_costs));
 }
 
-bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
-  const trace::Trace& trace = traces.emplace_back(std::move(given));
+void Analysis::diagnose_focus(Model& model, const Steps& steps, const Places& places,
+                              const ExplainOptions& options) {
+  const std::optional<Model> sample = model.keeps_edges ? std::nullopt : sample_of(model, steps);
+  if (!model.keeps_edges && !sample) add_edges(model);
+  const Gains gains(sample ? *sample : model);
+  Diagnosis diagnosis = diagnose(model, places, gains, [&] { options.progress(1); });
+  std::optional<Verdict> own = verdict_on(sample ? find_steps(*sample) : steps, places, gains, diagnosis);
+  if (own && sample) {
+    if (own->steps != 0) own->steps = steps.count_in_focus(model);
+    note(model, {fmt::format("The gains are predicted from {} that went at the pace of the whole.",
+                             counted(sample->ops.size(), "operation")),
+                 "sample"});
+  }
+  if (own && (!verdict || own->step_us * verdict->possible_us > verdict->step_us * own->possible_us))
+    verdict = std::move(own);
+  for (auto& [finding, its_grounds] : diagnosis.findings) {
+    findings.push_back(std::move(finding));
+    grounds.push_back(std::move(its_grounds));
+    grounds.back().model = models.size();
+  }
+  for (Note& each : diagnosis.notes) note(model, std::move(each));
+  for (Note& each : notes_on(model, gains, diagnosis.lacks_places)) note(model, std::move(each));
+}
+
+bool Analysis::add(const trace::Trace& trace, const ExplainOptions& options) {
   std::map<std::int64_t, std::vector<Index>> by_device;
   for (Index number = 0; number < trace.operations.size(); ++number)
     by_device[trace.streams[trace.operations[number].stream].device].push_back(number);
@@ -102,24 +138,21 @@ bool Analysis::add(trace::Trace given, const ExplainOptions& options) {
   const Places places(trace);
   const std::size_t before = models.size();
   for (auto& [device, operations] : by_device) {
-    Model model = build_model(trace, device, std::exchange(operations, {}));
+    const bool keeps_edges = operations.size() < many_operations;
+    Model model = build_model(trace, std::exchange(operations, {}),
+                              {0, static_cast<Index>(trace.calls.size())}, keeps_edges);
     const Interval chosen = chosen_part(model, options);
     if (chosen.size() == 0) continue;
     devices.push_back(figures_of(model, chosen));
 
     model.focus_on(chosen);
     if (trace.is_cut_off) skip_holes(model);
+    const Steps steps = find_steps(model);
     if (!options.from_ms && !options.to_ms && options.range.empty() && model.focus.size() == model.ops.size())
-      skip_start_up(model, places);
-    Diagnosis diagnosis = diagnose(model, places, [&] { options.progress(1); });
-    for (auto& [finding, its_grounds] : diagnosis.findings) {
-      findings.push_back(std::move(finding));
-      grounds.push_back(std::move(its_grounds));
-      grounds.back().model = models.size();
-    }
-    for (Note& each : diagnosis.notes) note(model, std::move(each));
-    for (Note& each : notes_on(model, diagnosis.lacks_places)) note(model, std::move(each));
+      keep_the_steady_state(model, steps, places);
+    diagnose_focus(model, steps, places, options);
     model.edges = std::vector<Edge>();
+    model.ties = std::vector<Tie>();
     models.push_back(std::move(model));
   }
   return models.size() != before;
@@ -138,14 +171,12 @@ void Analysis::finish() {
   reorder(devices, by_rank);
 
   const auto by_gain = order_by(findings.size(), [&](std::size_t number) {
-    constexpr double head_start_on_gpu = 1.05;
-    const Cause::Rank rank = grounds[number].rank;
-    const double gain =
-        findings[number].speedup.value_or(1) * (rank == Cause::Rank::on_gpu ? head_start_on_gpu : 1);
-    return std::tuple(std::max(rank, Cause::Rank::on_host), -gain, grounds[number].model);
+    return std::tuple(std::max(grounds[number].rank, Cause::Rank::on_host),
+                      -weight_of(findings[number], grounds[number]), grounds[number].model);
   });
   reorder(findings, by_gain);
   reorder(grounds, by_gain);
+  std::ranges::stable_sort(one_off_costs, std::greater(), &OneOffCost::duration_us);
 }
 
 }  // namespace abreast::detail::explain

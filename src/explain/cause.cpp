@@ -8,6 +8,7 @@
 #include <set>
 
 #include "explain/figures.hpp"
+#include "trace/sorting.hpp"
 
 namespace abreast::detail::explain {
 
@@ -16,20 +17,20 @@ Us Case::total() const {
                          [](Us sum, const Instance& each) { return sum + each.duration; });
 }
 
-Us Case::covered() const {
-  const Us first = model.ops[model.focus.first].start();
-  std::vector<std::pair<Us, Us>> stretches;
-  stretches.reserve(instances.size());
-  for (const Instance& each : instances)
-    stretches.emplace_back(std::max(each.start, first), each.start + each.duration);
-  std::ranges::sort(stretches);
+Us time_covered_by(const Case& found) {
+  const std::vector<Instance>& instances = found.instances;
+  const Us first = found.model.focus_ops().front().start();
+  std::vector<Index> in_order(instances.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  trace::put_in_order(in_order, [&](Index each) { return instances[each].start; });
   Union all;
-  for (const auto& [start, end] : stretches) all.add(start, end);
-  return std::min(all.length, span());
+  for (const Index each : in_order)
+    all.add(std::max(instances[each].start, first), instances[each].start + instances[each].duration);
+  return std::min(all.length, found.span());
 }
 
 std::string Case::part_of_span() const {
-  return fmt::format("{} of {}", time_text(covered()), time_text(span()));
+  return fmt::format("{} of {}", time_text(covered), time_text(span()));
 }
 
 std::string Case::name_of(const Instance& instance) const {
@@ -60,6 +61,34 @@ std::size_t Case::streams() const {
   return seen.size();
 }
 
+bool Case::are_tasks() const {
+  return std::ranges::all_of(instances, [&](const Instance& each) {
+    return each.op != none && model.ops[each.op].recorded->is_task;
+  });
+}
+
+std::string if_it_has(std::string_view words, fmt::format_string<std::string_view&> sentence) {
+  return words.empty() ? "" : fmt::format(sentence, words);
+}
+
+std::string fewer_launches(const Library& library) {
+  if (&library == &jax) return "Put the whole step under one `jax.jit`, and its loop in `jax.lax.fori_loop`.";
+  return library.graph.empty()
+             ? "Fuse the launches into fewer, larger kernels."
+             : fmt::format(
+                   "Capture the launches in a CUDA graph, by {}, or fuse them into fewer, larger kernels.",
+                   library.graph);
+}
+
+std::string cheaper_launches_with_abreast(const Case& found) {
+  if (found.are_tasks())
+    return "`with ab.record() as plan:`, then `plan.run()`; or `with ab.concurrent():`, which batches them.";
+  return found.library().can_be_replayed
+             ? "`@ab.replay` above the step's function takes the Python out, and `abreast run` the driver's "
+               "time."
+             : "`abreast run` makes graphs of launches that repeat, with no change to the program.";
+}
+
 double measured_bytes_a_us(const Model& model) {
   double bytes = 0;
   Us time = 0;
@@ -81,8 +110,15 @@ double pinned_bytes_a_us(const Model& model) {
                                                             : 12'000;
 }
 
+// Room that is not written to takes no memory, whereas growing a vector holds two copies.
+std::vector<Instance> room_for_instances(const Model& model) {
+  std::vector<Instance> room;
+  room.reserve(std::max(model.focus.size(), model.focus_calls.size()));
+  return room;
+}
+
 std::vector<Instance> calls_that_are(const Model& model, Activity activity) {
-  std::vector<Instance> found;
+  std::vector<Instance> found = room_for_instances(model);
   for (Index number = model.focus_calls.first; number < model.focus_calls.last; ++number) {
     const HostCall& call = model.calls[number];
     if (call.activity == activity)
@@ -93,7 +129,7 @@ std::vector<Instance> calls_that_are(const Model& model, Activity activity) {
 }
 
 std::vector<Instance> idle_times_from(const Model& model, Activity activity) {
-  std::vector<Instance> found;
+  std::vector<Instance> found = room_for_instances(model);
   Us total = 0;
   for (Index number = model.focus.first + 1; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
@@ -103,12 +139,12 @@ std::vector<Instance> idle_times_from(const Model& model, Activity activity) {
     found.push_back({op.start() - op.idle, before_launch, number, op.blocker, Instance::Subject::gap});
     total += before_launch;
   }
-  if (total < 0.02 * model.span(model.focus)) found.clear();
+  if (total < 0.02 * model.focus_span) found.clear();
   return found;
 }
 
 std::vector<Instance> delays_from(const Model& model, Tie tie) {
-  std::vector<Instance> found;
+  std::vector<Instance> found = room_for_instances(model);
   for (Index number = model.focus.first; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
     if (op.why != tie) continue;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "explain/library.hpp"
 #include "explain/replay.hpp"
 #include "explain/words.hpp"
 
@@ -23,12 +26,11 @@ struct Instance {
 /// A cause's instances in a model's focus, with the sums that its summary needs.
 struct Case {
   const Model& model;
-  std::vector<Instance> instances;  // the longest first
+  std::vector<Instance> instances;  // when they are told, the longest few come first
+  Us covered = 0;
 
   Us total() const;
-  /// The time in which at least one instance lasted.
-  Us covered() const;
-  Us span() const { return model.span(model.focus); }
+  Us span() const { return model.focus_span; }
   /// "8.35 ms of 8.47 ms".
   std::string part_of_span() const;
   std::string name_of(const Instance& instance) const;
@@ -36,19 +38,34 @@ struct Case {
   std::string main_name() const;
   /// Of the instances' operations.
   std::size_t streams() const;
+  /// They were all launched through abreast's runtime.
+  bool are_tasks() const;
+  const Library& library() const { return *model.library; }
 };
+
+/// The time in which at least one instance lasted.
+Us time_covered_by(const Case& found);
 
 struct Telling {
   std::string title;
   std::string summary;  // one sentence without its full stop, since the place may follow
-  std::string fix;      // in plain CUDA terms
+  std::string fix;      // in the library's words
   std::string with_abreast;
   bool assumes_independence = false;
   std::string assumption{};
+  bool cheapens_launches = false;  // which is all that the fix does
 };
 
+/// `sentence` with a library's words in place of its "{}". Nothing where the library has none.
+std::string if_it_has(std::string_view words, fmt::format_string<std::string_view&> sentence);
+
+/// The fix for launches that cost too much, and how abreast makes it.
+std::string fewer_launches(const Library& library);
+std::string cheaper_launches_with_abreast(const Case& found);
+
 struct Cause {
-  /// Findings come by these, and then by gain.
+  /// Findings come by gain, but for the last two of these. One is `after_other_gains` only in a trace that
+  /// does not show what its operations share.
   enum class Rank : std::uint8_t { on_gpu, on_host, after_other_gains, gains_nothing };
 
   std::string_view name;
@@ -72,6 +89,9 @@ inline constexpr std::array all_causes{&launch_bound,    &host_bound,        &gp
 double measured_bytes_a_us(const Model& model);
 /// The same, or else that of the PCIe which this GPU's generation came with.
 double pinned_bytes_a_us(const Model& model);
+
+/// An empty list that will not have to grow.
+std::vector<Instance> room_for_instances(const Model& model);
 
 /// The calls in the focus with this activity.
 std::vector<Instance> calls_that_are(const Model& model, Activity activity);

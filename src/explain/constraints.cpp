@@ -98,15 +98,22 @@ class Constraints {
   void find_dependencies(Index number) {
     Op& op = model_.ops[number];
     const Operation* const all = model_.trace->operations.data();
-    for (const trace::Dependency& each :
-         std::ranges::equal_range(model_.trace->dependencies, static_cast<Index>(op.recorded - all), {},
-                                  &trace::Dependency::operation)) {
-      const auto earlier = std::ranges::lower_bound(model_.ops, all + each.earlier, {}, &Op::recorded);
-      const auto source = static_cast<Index>(earlier - model_.ops.begin());
-      if (source >= number || earlier->recorded != all + each.earlier) continue;
-      found_.push_back(after(source, op, Tie::data));
+    const std::vector<trace::Dependency>& dependencies = model_.trace->dependencies;
+    const auto own = static_cast<Index>(op.recorded - all);
+    for (; next_dependency_ < dependencies.size() && dependencies[next_dependency_].operation <= own;
+         ++next_dependency_) {
+      const trace::Dependency& each = dependencies[next_dependency_];
+      if (each.operation != own || each.earlier >= own) continue;
+      // It is no further back here than in the trace, which may have other devices' too.
+      const auto nearby = std::span(model_.ops).first(number).last(std::min(number, own - each.earlier));
+      const auto earlier = std::ranges::lower_bound(nearby, all + each.earlier, {}, &Op::recorded);
+      if (earlier == nearby.end() || earlier->recorded != all + each.earlier) continue;
+      const auto source = static_cast<Index>(&*earlier - model_.ops.data());
+      found_.push_back(earlier->end() <= op.start() ? Constraint{Tie::data, source, Model::done_of(source),
+                                                                 earlier->end(), earlier->end()}
+                                                    : after(source, op, Tie::data));
       found_.back().least = us(each.delay);
-      op.needs_a_result = true;
+      op.has_dependencies = true;
     }
   }
 
@@ -208,10 +215,10 @@ class Constraints {
                   is_measured ? slack : std::min(slack, each.least + usual), each.tie);
     }
     // Lets a replay drop the wait for the last one's end, and keep all that it waited for itself.
-    if (op.previous != none)
-      model_.link(Model::start_of(op.previous), Model::start_of(number), 0, Tie::order);
+    if (op.previous != none) model_.link(Model::start_of(op.previous), Model::start_of(number), 0, Tie::turn);
     // It passed a kernel that filled the SMs, as one with a higher priority does.
-    if (op.head_start > slow_launch_interval && op.why != Tie::room && op.why != Tie::stream)
+    if (op.head_start > slow_launch_interval && op.why != Tie::room && op.why != Tie::stream &&
+        op.why != Tie::data)
       op.head_start = INFINITY;
   }
 
@@ -221,6 +228,7 @@ class Constraints {
   const LaunchOrder& launches_;
   StreamLinks links_;
   std::size_t queues_ = hardware_queues(*model_.trace);
+  std::size_t next_dependency_ = 0;
   std::vector<Constraint> found_;
   LastTwo wide_;
   LastTwo any_;

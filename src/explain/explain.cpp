@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <ostream>
 #include <set>
 
@@ -124,7 +125,7 @@ std::shared_ptr<const Analysis> analyse(const fs::path& path, ExplainOptions opt
       analysis->note(prefix + how_to_record_the_gpu(trace));
       continue;
     }
-    if (!analysis->add(std::move(trace), options))
+    if (!analysis->add(analysis->traces.emplace_back(std::move(trace)), options))
       analysis->note(prefix + "No GPU work is in the part that was chosen.");
     with_gpu_work = &analysis->traces.back();
   }
@@ -137,13 +138,18 @@ std::shared_ptr<const Analysis> analyse(const fs::path& path, ExplainOptions opt
 
 }  // namespace
 
-std::shared_ptr<const Analysis> analyse_recording(trace::Trace trace, const std::string& title) {
+std::shared_ptr<const Analysis> analyse_recording(trace::Trace trace, const std::string& title,
+                                                  const std::function<void(const trace::Trace&)>& meanwhile) {
   auto analysis = std::make_shared<Analysis>();
   analysis->title = trace::printable(title);
   for (const std::string& note : trace.notes) analysis->note(note);
   if (trace.operations.empty()) analysis->note(how_to_record_the_gpu(trace));
-  analysis->add(std::move(trace), {.progress = [](double) {}});
+  const trace::Trace& kept = analysis->traces.emplace_back(std::move(trace));
+  std::future<void> other =
+      meanwhile ? std::async(std::launch::async, meanwhile, std::cref(kept)) : std::future<void>();
+  analysis->add(kept, {.progress = [](double) {}});
   analysis->finish();
+  if (other.valid()) other.get();
   return analysis;
 }
 
@@ -151,6 +157,8 @@ std::shared_ptr<const Analysis> analyse_recording(trace::Trace trace, const std:
 
 const std::vector<DeviceFigures>& Report::devices() const { return analysis_->devices; }
 const std::vector<Finding>& Report::findings() const { return analysis_->findings; }
+const std::optional<Verdict>& Report::verdict() const { return analysis_->verdict; }
+const std::vector<OneOffCost>& Report::one_off_costs() const { return analysis_->one_off_costs; }
 const std::vector<std::string>& Report::notes() const { return analysis_->notes; }
 
 std::string Report::text(const TextStyle& style) const {

@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
+#include <ranges>
 
 namespace abreast::detail::explain {
 namespace {
 
-constexpr double least_gain = 1.05;
-constexpr double tolerated_replay_error = 0.03;
 constexpr std::size_t most_evidence = 5;
+constexpr double clearly_more = 1.2;
 
 // Ranges that differ only in a last number are one place in the code.
 std::string without_range_number(std::string place) {
@@ -20,9 +19,175 @@ std::string without_range_number(std::string place) {
   return digits == place.size() - 1 ? place : place.substr(0, digits) + "*\"";
 }
 
-// Adds the place with the most time to a finding, and ends its summary. The instances are laid end to end and
-// sampled evenly, since one gap may span many places, and a trace may have millions.
-void locate(const Case& found, const Places& places, Finding& finding) {
+std::string names_of(const std::vector<const Cause*>& causes) {
+  std::string names;
+  for (const Cause* cause : causes)
+    names += fmt::format("{}{}", names.empty() ? "" : cause == causes.back() ? " and " : ", ", cause->name);
+  return names;
+}
+
+class Diagnoser {
+ public:
+  Diagnoser(const Model& model, const Places& places, const Gains& gains)
+      : model_(model), places_(places), gains_(gains) {
+    if (!gains.span())
+      result_.notes.push_back(
+          {"The trace's times contradict each other, so no gain is predicted.", "contradiction"});
+    for (const Op& op : model.focus_ops()) {
+      if (op.recorded->is_migration) continue;
+      least_known_ = std::min(least_known_, op.recorded->knowledge);
+      has_several_streams_ = has_several_streams_ || op.stream() != model.focus_ops().front().stream();
+    }
+  }
+
+  void try_cause(const Cause& cause) {
+    Case found{model_, cause.find(model_)};
+    if (found.instances.empty()) return;
+    found.covered = time_covered_by(found);
+    const bool takes_time = found.covered >= (least_gain - 1) * found.span();
+    const std::optional<double> gain = cause.remove != nullptr ? gain_without({&cause}) : 1;
+    if (rank_of(cause, found) <= Cause::Rank::on_host) {
+      present_.push_back(&cause);
+      if (takes_time || gain >= least_gain) {
+        notable_.push_back(&cause);
+        any_assumes_independence_ =
+            any_assumes_independence_ || (!knows_data_for(cause) && cause.tell(found).assumes_independence);
+      }
+      best_gain_ = std::max(best_gain_, gain.value_or(1));
+    }
+    if (cause.remove == nullptr || (gain ? *gain >= least_gain : takes_time))
+      return report(cause, std::move(found), gain);
+    if (&cause == &host_sync && takes_time) waits_.emplace(std::move(found));
+  }
+
+  // A wait that another hides gains nothing alone, and takes no time until that one is gone.
+  Diagnosis finish() && {
+    const bool takes_hidden = best_gain_ < least_gain && !notable_.empty();
+    if (!takes_hidden || !waits_ || !report_waits_with_what_they_hide())
+      note_joint_gain(takes_hidden ? present_ : notable_, takes_hidden);
+    return std::move(result_);
+  }
+
+ private:
+  // Work that is waited for at once never gets to meet a fence, or to queue on its stream.
+  bool report_waits_with_what_they_hide() {
+    std::vector<const Cause*> all = present_;
+    for (const Cause* hidden : {&default_stream, &event_wait, &same_stream}) {
+      if (std::ranges::count(all, hidden) == 0) all.push_back(hidden);
+    }
+    const std::optional<double> gain = gain_without(all);
+    if (!gain || *gain < clearly_more) return false;
+    std::vector<const Cause*> causes = all;
+    const auto is_a_guess = [&](const Cause* cause) {
+      return cause == &same_stream && !knows_data_for(*cause);
+    };
+    double needed = *gain;
+    for (const Cause* cause : all | std::views::reverse) {
+      if (cause == &host_sync) continue;
+      std::vector<const Cause*> fewer = causes;
+      std::erase(fewer, cause);
+      const std::optional<double> left = gain_without(fewer);
+      if (left >= (is_a_guess(cause) ? clearly_more : needed / least_gain))
+        causes = fewer, needed = left.value_or(1);
+    }
+    if (std::ranges::any_of(causes, is_a_guess)) return note_joint_gain(causes, true);
+    std::erase(causes, &host_sync);
+    report(host_sync, *std::move(waits_), needed,
+           fmt::format(" The gain also needs the fix for {}, which the waits hide.", names_of(causes)));
+    return true;
+  }
+
+  // On one stream, only a fix that separates its operations needs to know all that they share.
+  bool knows_data_for(const Cause& cause) const {
+    const bool separates = has_several_streams_ || &cause == &same_stream;
+    return least_known_ >= (separates ? Operation::Knowledge::arguments : Operation::Knowledge::partial);
+  }
+
+  bool is_known(const Case& found, Operation::Knowledge least) const {
+    return std::ranges::all_of(found.instances, [&](const Instance& each) {
+      return each.op != none && model_.ops[each.op].recorded->knowledge >= least;
+    });
+  }
+
+  // A kernel with no array stands for other work, or only takes time, so its place may well be meant.
+  Cause::Rank rank_of(const Cause& cause, const Case& found) const {
+    const auto has_memory = [&](const Instance& each) {
+      return !model_.ops[each.op].recorded->is_given_no_memory;
+    };
+    const bool is_no_guess = cause.rank == Cause::Rank::after_other_gains &&
+                             is_known(found, Operation::Knowledge::partial) &&
+                             std::ranges::any_of(found.instances, has_memory);
+    return is_no_guess ? Cause::Rank::on_gpu : cause.rank;
+  }
+
+  bool note_joint_gain(const std::vector<const Cause*>& causes, bool takes_hidden) {
+    const std::optional<double> gain = causes.size() > 1 ? gain_without(causes) : std::nullopt;
+    if (gain < clearly_more * best_gain_) return false;
+    result_.notes.push_back(
+        {fmt::format(
+             "Causes hide one another. Fixing {} together gains up to {:.1f}x{}.", names_of(causes), *gain,
+             (takes_hidden && least_known_ < Operation::Knowledge::arguments) || any_assumes_independence_
+                 ? ", if independent"
+                 : ""),
+         "together"});
+    return true;
+  }
+
+  std::optional<double> gain_without(const std::vector<const Cause*>& causes) const {
+    return gains_.of([&](Scenario& scenario) {
+      for (const Cause* cause : causes) cause->remove(gains_.model(), scenario);
+    });
+  }
+
+  void report(const Cause& cause, Case found, std::optional<double> gain, std::string_view more_to_fix = {}) {
+    std::ranges::partial_sort(
+        found.instances,
+        found.instances.begin() + std::min<std::ptrdiff_t>(most_evidence, std::ssize(found.instances)), {},
+        [](const Instance& each) { return std::tuple(-each.duration, each.start, each.op); });
+    Telling telling = cause.tell(found);
+    telling.fix += more_to_fix;
+    Finding finding;
+    finding.cause = cause.name;
+    finding.device = model_.device;
+    finding.rank = model_.rank();
+    if (gain) finding.speedup = rounded(*gain);
+    const bool knows_its_data = knows_data_for(cause) || (cause.rank != Cause::Rank::on_host &&
+                                                          is_known(found, Operation::Knowledge::arguments));
+    finding.assumes_independence = telling.assumes_independence && !knows_its_data;
+    finding.title = std::move(telling.title);
+    const Whereabouts where = locate(found, places_);
+    finding.location = where.location;
+    finding.summary = fmt::format("{}.{}", telling.summary, where.sentence);
+    finding.fix = fmt::format("{} With abreast: {}", telling.fix, telling.with_abreast);
+    for (std::size_t each = 0; each < std::min(most_evidence, found.instances.size()); ++each) {
+      const Instance& instance = found.instances[each];
+      finding.evidence.push_back({found.name_of(instance), instance.start, instance.duration});
+    }
+    result_.lacks_places = result_.lacks_places || !finding.location;
+    result_.notes.push_back({std::move(telling.assumption)});
+    result_.findings.emplace_back(
+        std::move(finding), Grounds{0, rank_of(cause, found), telling.fix.size(), telling.cheapens_launches,
+                                    std::move(found.instances)});
+  }
+
+  const Model& model_;
+  const Places& places_;
+  const Gains& gains_;
+  Operation::Knowledge least_known_ = Operation::Knowledge::effects;
+  bool has_several_streams_ = false;
+  std::vector<const Cause*> present_;
+  std::vector<const Cause*> notable_;
+  std::optional<Case> waits_;  // where they take time, but gain nothing alone
+  bool any_assumes_independence_ = false;
+  double best_gain_ = 1;
+  Diagnosis result_;
+};
+
+}  // namespace
+
+// The instances are laid end to end and sampled evenly, since one gap may span many places, and a trace may
+// have millions.
+Whereabouts locate(const Case& found, const Places& places) {
   struct Place {
     std::string name;
     double samples = 0;
@@ -43,122 +208,15 @@ void locate(const Case& found, const Places& places, Finding& finding) {
     }
     offset -= instance.duration + least_weight;
   }
-  finding.summary += '.';
-  if (placed < samples / 10) return;
+  if (placed < samples / 10) return {};
   const Place& most =
       std::ranges::max_element(grouped, {}, [](const auto& entry) { return entry.second.samples; })->second;
-  finding.location = most.name;
-  finding.summary +=
-      fmt::format(" Where: {}{}.", most.name,
-                  most.samples >= 0.9 * samples
-                      ? ""
-                      : fmt::format(" ({} of it, the most of any place)", percent(most.samples, samples)));
+  return {most.name,
+          fmt::format(" Where: {}{}.", most.name,
+                      most.samples >= 0.9 * samples ? ""
+                                                    : fmt::format(" ({} of it, the most of any place)",
+                                                                  percent(most.samples, samples)))};
 }
-
-class Diagnoser {
- public:
-  Diagnoser(const Model& model, const Places& places) : model_(model), places_(places), replay_(model) {
-    const Us recorded = model.span(model.focus);
-    const std::optional<Us> replayed = replay_.span(Scenario(model));
-    if (replayed && std::abs(*replayed - recorded) <= tolerated_replay_error * recorded) {
-      baseline_ = replayed;
-    } else {
-      result_.notes.push_back(
-          {"The trace's times contradict each other, so no gain is predicted.", "contradiction"});
-    }
-  }
-
-  void try_cause(const Cause& cause) {
-    Case found{model_, cause.find(model_)};
-    if (found.instances.empty()) return;
-    std::ranges::sort(found.instances, {},
-                      [](const Instance& each) { return std::tuple(-each.duration, each.start, each.op); });
-    const bool takes_time = found.covered() >= (least_gain - 1) * found.span();
-    const std::optional<double> gain = cause.remove != nullptr ? gain_without({&cause}) : 1;
-    if (cause.rank <= Cause::Rank::on_host) {
-      present_.push_back(&cause);
-      if (takes_time || gain >= least_gain) {
-        notable_.push_back(&cause);
-        any_assumes_independence_ = any_assumes_independence_ || cause.tell(found).assumes_independence;
-      }
-      best_gain_ = std::max(best_gain_, gain.value_or(1));
-    }
-    if (cause.remove == nullptr || (gain ? *gain >= least_gain : takes_time))
-      report(cause, std::move(found), gain);
-  }
-
-  // A wait that another hides gains nothing alone, and takes no time until that one is gone.
-  Diagnosis finish() && {
-    const bool takes_hidden = best_gain_ < least_gain && !notable_.empty();
-    const bool has_noted = note_joint_gain(takes_hidden ? present_ : notable_, takes_hidden);
-    // Kernels that are each waited for never get to queue on their stream.
-    if (!has_noted && result_.findings.empty() && std::ranges::count(notable_, &host_sync) != 0)
-      note_joint_gain({&host_sync, &same_stream}, true);
-    return std::move(result_);
-  }
-
- private:
-  bool note_joint_gain(const std::vector<const Cause*>& causes, bool takes_hidden) {
-    constexpr double clearly_more = 1.2;
-    const std::optional<double> gain = causes.size() > 1 ? gain_without(causes) : std::nullopt;
-    if (gain < clearly_more * best_gain_) return false;
-    std::string names;
-    for (const Cause* cause : causes)
-      names += fmt::format("{}{}", names.empty() ? "" : cause == causes.back() ? " and " : ", ", cause->name);
-    result_.notes.push_back(
-        {fmt::format("Causes hide one another. Fixing {} together gains up to {:.1f}x{}.", names, *gain,
-                     takes_hidden || any_assumes_independence_ ? ", if independent" : ""),
-         "together"});
-    return true;
-  }
-
-  std::optional<double> gain_without(const std::vector<const Cause*>& causes) const {
-    if (!baseline_) return std::nullopt;
-    Scenario scenario(model_);
-    for (const Cause* cause : causes) cause->remove(model_, scenario);
-    const std::optional<Us> span = replay_.span(scenario);
-    if (!span) return std::nullopt;
-    return *span > 0 ? *baseline_ / *span : 1;
-  }
-
-  void report(const Cause& cause, Case found, std::optional<double> gain) {
-    Telling telling = cause.tell(found);
-    Finding finding;
-    finding.cause = cause.name;
-    finding.device = model_.device;
-    finding.rank = model_.rank();
-    if (gain) finding.speedup = std::round(*gain * 100) / 100;
-    const bool knows_its_data =
-        cause.rank != Cause::Rank::on_host && std::ranges::all_of(found.instances, [&](const Instance& each) {
-          return each.op != none && model_.ops[each.op].recorded->is_task;
-        });
-    finding.assumes_independence = telling.assumes_independence && !knows_its_data;
-    finding.title = std::move(telling.title);
-    finding.summary = std::move(telling.summary);
-    finding.fix = fmt::format("{} With abreast: {}", telling.fix, telling.with_abreast);
-    locate(found, places_, finding);
-    for (std::size_t each = 0; each < std::min(most_evidence, found.instances.size()); ++each) {
-      const Instance& instance = found.instances[each];
-      finding.evidence.push_back({found.name_of(instance), instance.start, instance.duration});
-    }
-    result_.lacks_places = result_.lacks_places || !finding.location;
-    result_.notes.push_back({std::move(telling.assumption)});
-    result_.findings.emplace_back(std::move(finding),
-                                  Grounds{0, cause.rank, telling.fix.size(), std::move(found.instances)});
-  }
-
-  const Model& model_;
-  const Places& places_;
-  Replay replay_;
-  std::optional<Us> baseline_;
-  std::vector<const Cause*> present_;
-  std::vector<const Cause*> notable_;
-  bool any_assumes_independence_ = false;
-  double best_gain_ = 1;
-  Diagnosis result_;
-};
-
-}  // namespace
 
 std::string place_of(const Model& model, const Places& places, const Instance& instance, Us offset) {
   if (instance.call == none) return "";
@@ -171,8 +229,9 @@ std::string place_of(const Model& model, const Places& places, const Instance& i
   return next.empty() ? next : "before " + next;
 }
 
-Diagnosis diagnose(const Model& model, const Places& places, const std::function<void()>& between) {
-  Diagnoser diagnoser(model, places);
+Diagnosis diagnose(const Model& model, const Places& places, const Gains& gains,
+                   const std::function<void()>& between) {
+  Diagnoser diagnoser(model, places, gains);
   for (const Cause* cause : all_causes) {
     between();
     diagnoser.try_cause(*cause);

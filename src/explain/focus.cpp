@@ -12,6 +12,8 @@
 namespace abreast::detail::explain {
 namespace {
 
+constexpr Index least_steady_ops = 16;
+
 // A whole name is preferred, so that "step 1" does not take in "step 10".
 std::optional<std::pair<Us, Us>> times_of_range(const trace::Trace& trace, const std::string& name) {
   for (const bool whole : {true, false}) {
@@ -29,6 +31,54 @@ std::optional<std::pair<Us, Us>> times_of_range(const trace::Trace& trace, const
     if (times) return times;
   }
   return std::nullopt;
+}
+
+// Start-up is stalls that do not come back: each is far longer than any later one, and comes before the last
+// new kernel. New kernels in the last quarter are taken for the program's ending.
+Index end_of_start_up(const Model& model, Index first) {
+  constexpr double far_longer = 3;
+  constexpr double least_part_of_span = 0.2;
+  const auto count = static_cast<Index>(model.ops.size());
+  const Index steady_ops = std::max(least_steady_ops, count / 4);
+  Index latest = first;
+  std::unordered_set<trace::Name> seen;
+  for (Index op = 0; op + steady_ops <= count; ++op) {
+    if (seen.insert(model.ops[op].recorded->name).second) latest = std::min(op + 1, count - steady_ops);
+  }
+  // However short the program, its first kernel may have been compiled after its uploads.
+  const auto first_kernel =
+      static_cast<Index>(std::ranges::find_if(model.ops, &Op::is_kernel) - model.ops.begin());
+  if (first_kernel + std::max<Index>(2, count / 4) <= count) latest = std::max(latest, first_kernel);
+
+  const Us span = model.span({first, count});
+  Us longest_later = 0;
+  for (Index op = count - 1; op > first; --op) {
+    const Us idle = model.ops[op].idle;
+    if (op <= latest && idle > far_longer * longest_later && idle > span / 100) {
+      Us stalled = 0;
+      for (Index earlier = first + 1; earlier <= op; ++earlier)
+        stalled += model.ops[earlier].idle > far_longer * longest_later ? model.ops[earlier].idle : 0;
+      return stalled >= least_part_of_span * span ? op : first;
+    }
+    longest_later = std::max(longest_later, idle);
+  }
+  return first;
+}
+
+// A warm-up loads each kernel, and is waited for before they are all launched again.
+Index end_of_warm_up(const Model& model, Index first) {
+  std::unordered_set<trace::Name> loaded;
+  Index after = first;
+  for (Index op = first; op < model.ops.size(); ++op) {
+    if (model.ops[op].call == none || model.calls[model.ops[op].call].kind != CallKind::load) continue;
+    loaded.insert(model.ops[op].recorded->name);
+    after = op + 1;
+  }
+  if (loaded.empty() || after == model.ops.size() || model.ops[after].call == none) return first;
+  const Index before = model.calls[model.ops[after].call].previous;
+  for (const Op& op : std::span(model.ops).subspan(after)) loaded.erase(op.recorded->name);
+  return loaded.empty() && before != none && model.calls[before].kind == CallKind::wait_for_device ? after
+                                                                                                   : first;
 }
 
 }  // namespace
@@ -75,37 +125,17 @@ Interval longest_whole_stretch(const Model& model, Interval part) {
   return longest;
 }
 
-// Start-up is stalls that do not come back: each is far longer than any later one, and comes before the last
-// new kernel. New kernels in the last quarter are taken for the program's ending.
-Index end_of_start_up(const Model& model, Index first) {
-  constexpr Index least_steady_ops = 16;
-  constexpr double far_longer = 3;
-  constexpr double least_part_of_span = 0.2;
-  const auto count = static_cast<Index>(model.ops.size());
-  const Index steady_ops = std::max(least_steady_ops, count / 4);
-  Index latest = first;
-  std::unordered_set<trace::Name> seen;
-  for (Index op = 0; op + steady_ops <= count; ++op) {
-    if (seen.insert(model.ops[op].recorded->name).second) latest = std::min(op + 1, count - steady_ops);
-  }
-  // However short the program, its first kernel may have been compiled after its uploads.
-  const auto first_kernel =
-      static_cast<Index>(std::ranges::find_if(model.ops, &Op::is_kernel) - model.ops.begin());
-  if (first_kernel + std::max<Index>(2, count / 4) <= count) latest = std::max(latest, first_kernel);
-
-  const Us span = model.span({first, count});
-  Us longest_later = 0;
-  for (Index op = count - 1; op > first; --op) {
-    const Us idle = model.ops[op].idle;
-    if (op <= latest && idle > far_longer * longest_later && idle > span / 100) {
-      Us stalled = 0;
-      for (Index earlier = first + 1; earlier <= op; ++earlier)
-        stalled += model.ops[earlier].idle > far_longer * longest_later ? model.ops[earlier].idle : 0;
-      return stalled >= least_part_of_span * span ? op : first;
-    }
-    longest_later = std::max(longest_later, idle);
-  }
-  return first;
+// What lies outside the steps is kept while it is too short to matter.
+Interval steady_part(const Model& model, Index first, const Steps& steps) {
+  Interval steady{std::max(end_of_start_up(model, first), end_of_warm_up(model, first)), model.focus.last};
+  if (!steps.are_found() || steps.ops.last < std::max(steady.first, steps.ops.first) + least_steady_ops)
+    return steady;
+  const auto narrow_to = [&](Interval part) {
+    if (model.span(part) < 0.95 * model.span(steady)) steady = part;
+  };
+  if (steps.ops.first > steady.first) narrow_to({steps.ops.first, steady.last});
+  narrow_to({steady.first, steps.ops.last});
+  return steady;
 }
 
 // PyTorch's profiler makes its first buffer inside the first launch, which takes a few milliseconds.

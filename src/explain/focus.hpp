@@ -1,7 +1,7 @@
 #pragma once
 
 #include "abreast/explain.hpp"
-#include "explain/model.hpp"
+#include "explain/steps.hpp"
 
 namespace abreast::detail::explain {
 
@@ -11,8 +11,8 @@ Interval chosen_part(const Model& model, const ExplainOptions& options);
 /// The longest stretch of a part from which no launches seem to be missing.
 Interval longest_whole_stretch(const Model& model, Interval part);
 
-/// The first operation of the steady state, or `first` where the trace shows no start-up after that one.
-Index end_of_start_up(const Model& model, Index first);
+/// The operations from `first` on, without a start-up or an ending where the trace shows one.
+Interval steady_part(const Model& model, Index first, const Steps& steps);
 
 /// The first operation after the profiler has set itself up, where that would distort the findings; else 0.
 Index end_of_profiler_start_up(const Model& model);

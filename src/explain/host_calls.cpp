@@ -49,10 +49,10 @@ bool has_overhead(const trace::Trace& trace, const trace::ApiCall& call, trace::
 }
 
 // Three polls at an even pace are a loop that sleeps, however long its pauses are.
-std::vector<bool> ends_an_even_pause(const trace::Trace& trace) {
+std::vector<bool> ends_an_even_pause(const trace::Trace& trace, Interval chosen) {
   std::vector<bool> found(trace.calls.size());
   std::unordered_map<Index, std::array<Index, 2>> latest;  // each thread's calls
-  for (Index third = 0; third < trace.calls.size(); ++third) {
+  for (Index third = chosen.first; third < chosen.last; ++third) {
     auto& last_two = latest.try_emplace(trace.calls[third].thread, std::array{none, none}).first->second;
     const auto [first, second] = std::exchange(last_two, {last_two[1], third});
     const auto& calls = trace.calls;
@@ -65,7 +65,7 @@ std::vector<bool> ends_an_even_pause(const trace::Trace& trace) {
   return found;
 }
 
-void collect_calls(Model& model) {
+void collect_calls(Model& model, Interval chosen) {
   constexpr Index launches = none - 1;
   const trace::Trace& trace = *model.trace;
   std::vector<Index> numbers(trace.calls.size(), none);
@@ -76,9 +76,10 @@ void collect_calls(Model& model) {
     last_on_thread[trace.calls[op.recorded->call].thread] = none;
   }
 
-  const std::vector<bool> is_paced = ends_an_even_pause(trace);
+  const std::vector<bool> is_paced = ends_an_even_pause(trace, chosen);
   std::unordered_map<trace::Name, CallKind> kinds;
-  for (Index number = 0; number < trace.calls.size(); ++number) {
+  model.calls.reserve(chosen.size());
+  for (Index number = chosen.first; number < chosen.last; ++number) {
     const trace::ApiCall& recorded = trace.calls[number];
     const auto thread = last_on_thread.find(recorded.thread);
     if (thread == last_on_thread.end()) continue;
@@ -153,6 +154,14 @@ bool looks_like_a_load(const Model& model, const HostCall& call) {
          !has_overhead(*model.trace, model.trace->calls[call.recorded], trace::Overhead::Kind::profiler);
 }
 
+// A load begins before the call that shows it. The CUDA runtime first looks the kernel up, and unpacks its
+// module by calls that only our own recorder sees.
+void add_unseen_loading(const Model& model, HostCall& load) {
+  const Us longest = model.trace->format == trace::Trace::Format::abreast ? 250 : 20'000;
+  if (load.previous != none && load.first_op != none)
+    load.start = std::max(model.calls[load.previous].end, load.start - longest);
+}
+
 Activity activity_of_copy(const HostCall& call, const Op& copy) {
   if (is_large_pageable(copy)) return Activity::pageable_copy;
   const bool to_pageable = copy.recorded->direction == Operation::Direction::download &&
@@ -193,17 +202,18 @@ Activity activity_of(const Model& model, const HostCall& call) {
 
 }  // namespace
 
-void add_host_calls(Model& model) {
-  collect_calls(model);
+void add_host_calls(Model& model, Interval recorded) {
+  collect_calls(model, recorded);
   // On the CPU device, the worker may just have taken the launching thread's core.
-  const bool all_block = !model.is_cpu() && launches_block(model);
+  model.launches_block = !model.is_cpu() && launches_block(model);
   std::unordered_set<trace::Name> launched;
   for (HostCall& call : model.calls) {
     if (call.kind == CallKind::launch && launched.insert(model.ops[call.first_op].recorded->name).second &&
         looks_like_a_load(model, call))
       call.kind = CallKind::load;
+    if (call.kind == CallKind::load) add_unseen_loading(model, call);
     call.activity = activity_of(model, call);
-    if (all_block && call.kind == CallKind::launch && model.ops[call.first_op].is_kernel())
+    if (model.launches_block && call.kind == CallKind::launch && model.ops[call.first_op].is_kernel())
       call.activity = Activity::blocked_launch;
   }
 }

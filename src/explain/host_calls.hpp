@@ -6,7 +6,7 @@ namespace abreast::detail::explain {
 
 /// Takes the calls that matter from the threads that launch on the device, and gives each its kind and
 /// activity.
-void add_host_calls(Model& model);
+void add_host_calls(Model& model, Interval recorded);
 
 /// A copy this small is latency, not bandwidth, so pinning its memory would not help.
 inline constexpr std::uint64_t small_copy_bytes = 64 << 10;

@@ -79,8 +79,10 @@ class PageData {
     for (trace::Name name = 0; name < texts_.size(); ++name)
       texts += (name != 0 ? "," : "") + to_json(texts_[name]);
     return fmt::format(
-        R"({{"title":{},"nothingFound":{},"devices":[{}],"findings":[{}],"notes":{},"texts":[{}]}})",
-        to_json(analysis_.title), to_json(nothing_found), devices, findings,
+        R"({{"title":{},"verdict":{},"nothingFound":{},"devices":[{}],"findings":[{}],"oneOff":{},"notes":{},"texts":[{}]}})",
+        to_json(analysis_.title), verdict(), to_json(nothing_found), devices, findings,
+        json_array(analysis_.one_off_costs,
+                   [&](const OneOffCost& cost) { return to_json(one_off_text(analysis_, cost)); }),
         json_array(notes, [](const std::string& note) { return to_json(note); }), texts);
   }
 
@@ -95,6 +97,12 @@ class PageData {
     return part.contains(number) ? std::to_string(number - part.first) : "-1";
   }
   std::string text(std::string_view text) { return std::to_string(texts_.add(clipped(text, 1000))); }
+
+  std::string verdict() const {
+    const std::optional<Verdict>& found = analysis_.verdict;
+    return found ? fmt::format("[{},{}]", to_json(verdict_text(analysis_, *found)), to_json(found->advice))
+                 : "[]";
+  }
 
   Drawn choose_drawn(const Model& model) {
     const auto count = static_cast<Index>(model.ops.size());
@@ -168,8 +176,8 @@ class PageData {
     return fmt::format(
         R"({{"label":{},"name":{},"figures":{},"focus":[{},{}],"rows":{},"ops":{},"calls":{},"ranges":{}}})",
         to_json(label_of(model)), to_json(model.gpu.name), to_json(figures_text(analysis_.devices[number])),
-        to_json(start), to_json(start + model.span(model.focus)), json_array(rows, label), op_columns,
-        call_columns, range_columns);
+        to_json(start), to_json(start + model.focus_span), json_array(rows, label), op_columns, call_columns,
+        range_columns);
   }
 
   static std::string size_of(const Op& op) {

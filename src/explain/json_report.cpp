@@ -38,13 +38,34 @@ std::string finding_json(const Finding& finding) {
                      json_array(finding.evidence, evidence_json, ",\n      "));
 }
 
+std::string verdict_json(const Verdict& verdict) {
+  return fmt::format(R"({{"device": {}, "rank": {}, "steps": {}, "step_us": {}, "possible_us": {},
+    "action": {}, "cause": {}, "location": {}, "assumes_independence": {},
+    "advice": {},
+    "run_speedup": {}, "replay_speedup": {}}})",
+                     verdict.device, rank_json(verdict.rank), verdict.steps, to_json(verdict.step_us),
+                     to_json(verdict.possible_us), to_json(verdict.action), to_json(verdict.cause),
+                     to_json(verdict.location), verdict.assumes_independence, to_json(verdict.advice),
+                     to_json(verdict.run_speedup), to_json(verdict.replay_speedup));
+}
+
+std::string one_off_json(const OneOffCost& cost) {
+  return fmt::format(R"({{"cause": {}, "device": {}, "rank": {}, "duration_us": {}, "location": {},
+    "summary": {}}})",
+                     to_json(cost.cause), cost.device, rank_json(cost.rank), to_json(cost.duration_us),
+                     to_json(cost.location), to_json(cost.summary));
+}
+
 }  // namespace
 
 std::string json_report(const Analysis& analysis) {
   return fmt::format(
-      "{{\"schema\": 1,\n \"devices\": {},\n \"findings\": {},\n \"notes\": {}}}\n",
+      "{{\"schema\": 1,\n \"verdict\": {},\n \"devices\": {},\n \"findings\": {},\n \"one_off_costs\": {},\n "
+      "\"notes\": {}}}\n",
+      analysis.verdict ? verdict_json(*analysis.verdict) : "null",
       json_array(analysis.devices, device_json, ",\n   "),
       json_array(analysis.findings, finding_json, ",\n   "),
+      json_array(analysis.one_off_costs, one_off_json, ",\n   "),
       json_array(analysis.notes, [](const std::string& note) { return to_json(note); }, ",\n   "));
 }
 

@@ -26,8 +26,9 @@ class LaunchOrder {
  private:
   const Model& model_;
   std::vector<Index> by_call_;
+  std::vector<Index> first_of_call_;  // in `by_call_`
   std::vector<Index> by_end_;
-  std::unordered_map<Index, std::vector<Index>> on_stream_;
+  std::unordered_map<Index, std::vector<std::pair<Index, Index>>> on_stream_;  // calls and their operations
 };
 
 }  // namespace abreast::detail::explain

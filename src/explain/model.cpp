@@ -7,6 +7,7 @@
 #include "explain/constraints.hpp"
 #include "explain/host_calls.hpp"
 #include "explain/host_waits.hpp"
+#include "explain/library.hpp"
 #include "explain/occupancy.hpp"
 
 namespace abreast::detail::explain {
@@ -63,6 +64,7 @@ Us Model::span(Interval part) const {
 
 void Model::focus_on(Interval part) {
   focus = part;
+  focus_span = span(part);
   focus_calls = {none, 0};
   for (Index op = part.first; op < part.last; ++op) {
     if (ops[op].call == none) continue;
@@ -71,16 +73,23 @@ void Model::focus_on(Interval part) {
   if (focus_calls.last == 0) focus_calls = {};
 }
 
-Model build_model(const trace::Trace& trace, std::int64_t device, const std::vector<Index>& operations) {
+Model build_model(const trace::Trace& trace, const std::vector<Index>& operations, Interval calls,
+                  bool keeps_edges) {
+  const std::int64_t device = trace.streams[trace.operations[operations.front()].stream].device;
   Model model;
   model.trace = &trace;
   model.device = device;
+  model.keeps_edges = keeps_edges;
   if (const auto gpu = trace.gpus.find(device); gpu != trace.gpus.end()) model.gpu = gpu->second;
   add_operations(model, operations);
+  model.library = &library_of(model);
   measure_sharing(model);
-  add_host_calls(model);
+  add_host_calls(model, calls);
 
-  model.edges.reserve(4 * model.ops.size() + 3 * model.calls.size());
+  if (keeps_edges)
+    model.edges.reserve(4 * model.ops.size() + 3 * model.calls.size() +
+                        std::min(trace.dependencies.size(), 4 * model.ops.size()));
+  model.ties.reserve(model.edges.capacity());
   const LaunchOrder launches(model);
   add_host_waits(model, launches);
   add_constraints(model, launches);

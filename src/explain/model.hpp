@@ -3,6 +3,7 @@
 // One GPU's part of a trace, as a graph of what had to wait for what.
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -41,6 +42,7 @@ enum class Tie : std::uint8_t {
   cost,   // from a call's start to its end
   wait,   // from an operation to the end of a call
   order,  // keeps two things in turn, and takes no time
+  turn,   // the same for the starts of two operations on a stream
 };
 
 /// What a thread spends time on.
@@ -71,7 +73,7 @@ struct Op {
   Tie why = Tie::nothing_known;
   Activity host = Activity::launching;  // why its launch came when it did
   bool is_communication = false;
-  bool needs_a_result = false;  // of an earlier operation, as the runtime knows
+  bool has_dependencies = false;
 
   Us start() const { return us(recorded->start); }
   Us end() const { return us(recorded->end); }
@@ -79,6 +81,7 @@ struct Op {
   Index stream() const { return recorded->stream; }
   bool is_kernel() const { return recorded->kind == Operation::Kind::kernel; }
   bool is_transfer() const { return recorded->direction != Operation::Direction::on_device; }
+  bool knows_its_data() const { return recorded->knowledge >= Operation::Knowledge::arguments; }
   bool is_wide() const { return fill >= 0.9F; }
 
   /// The part of the GPU's throughput that it is taken to use. Communication mostly waits.
@@ -113,13 +116,14 @@ struct HostCall {
   bool is_slow = false;  // it is part of the way to a launch that the CPU made late
 
   Us duration() const { return end - start; }
+  bool is_plain_launch() const { return kind == CallKind::launch && activity == Activity::launching; }
   bool blocks() const { return activity != Activity::launching && activity != Activity::computing; }
 };
 
 /// A moment: an operation's start or `done`, or a call's start or end.
 using Node = std::uint32_t;
 
-/// `to` is at least `delay` after `from`.
+/// `to` is at least `delay` after `from`. For data, an operation's `done` stands for its own end.
 struct Edge {
   Node from = 0;
   Node to = 0;
@@ -135,21 +139,32 @@ struct Interval {
   Index size() const { return last - first; }
 };
 
+struct Library;
+
 struct Model {
   const trace::Trace* trace = nullptr;
   std::int64_t device = 0;
   trace::Gpu gpu;
+  const Library* library = nullptr;
+  bool launches_block = false;  // as under CUDA_LAUNCH_BLOCKING
   std::vector<Op> ops;          // by start
   std::vector<HostCall> calls;  // by start
+  bool keeps_edges = true;
   std::vector<Edge> edges;
   std::vector<Tie> ties;  // one for each edge
 
   /// The part that findings are about, and the calls that launched it.
   Interval focus;
   Interval focus_calls;
+  Us focus_span = 0;
 
   std::optional<int> rank() const { return gpu.rank ? gpu.rank : trace->rank; }
   bool is_cpu() const { return trace->format == trace::Trace::Format::abreast && gpu.name == "CPU"; }
+  bool is_amd() const { return !calls.empty() && name_of(calls.front()).starts_with("hip"); }
+  bool is_cuda() const { return !calls.empty() && !is_cpu() && !is_amd(); }
+  /// Our recorder's cost is known, and comes out of the times.
+  bool has_our_recorder() const { return trace->format == trace::Trace::Format::abreast && !is_cpu(); }
+  std::span<const Op> focus_ops() const { return std::span(ops).subspan(focus.first, focus.size()); }
 
   static Node start_of(Index op) { return 2 * op; }
   static Node done_of(Index op) { return 2 * op + 1; }
@@ -157,6 +172,7 @@ struct Model {
   Node call_end(Index call) const { return call_start(call) + 1; }
 
   void link(Node from, Node to, Us delay, Tie tie) {
+    if (!keeps_edges) return;
     edges.push_back({from, to, delay > 0 ? delay : 0});
     ties.push_back(tie);
   }
@@ -165,6 +181,7 @@ struct Model {
   std::string_view name_of(const HostCall& call) const {
     return trace->names[trace->calls[call.recorded].name];
   }
+  Index number_of(const HostCall& call) const { return static_cast<Index>(&call - calls.data()); }
   Index thread_of(const HostCall& call) const { return trace->calls[call.recorded].thread; }
   const trace::GpuStream& stream_of(const Op& op) const { return trace->streams[op.stream()]; }
 
@@ -185,7 +202,9 @@ struct Model {
   void focus_on(Interval part);
 };
 
-/// `operations` are the device's, by their numbers in the trace, which must outlive the model.
-Model build_model(const trace::Trace& trace, std::int64_t device, const std::vector<Index>& operations);
+/// `operations` are one device's, and `calls` those to look at, by their numbers in the trace, which must
+/// outlive the model. Only a replay needs the edges, which are a third of its memory.
+Model build_model(const trace::Trace& trace, const std::vector<Index>& operations, Interval calls,
+                  bool keeps_edges);
 
 }  // namespace abreast::detail::explain

@@ -17,19 +17,18 @@ bool is_ours(const trace::Trace& trace) { return trace.format == trace::Trace::F
 
 class Notes {
  public:
-  explicit Notes(const Model& model)
-      : model_(model),
-        ops_(std::span(model.ops).subspan(model.focus.first, model.focus.size())),
-        span_(model.span(model.focus)) {}
+  Notes(const Model& model, const Gains& gains)
+      : model_(model), gains_(gains), ops_(model.focus_ops()), span_(model.focus_span) {}
 
   std::vector<Note> all(bool findings_lack_places) && {
     on_dependencies();
+    on_unknown_effects();
     on_unexplained_time();
     on_communication();
     on_missing_calls();
     on_missing_sizes();
     on_the_profiler();
-    if (!model_.calls.empty() && model_.name_of(model_.calls.front()).starts_with("hip"))
+    if (model_.is_amd())
       add("This is an AMD GPU. HIP has the CUDA calls in these fixes under its own names; abreast's runtime "
           "does not run on it.");
     if (model_.is_cpu())
@@ -50,17 +49,41 @@ class Notes {
   void add(std::string text, std::string_view topic = {}) { notes_.push_back({std::move(text), topic}); }
 
   void on_dependencies() {
-    const auto count = static_cast<std::size_t>(std::ranges::count_if(ops_, &Op::needs_a_result));
+    const auto count = static_cast<std::size_t>(std::ranges::count_if(ops_, &Op::has_dependencies));
     if (count == 0) return;
     const auto waited = std::ranges::find(ops_, Tie::data, &Op::why);
-    add(fmt::format("The runtime knows that {} of the {} {} on earlier ones{}. No gain here comes from "
-                    "separating those.",
+    add(fmt::format("{} that {} of the {} {} on earlier ones{}. No gain here comes from separating those.",
+                    std::ranges::any_of(ops_, [](const Op& op) { return op.recorded->is_task; })
+                        ? "The runtime knows"
+                        : "Their arguments show",
                     count, counted(ops_.size(), "operation"), count == 1 ? "depends" : "depend",
                     waited == ops_.end()
                         ? ""
                         : fmt::format(", as {} does on {}", short_name(model_.name_of(*waited)),
                                       short_name(model_.name_of(model_.ops[waited->blocker])))),
         "dependencies");
+  }
+
+  void on_unknown_effects() {
+    const auto first_with = [&](Operation::Knowledge knowledge) {
+      const auto found =
+          std::ranges::find(ops_, knowledge, [](const Op& op) { return op.recorded->knowledge; });
+      return found != ops_.end() ? short_name(model_.name_of(*found)) : "";
+    };
+    if (const std::string name = first_with(Operation::Knowledge::arguments); !name.empty()) {
+      add(fmt::format(
+              "The recording has no PTX for {}. Such a kernel is taken to write every array that it is "
+              "given, unless that is const, and to use no other.",
+              name),
+          "no PTX");
+    }
+    if (const std::string name = first_with(Operation::Knowledge::partial); !name.empty()) {
+      add(fmt::format(
+              "Not all that {} depends on is known. It is given part of an allocation, follows pointers "
+              "that it loads, or has no PTX to show that it only reads an array which its launches share.",
+              name),
+          "partly known");
+    }
   }
 
   void on_unexplained_time() {
@@ -141,6 +164,15 @@ class Notes {
   }
 
   void on_the_profiler() {
+    if (model_.has_our_recorder()) {
+      const Us whole = gains_.model().focus_span;
+      if (const Us own = whole - gains_.span().value_or(whole); own > whole / 20) {
+        add(fmt::format("Recording took about {} of the span. The verdict and the gains leave that out.",
+                        percent(own, whole)),
+            "profiler");
+      }
+      return;
+    }
     const Us first = ops_.front().start();
     Union own;
     for (const trace::Overhead& each : model_.trace->overheads) {
@@ -161,6 +193,7 @@ class Notes {
   }
 
   const Model& model_;
+  const Gains& gains_;
   std::span<const Op> ops_;
   Us span_;
   std::vector<Note> notes_;
@@ -168,11 +201,12 @@ class Notes {
 
 }  // namespace
 
-std::vector<Note> notes_on(const Model& model, bool findings_lack_places) {
-  return Notes(model).all(findings_lack_places);
+std::vector<Note> notes_on(const Model& model, const Gains& gains, bool findings_lack_places) {
+  return Notes(model, gains).all(findings_lack_places);
 }
 
-std::string describe_start_up(const Model& model, const Places& places, Index steady) {
+std::string describe_start_up(const Model& model, const Places& places) {
+  const Index steady = model.focus.first;
   const auto longest = std::ranges::max_element(std::span(model.ops).first(steady + 1), {}, &Op::idle);
   std::string stall;
   // The stall may have come after its operation's launch.
@@ -200,8 +234,8 @@ std::string describe_start_up(const Model& model, const Places& places, Index st
   return fmt::format(
       "The first {} look like start-up, so the findings are for the {} from {:.3f} ms on.{} To include it, "
       "give --from 0.",
-      time_text(model.ops[steady].start() - model.ops.front().start()),
-      time_text(model.span({steady, model.focus.last})), model.ops[steady].start() / 1000, stall);
+      time_text(model.ops[steady].start() - model.ops.front().start()), time_text(model.focus_span),
+      model.ops[steady].start() / 1000, stall);
 }
 
 std::string how_to_record_the_gpu(const trace::Trace& trace) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "explain/words.hpp"
 
@@ -63,19 +64,37 @@ std::string Places::of(const Model& model, const HostCall& call) const {
   return site + (site.empty() || inside.empty() ? "" : ", ") + inside;
 }
 
-std::string Places::at(Index thread, Us time) const {
+template <class Visit>
+void Places::for_each_range(Index thread, Us time, const Visit& visit) const {
   const auto later = std::ranges::upper_bound(
       trace_.ranges, std::pair(thread, time), {},
       [](const HostRange& range) { return std::pair(range.thread, us(range.start)); });
-  std::string line;
-  std::string_view operation;
-  std::string_view annotation;
   Index number = static_cast<Index>(later - trace_.ranges.begin()) - 1;
   for (int depth = 0; number != none && trace_.ranges[number].thread == thread && depth < deepest;
        number = parents_[number], ++depth) {
-    const HostRange& range = trace_.ranges[number];
+    if (us(trace_.ranges[number].end) >= time) visit(trace_.ranges[number]);
+  }
+}
+
+// PyTorch's profiler gives each call of a function, so one that is short beside the whole is repeated.
+std::vector<std::string> Places::repeated_around(const Model& model, const HostCall& call) const {
+  std::vector<std::string> found;
+  std::istringstream recorded{std::string(trace_.names[trace_.calls[call.recorded].repeated])};
+  for (std::string each; std::getline(recorded, each, ';');) found.push_back(each);
+  for_each_range(model.thread_of(call), (call.start + call.end) / 2, [&](const HostRange& range) {
+    if (range.kind != HostRange::Kind::frame || us(range.end - range.start) > model.focus_span / 4) return;
+    std::string line = users_line(trace_.names[range.name]);
+    if (line.find(" in ") != std::string::npos && !line.ends_with('>')) found.push_back(std::move(line));
+  });
+  return found;
+}
+
+std::string Places::at(Index thread, Us time) const {
+  std::string line;
+  std::string_view operation;
+  std::string_view annotation;
+  for_each_range(thread, time, [&](const HostRange& range) {
     const std::string_view name = trace_.names[range.name];
-    if (us(range.end) < time) continue;
     if (line.empty())
       line = users_line_in(range.kind == HostRange::Kind::frame ? name : trace_.names[range.stack]);
     // The outermost operator under the user's line is the one that they called.
@@ -84,7 +103,7 @@ std::string Places::at(Index thread, Us time) const {
       operation = name;
     if (range.kind == HostRange::Kind::annotation && annotation.empty() && !name.starts_with("ProfilerStep#"))
       annotation = name;
-  }
+  });
   std::vector<std::string> parts;
   if (!line.empty()) parts.push_back(clipped(line, 120));
   if (!operation.empty()) parts.push_back(clipped(operation, 80));

@@ -16,7 +16,14 @@ class Places {
   std::string at(Index thread, Us time) const;
   std::string of(const Model& model, const HostCall& call) const;
 
+  /// The functions and the loops' bodies that are repeated around a call, as in ApiCall::repeated.
+  std::vector<std::string> repeated_around(const Model& model, const HostCall& call) const;
+
  private:
+  /// Visits the ranges that a thread was inside, the innermost first.
+  template <class Visit>
+  void for_each_range(Index thread, Us time, const Visit& visit) const;
+
   const trace::Trace& trace_;
   std::vector<Index> parents_;
 };

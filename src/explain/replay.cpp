@@ -28,20 +28,39 @@ Scenario::Scenario(const Model& model) : model_(model) {
   }
 }
 
-void Scenario::unblock(Activity activity) {
+void Scenario::unblock(const std::function<bool(const HostCall&)>& is_chosen) {
   constexpr Us usual_launch = 5;
   constexpr Us usual_call = 1;
-  limit_calls(Tie::wait,
-              [&](const HostCall& call) { return call.activity == activity ? no_wait : as_it_was; });
+  limit_calls(Tie::wait, [&](const HostCall& call) { return is_chosen(call) ? no_wait : as_it_was; });
   limit_calls(Tie::cost, [&](const HostCall& call) {
-    return call.activity != activity ? as_it_was : call.first_op != none ? usual_launch : usual_call;
+    return !is_chosen(call) ? as_it_was : call.first_op != none ? usual_launch : usual_call;
   });
   const auto held_back = [&](const Op& op) {
-    return op.call != none && model_.calls[op.call].activity == activity ? 2 * usual_launch : as_it_was;
+    return op.call != none && is_chosen(model_.calls[op.call]) ? 2 * usual_launch : as_it_was;
   };
   limit_ops(Tie::launch, held_back);
-  limit_ops(Tie::stream, [&](const Op& op) {
-    return op.previous != none && model_.ops[op.previous].done <= op.start() ? held_back(op) : as_it_was;
+  limit_handovers([&](const Op& op) {
+    return op.previous == none || model_.ops[op.previous].done <= op.start() ? held_back(op) : as_it_was;
+  });
+}
+
+// Where its dependencies are not known, an operation still waits for all that the one before it waited for.
+void Scenario::take_off_their_streams(const std::function<bool(const Op&)>& is_chosen) {
+  limit_ops(Tie::stream, [&](const Op& op) { return is_chosen(op) ? no_wait : as_it_was; });
+  limit_ops(Tie::turn, [&](const Op& op) {
+    const auto is_recorded = [](const Op& each) {
+      return each.recorded->knowledge != Operation::Knowledge::nothing;
+    };
+    return is_chosen(op) && is_recorded(op) && is_recorded(model_.ops[op.previous]) ? no_wait : as_it_was;
+  });
+}
+
+void Scenario::put_in_a_graph(const std::function<bool(const Op&)>& is_chosen) {
+  constexpr Us between_nodes = 0.1;
+  limit_handovers([&](const Op& op) {
+    const bool overlaps = op.previous != none && op.start() < model_.ops[op.previous].done;
+    const bool was_held = (op.why == Tie::stream || op.why == Tie::data) && op.start() - op.ready >= promptly;
+    return is_chosen(op) && !overlaps && !was_held ? between_nodes : as_it_was;
   });
 }
 
@@ -137,6 +156,7 @@ class Replay::Run {
     ++ended_;
     if (model_.focus.contains(op)) last_end_ = std::max(last_end_, time);
     const Node done = Model::done_of(op);
+    pass_on(done, time, true);
     times_[done] = std::max(times_[done], time);
     if (--unmet_[done] == 0) reach(done, times_[done]);
   }
@@ -146,15 +166,21 @@ class Replay::Run {
     for (reached_.push_back(first); !reached_.empty();) {
       const Node node = reached_.back();
       reached_.pop_back();
-      for (std::uint32_t place = replay_.first_out_[node]; place < replay_.first_out_[node + 1]; ++place) {
-        const std::uint32_t edge = replay_.out_[place];
-        if (scenario_.delays[edge] < 0) continue;
-        const Node to = model_.edges[edge].to;
-        times_[to] = std::max(times_[to], times_[node] + scenario_.delays[edge]);
-        if (--unmet_[to] != 0) continue;
-        const bool is_an_ops_start = to < model_.call_start(0) && to % 2 == 0;
-        is_an_ops_start ? ready_.emplace(times_[to], to / 2) : reached_.push_back(to);
-      }
+      pass_on(node, times_[node], false);
+    }
+  }
+
+  // Data is there at an operation's own end, even if some before it on its stream are still running.
+  void pass_on(Node node, Us time, bool is_an_end) {
+    for (std::uint32_t place = replay_.first_out_[node]; place < replay_.first_out_[node + 1]; ++place) {
+      const std::uint32_t edge = replay_.out_[place];
+      const bool is_for_an_end = model_.ties[edge] == Tie::data && node % 2 == 1;
+      if (scenario_.delays[edge] < 0 || is_for_an_end != is_an_end) continue;
+      const Node to = model_.edges[edge].to;
+      times_[to] = std::max(times_[to], time + scenario_.delays[edge]);
+      if (--unmet_[to] != 0) continue;
+      const bool is_an_ops_start = to < model_.call_start(0) && to % 2 == 0;
+      is_an_ops_start ? ready_.emplace(times_[to], to / 2) : reached_.push_back(to);
     }
   }
 

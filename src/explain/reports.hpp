@@ -12,6 +12,10 @@ std::string html_report(const Analysis& analysis);
 
 /// "up to 3.9x faster, if independent".
 std::string gain_text(const Finding& finding);
+/// "Each of 40 steps takes 1.20 ms, and could take 310 µs: 3.9x faster."
+std::string verdict_text(const Analysis& analysis, const Verdict& verdict);
+/// With its device, where there are several.
+std::string one_off_text(const Analysis& analysis, const OneOffCost& cost);
 /// "12 kernels in 8.5 ms; busy for 98%".
 std::string figures_text(const DeviceFigures& figures);
 /// "stream 7", with its process or context where the device has several.

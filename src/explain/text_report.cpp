@@ -18,6 +18,11 @@ constexpr std::size_t most_others = 8;
 
 std::size_t width_of(std::string_view text) { return utf8::utf8to32(utf8::replace_invalid(text)).size(); }
 
+std::string faster(double gain, bool assumes_independence) {
+  return fmt::format("{:.{}f}x faster{}", gain, gain < 2 ? 2 : 1,
+                     assumes_independence ? ", if independent" : "");
+}
+
 // How much of each column's time a row was busy.
 class Strip {
  public:
@@ -57,8 +62,10 @@ class TextReport {
   std::string write() && {
     const auto notes = std::span(analysis_.notes).subspan(analysis_.warnings.size());
     for (const std::string& warning : analysis_.warnings) paragraph("! ", "  ", warning);
+    if (analysis_.verdict) write_verdict(*analysis_.verdict);
     for (std::size_t number = 0; number < analysis_.models.size(); ++number) write_device(number);
     write_findings();
+    write_one_off_costs();
     if (!notes.empty() && !out_.empty()) out_ += "\n" + styled("1", "Notes") + "\n";
     for (const std::string& note : notes) paragraph("- ", "  ", note);
     return std::move(out_);
@@ -81,6 +88,20 @@ class TextReport {
       out_ += word;
     }
     out_ += '\n';
+  }
+
+  void write_verdict(const Verdict& verdict) {
+    out_ += styled("1", "Verdict") + '\n';
+    paragraph("  ", "  ", verdict_text(analysis_, verdict));
+    paragraph("  ", "  ", verdict.advice);
+    out_ += '\n';
+  }
+
+  void write_one_off_costs() {
+    const std::span costs(analysis_.one_off_costs);
+    if (!costs.empty()) out_ += "\n" + styled("1", "One-off costs") + "\n";
+    for (const OneOffCost& cost : costs.first(std::min(costs.size(), most_others)))
+      paragraph("- ", "  ", one_off_text(analysis_, cost));
   }
 
   void write_device(std::size_t number) {
@@ -113,7 +134,7 @@ class TextReport {
     const std::size_t margin = std::min(columns_ / 2, std::ranges::max(names, {}, &std::string::size).size());
     const std::size_t cells = columns_ - margin - 3;
     const Us start = model.ops[model.focus.first].start();
-    const Us span = model.span(model.focus);
+    const Us span = model.focus_span;
     std::vector<Strip> strips(names.size(), Strip(start, span, cells));
     for (Index number = model.focus.first; number < model.focus.last; ++number) {
       const Op& op = model.ops[number];
@@ -178,11 +199,26 @@ class TextReport {
 
 }  // namespace
 
+std::string verdict_text(const Analysis& analysis, const Verdict& verdict) {
+  std::string text = fmt::format(
+      "{}{} takes {}",
+      analysis.models.size() > 1 ? fmt::format("On {}: ", label_of(verdict.device, verdict.rank)) : "",
+      verdict.steps != 0 ? "Each of " + counted(verdict.steps, "step") : "The work",
+      time_text(verdict.step_us));
+  if (verdict.possible_us >= verdict.step_us) return text + '.';
+  return fmt::format("{}, and could take {}: {}.", text, time_text(verdict.possible_us),
+                     faster(verdict.step_us / verdict.possible_us, verdict.assumes_independence));
+}
+
+std::string one_off_text(const Analysis& analysis, const OneOffCost& cost) {
+  return analysis.models.size() > 1 ? fmt::format("On {}: {}", label_of(cost.device, cost.rank), cost.summary)
+                                    : cost.summary;
+}
+
 std::string gain_text(const Finding& finding) {
   if (!finding.speedup) return "gain unknown";
   if (*finding.speedup == 1) return "no gain from more streams";
-  return fmt::format("up to {:.{}f}x faster{}", *finding.speedup, *finding.speedup < 2 ? 2 : 1,
-                     finding.assumes_independence ? ", if independent" : "");
+  return "up to " + faster(*finding.speedup, finding.assumes_independence);
 }
 
 std::string figures_text(const DeviceFigures& figures) {

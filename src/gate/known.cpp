@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "gate/held_calls.hpp"
+#include "loader/parameters.hpp"
 
 namespace abreast::detail::gate {
 namespace {
@@ -177,12 +178,11 @@ bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
   kernel.device.description.symbol = symbol;
 
   Signature& signature = kernel.device.description.signature;
-  CUresult status = CUDA_SUCCESS;
-  while ((status = driver_.cuFuncGetParamInfo(function, signature.parameters.size(), &offset, &size)) ==
-         CUDA_SUCCESS) {
-    signature.parameters.push_back(
-        {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)});
-    signature.size = static_cast<std::uint32_t>(offset + size);
+  std::vector<ParameterPlace> places;
+  const CUresult status = read_parameter_places(driver_.cuFuncGetParamInfo, function, places);
+  for (const ParameterPlace& place : places) {
+    signature.parameters.push_back({.offset = place.offset, .size = place.size});
+    signature.size = place.offset + place.size;
   }
 
   const auto of_the_gpu = [&](CUdevice_attribute which) {
@@ -200,8 +200,7 @@ bool Known::describe(CUfunction handle, SeenKernel& kernel) const {
                       attribute(function, CU_FUNC_ATTRIBUTE_BINARY_VERSION)};
   kernel.code = code_.find(handle);
   look_for_ptx_of(kernel);
-  return status ==
-         CUDA_ERROR_INVALID_VALUE;  // the driver tells their number by refusing the one after the last
+  return status == CUDA_SUCCESS;
 }
 
 bool Known::is_in_context(CUstream stream, CUcontext context) {

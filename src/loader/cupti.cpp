@@ -44,6 +44,7 @@ Cupti cupti_table(const NvidiaLibrary& found) {
   table.flush = find("cuptiActivityFlushAll");
   table.next_record = find("cuptiActivityGetNextRecord");
   table.dropped_records = find("cuptiActivityGetNumDroppedRecords");
+  table.count_migrations = find("cuptiActivityConfigureUnifiedMemoryCounter");
   return table;
 }
 

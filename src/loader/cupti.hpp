@@ -28,6 +28,7 @@ struct Cupti {
   decltype(&cuptiActivityFlushAll) flush{};
   decltype(&cuptiActivityGetNextRecord) next_record{};
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records{};
+  decltype(&cuptiActivityConfigureUnifiedMemoryCounter) count_migrations{};
 };
 
 /// Does not open it. Throws DeviceError with the command that installs it.

@@ -139,6 +139,7 @@ class Attribution {
     Operation& operation = trace_.operations[number];
     const TaskLog::Task& first = log_.tasks[members.front()];
     operation.is_task = true;
+    operation.knowledge = trace::Operation::Knowledge::effects;
     operation.name = members.size() == 1 ? name_of(first.name) : trace_.names.add(batch_name(members));
     trace_.calls[operation.call].site = name_of(first.site);
     for (const Index task : members) {

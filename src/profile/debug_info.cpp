@@ -99,16 +99,43 @@ void add_lines(Dwarf_Die& unit, std::vector<Dwarf_Die>& functions, Dwarf_Addr ad
   std::ranges::reverse(symbols);
 }
 
+// The module lasts as long as this, and is null where the file cannot be read.
+struct OpenFile {
+  explicit OpenFile(const std::string& file)
+      : module(session ? dwfl_report_elf(session.get(), file.c_str(), file.c_str(), -1, 0, true) : nullptr) {
+    if (module != nullptr) dwfl_report_end(session.get(), nullptr, nullptr);
+  }
+
+  static constexpr Dwfl_Callbacks callbacks{nullptr, open_debug_file, nullptr, nullptr};
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session{dwfl_begin(&callbacks), dwfl_end};
+  Dwfl_Module* module;
+};
+
 }  // namespace
+
+std::string section_of(const std::string& file, std::string_view name, std::size_t most) {
+  const OpenFile open(file);
+  Dwarf_Addr bias = 0;
+  Elf* const elf = open.module != nullptr ? dwfl_module_getelf(open.module, &bias) : nullptr;
+  std::size_t names = 0;
+  if (elf == nullptr || elf_getshdrstrndx(elf, &names) != 0) return "";
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_size > most ||
+        or_empty(elf_strptr(elf, names, header.sh_name)) != name)
+      continue;
+    const Elf_Data* data = elf_rawdata(section, nullptr);
+    if (data != nullptr && data->d_buf != nullptr)
+      return {static_cast<const char*>(data->d_buf), data->d_size};
+  }
+  return "";
+}
 
 std::map<std::uint64_t, std::vector<Symbol>> symbols_at(const std::string& file,
                                                         const std::set<std::uint64_t>& addresses) {
-  static constexpr Dwfl_Callbacks callbacks{nullptr, open_debug_file, nullptr, nullptr};
-  const std::unique_ptr<Dwfl, decltype(&dwfl_end)> session(dwfl_begin(&callbacks), dwfl_end);
-  Dwfl_Module* module =
-      session ? dwfl_report_elf(session.get(), file.c_str(), file.c_str(), -1, 0, true) : nullptr;
+  const OpenFile open(file);
+  Dwfl_Module* const module = open.module;
   if (module == nullptr) return {};
-  dwfl_report_end(session.get(), nullptr, nullptr);
 
   std::map<std::uint64_t, std::vector<Symbol>> found;
   for (const std::uint64_t address : addresses) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace abreast::detail::profile {
@@ -18,5 +19,8 @@ struct Symbol {
 /// has no symbol is left out. Only this machine's files are read.
 std::map<std::uint64_t, std::vector<Symbol>> symbols_at(const std::string& file,
                                                         const std::set<std::uint64_t>& addresses);
+
+/// The bytes of a section of a program or library. Empty where it has none, or one of over `most` bytes.
+std::string section_of(const std::string& file, std::string_view name, std::size_t most);
 
 }  // namespace abreast::detail::profile

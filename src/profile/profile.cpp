@@ -11,7 +11,7 @@
 #include "loader/driver.hpp"
 #include "profile/attribution.hpp"
 #include "profile/cpu_spool.hpp"
-#include "profile/symbols.hpp"
+#include "profile/program_files.hpp"
 #include "recorder/session.hpp"
 #include "system/ranks.hpp"
 #include "system/temporary_folder.hpp"
@@ -32,7 +32,8 @@ class Recorder {
     }
     attached_.reset(&core);
     if (core.info().is_gpu) {
-      session_.emplace(open_cupti(find_cupti(core.info().driver_version)), spool_, sites_);
+      session_.emplace(open_cupti(find_cupti(core.info().driver_version)), spool_, sites_,
+                       recorder::Session::Starts::later);
     } else {
       core.device().keep_times(true);
     }
@@ -62,7 +63,8 @@ class Recorder {
     const std::vector<StepTime> times = core_.device().keep_times(false);
     attached_.reset();
     session_ ? session_.reset() : spool_cpu_work(core_.info(), log_, times, spool_);
-    trace::Spooled spooled = trace::read_spools({&file_, 1}, [](double) {}, locate_in_program);
+    LocalFiles program;
+    trace::Spooled spooled = trace::read_spools({&file_, 1}, [](double) {}, &program);
     std::vector<TaskTimes> tasks = attribute(log_, spooled);
     return {std::move(spooled.trace), std::move(tasks)};
   }

@@ -11,7 +11,7 @@
 #include "loader/cupti.hpp"
 #include "loader/driver.hpp"
 #include "profile/program.hpp"
-#include "profile/symbols.hpp"
+#include "profile/program_files.hpp"
 #include "recorder/environment.hpp"
 #include "system/programs.hpp"
 #include "system/ranks.hpp"
@@ -120,9 +120,8 @@ std::string RecordedRun::why_nothing_ran(bool any_started_cuda) const {
         absent != nullptr ? absent->reason() : error.what(), lacking_.empty() ? "" : "\nAlso, " + lacking_);
   }
   return "No process started CUDA; `abreast doctor` checks the GPU. If the work runs in a container, on "
-         "another "
-         "machine or "
-         "with a cleared environment, put `abreast profile` inside that, straight before the program.";
+         "another machine or with a cleared environment, put `abreast profile` inside that, straight before "
+         "the program.";
 }
 
 Report RecordedRun::finish(const trace::Progress& progress) {
@@ -131,16 +130,18 @@ Report RecordedRun::finish(const trace::Progress& progress) {
   std::ranges::sort(files);
   std::shared_ptr<const explain::Analysis> analysis;
   try {
-    trace::Trace trace = trace::read_spools(files, progress, locate_in_program).trace;
+    LocalFiles program;
+    trace::Trace trace = trace::read_spools(files, progress, &program).trace;
     if (trace.operations.empty()) {
       fs::remove_all(parts_, ignored);
       throw StateError("No GPU work was recorded. " + (trace.notes.empty()
                                                            ? why_nothing_ran(!files.empty())
                                                            : fmt::format("{}", fmt::join(trace.notes, " "))));
     }
-    trace::write_trace(trace, output_);
-    fs::remove_all(parts_, ignored);
-    analysis = explain::analyse_recording(std::move(trace), output_.string());
+    analysis = explain::analyse_recording(std::move(trace), output_.string(), [&](const trace::Trace& kept) {
+      trace::write_trace(kept, output_);
+      fs::remove_all(parts_, ignored);
+    });
   } catch (const std::exception& error) {
     if (!fs::exists(parts_, ignored)) throw;
     throw TraceError(fmt::format("{}\nThe recording is kept in {}, which `abreast explain` reads.",

@@ -94,6 +94,16 @@ std::string place_in(const trace::Stack& stack, const Symbols& symbols,
 
 }  // namespace
 
+std::set<std::string> users_files_in(std::span<const trace::Stack> stacks) {
+  std::set<std::string> files;
+  for (const trace::Stack& stack : stacks) {
+    for (const trace::Frame& frame : stack) {
+      if (!is_library_file(frame.file)) files.insert(frame.file);
+    }
+  }
+  return files;
+}
+
 std::vector<std::string> locate_in_program(std::span<const trace::Stack> stacks,
                                            const std::set<std::string>& kernels) {
   const Symbols symbols = symbols_of(stacks);

@@ -9,4 +9,7 @@ namespace abreast::detail::profile {
 std::vector<std::string> locate_in_program(std::span<const trace::Stack> stacks,
                                            const std::set<std::string>& kernels);
 
+/// The programs and libraries in these stacks, but for the system's and the GPU's own.
+std::set<std::string> users_files_in(std::span<const trace::Stack> stacks);
+
 }  // namespace abreast::detail::profile

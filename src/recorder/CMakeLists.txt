@@ -1,6 +1,6 @@
 abreast_room(recorder
-  SOURCES activities.cpp api_calls.cpp call_sites.cpp cupti_clock.cpp native_stack.cpp python_frames.cpp session.cpp spool_writer.cpp
-    users_line.cpp
+  SOURCES activities.cpp api_calls.cpp argument_log.cpp call_sites.cpp cupti_clock.cpp loaded_library.cpp native_stack.cpp
+    python_frames.cpp session.cpp spool_writer.cpp users_line.cpp
   USES loader spool system
   LIBRARIES Threads::Threads)
 

@@ -73,6 +73,20 @@ void add_memset(const CUpti_ActivityMemset4& memset, const Destination& to) {
   to.add_timed(work);
 }
 
+// It belongs to no context or stream, so each direction gets a stream's number that no stream has.
+void add_migration(const CUpti_ActivityUnifiedMemoryCounter2& move, const Destination& to) {
+  const bool up = move.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+  if (move.start == 0 || move.end < move.start) return;
+  to.add_timed(Work{.start = static_cast<spool::Time>(move.start),
+                    .end = static_cast<spool::Time>(move.end),
+                    .size = move.value,
+                    .name = to.spool.text(up ? "Memcpy HtoD" : "Memcpy DtoH"),
+                    .device = up ? move.dstId : move.srcId,
+                    .stream = spool::no_stream - (up ? 2 : 1),
+                    .sort = up ? Work::Sort::upload : Work::Sort::download,
+                    .is_migration = move.flags != CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER});
+}
+
 void add_gpu(const CUpti_ActivityDevice5& gpu, const Destination& to) {
   if (gpu.isCudaVisible == 0) return;
   const CUuuid identity = gpu.isMigEnabled != 0 ? gpu.migUuid : gpu.uuid;
@@ -127,6 +141,8 @@ void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, Spo
       return add(add_copy<CUpti_ActivityMemcpyPtoP4>);
     case CUPTI_ACTIVITY_KIND_MEMSET:
       return add(add_memset);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return add(add_migration);
     case CUPTI_ACTIVITY_KIND_DEVICE:
       return add(add_gpu);
     case CUPTI_ACTIVITY_KIND_CONTEXT:

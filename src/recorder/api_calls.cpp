@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "recorder/callback_names.hpp"
+
 namespace abreast::detail::recorder {
 namespace {
 
@@ -43,21 +45,15 @@ ApiCalls::Use ApiCalls::use_of(std::string_view name) {
   return allocates && !name.ends_with("Async") ? Use::other : Use::ignored;
 }
 
-// By name, so that a later CUPTI's new versions of a function are recorded too.
 ApiCalls::ApiCalls(const Cupti& cupti, SpoolWriter& spool, CallSites& sites)
     : cupti_(cupti), spool_(spool), sites_(sites) {
-  constexpr CUpti_CallbackId most_functions = 2048;
   for (std::size_t domain = 0; domain < domains.size(); ++domain) {
-    functions_[domain].resize(most_functions);
-    for (CUpti_CallbackId id = 1; id < most_functions; ++id) {
-      const char* given = nullptr;
-      if (cupti.callback_name(domains[domain], id, &given) != CUPTI_SUCCESS || given == nullptr) continue;
-      std::string_view whole = given;
-      while (whole.starts_with('_')) whole.remove_prefix(1);
+    functions_[domain].resize(most_callbacks);
+    for_each_callback(cupti, domains[domain], [&](CUpti_CallbackId id, std::string_view whole) {
       const std::string_view name = whole.substr(0, whole.find('_'));
       if (const Use use = use_of(name); use != Use::ignored)
         functions_[domain][id] = {use, whole.find("_pt") != std::string_view::npos, spool.text(name)};
-    }
+    });
   }
 }
 
@@ -89,6 +85,8 @@ void ApiCalls::read_arguments(const Function& function, const CUpti_CallbackData
 
 void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   constexpr spool::Time longest_pause_in_a_poll = 100'000;
+  const Function& function = functions_[domain == domains[0] ? 0 : 1][id];
+  if (function.use == Use::ignored) return;
   OpenCalls& open = open_calls;
   if (open.session != started_) open = {.session = started_, .last_poll = {}};
   if (data.callbackSite == CUPTI_API_ENTER) {
@@ -101,7 +99,6 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
   if (--open.depth >= open.starts.size()) return;
   if (open.depth != 0 && data.correlationId == open.outer_correlation) return;
 
-  const Function& function = functions_[domain == domains[0] ? 0 : 1][id];
   spool::Call call{.start = open.starts[open.depth],
                    .end = now(),
                    .name = function.name,

@@ -134,6 +134,14 @@ std::uintptr_t PythonFrame::place() const {
                                                        << 48;
 }
 
+// Python interns a function's name, and so keeps its hash in it.
+std::uintptr_t PythonFrame::lasting_place() const {
+  constexpr int hash_at = 24;
+  const Layout& layout = *python().layout;
+  return place() + field<std::uintptr_t>(field(code_, layout.name), hash_at) +
+         3 * field<std::uintptr_t>(code_, layout.file);
+}
+
 int PythonFrame::line() const {
   const Layout& layout = *python().layout;
   return python().line_at(

@@ -23,6 +23,8 @@ class PythonFrame {
 
   /// Tells its instruction from all others, far faster than `line`.
   std::uintptr_t place() const;
+  /// Also from those of code that has gone, and whose memory this code has taken.
+  std::uintptr_t lasting_place() const;
 
  private:
   static std::optional<PythonFrame> first_from(const char* frame);

@@ -11,6 +11,7 @@
 
 #include "abreast/error.hpp"
 #include "recorder/activities.hpp"
+#include "recorder/loaded_library.hpp"
 
 namespace abreast::detail::recorder {
 namespace {
@@ -63,8 +64,9 @@ void check(const Cupti& cupti, CUptiResult status, std::string_view doing) {
 
 }  // namespace
 
-Session::Session(const Cupti& cupti, SpoolWriter& spool, CallSites& sites)
+Session::Session(const Cupti& cupti, SpoolWriter& spool, CallSites& sites, Starts starts)
     : cupti_(cupti), spool_(spool), calls_(cupti, spool, sites), buffer_bytes_(smallest_buffer) {
+  if (starts == Starts::with_the_process) arguments_.emplace(cupti, spool);
   check(cupti, cupti.subscribe(&subscriber_, on_call, nullptr), "starting");
   clock_.emplace(cupti);
   sem_init(&ending_, 0, 0);
@@ -92,6 +94,8 @@ void Session::start() {
   for (const CUpti_ActivityKind kind : work_kinds)
     check(cupti_, cupti_.enable(kind), "asking for the GPU's work");
   calls_.enable(subscriber_);
+  if (arguments_) arguments_->enable(subscriber_);
+  spool_.add(spool::Library{spool_.text(loaded_gpu_library())});
   spool_.add(spool::Start{});
   spool_.flush();
 
@@ -117,6 +121,7 @@ Session::~Session() {
 void Session::stop_activities() const {
   for (const CUpti_ActivityKind kind : resource_kinds) cupti_.disable(kind);
   for (const CUpti_ActivityKind kind : work_kinds) cupti_.disable(kind);
+  if (arguments_) cupti_.disable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
 }
 
 void Session::let_go() {
@@ -170,7 +175,9 @@ void Session::flush_regularly() {
 
 void Session::on_call(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   with_session([&](Session& session) {
-    session.calls_.on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    session.calls_.on_call(domain, id, call);
+    if (session.arguments_ && domain == CUPTI_CB_DOMAIN_DRIVER_API) session.arguments_->on_call(id, call);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "recorder/api_calls.hpp"
+#include "recorder/argument_log.hpp"
 #include "recorder/cupti_clock.hpp"
 
 namespace abreast::detail::recorder {
@@ -13,8 +14,11 @@ namespace abreast::detail::recorder {
 /// Records this process's use of CUDA into a spool. One may exist at a time.
 class Session {
  public:
+  /// One that starts with the process also records what launches share, since it sees every allocation.
+  enum class Starts : std::uint8_t { with_the_process, later };
+
   /// Throws StateError where another profiler has CUPTI, and DeviceError where it fails.
-  Session(const Cupti& cupti, SpoolWriter& spool, CallSites& sites);
+  Session(const Cupti& cupti, SpoolWriter& spool, CallSites& sites, Starts starts);
   /// Takes what CUPTI still holds, and lets go of it.
   ~Session();
   Session(const Session&) = delete;
@@ -38,6 +42,7 @@ class Session {
   const Cupti& cupti_;
   SpoolWriter& spool_;
   ApiCalls calls_;
+  std::optional<ArgumentLog> arguments_;
   std::mutex clock_mutex_;
   std::optional<CuptiClock> clock_;
   CUpti_SubscriberHandle subscriber_ = nullptr;

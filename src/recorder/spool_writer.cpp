@@ -60,11 +60,12 @@ spool::TextId SpoolWriter::text(std::string_view text, spool::Text::Form form) {
 // A program may name each of its ranges differently, so the table starts again when it is large.
 spool::TextId SpoolWriter::intern(std::string_view text, spool::Text::Form form) {
   constexpr std::size_t most_texts = 16384;
-  if (const auto known = texts_.find(text); known != texts_.end()) return known->second;
-  if (texts_.size() == most_texts) texts_.clear();
+  auto& texts = texts_[static_cast<std::size_t>(form)];
+  if (const auto known = texts.find(text); known != texts.end()) return known->second;
+  if (texts.size() == most_texts) texts.clear();
   const spool::Text record{++last_text_, form};
   append(spool::Kind::text, {reinterpret_cast<const char*>(&record), sizeof record}, text);
-  return texts_[std::string(text)] = record.id;
+  return texts[std::string(text)] = record.id;
 }
 
 bool SpoolWriter::extend(Ticket call, spool::Time end) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <filesystem>
@@ -30,7 +31,7 @@ using TextMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>
 /// never the program.
 class SpoolWriter {
  public:
-  /// About 8 million launches, whose explaining takes 5 GB.
+  /// About 7 million launches, whose explaining takes 5 GB.
   static constexpr std::uint64_t max_bytes = std::uint64_t{1} << 30;
 
   /// The file exists, and is empty.
@@ -69,7 +70,7 @@ class SpoolWriter {
   std::mutex mutex_;
   std::string pending_;
   std::uint64_t flushes_ = 0;
-  TextMap<spool::TextId> texts_;
+  std::array<TextMap<spool::TextId>, static_cast<std::size_t>(spool::Text::Form::addresses) + 1> texts_;
   spool::TextId last_text_ = 0;
   std::atomic<bool> has_stopped_ = false;
 

@@ -29,7 +29,10 @@ enum class Kind : std::uint32_t {
   note,
   setting,
   end,
-  start
+  start,
+  allocation,
+  arguments,
+  library
 };
 
 struct Header {
@@ -48,8 +51,9 @@ struct Process {
 struct Text {
   static constexpr Kind kind = Kind::text;
   /// A symbol may be mangled. A stack has a line for each frame, innermost first: a hexadecimal offset, a
-  /// space and a file.
-  enum class Form : std::uint32_t { plain, symbol, stack };
+  /// space and a file. So has a Python stack: a line's number, a function and a file, between spaces.
+  /// `addresses` is an array of Address.
+  enum class Form : std::uint32_t { plain, symbol, stack, python_stack, addresses };
   TextId id = 0;
   Form form = Form::plain;
 };
@@ -66,6 +70,29 @@ struct Call {
   std::uint32_t correlation = 0;
   std::uint32_t stream = no_stream;
   Role role = Role::other;
+};
+
+/// It replaces any earlier one that it overlaps.
+struct Allocation {
+  static constexpr Kind kind = Kind::allocation;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// Eight bytes of a call's arguments that could be an address. A copy's parameters are its destination and
+/// its source.
+struct Address {
+  std::uint64_t value = 0;
+  std::uint32_t parameter = 0;
+  std::uint32_t offset = 0;  // in the parameter
+};
+
+/// Of a launch, a copy or a fill.
+struct Arguments {
+  static constexpr Kind kind = Kind::arguments;
+  std::uint32_t correlation = 0;
+  TextId addresses = 0;
+  std::uint32_t numbers = 0;  // a hash of the parameters that are plain numbers
 };
 
 struct Work {
@@ -86,7 +113,8 @@ struct Work {
   std::uint32_t registers = 0;
   Sort sort = Sort::kernel;
   HostMemory host_memory = HostMemory::unstated;
-  std::uint16_t unused = 0;
+  std::uint8_t is_migration = 0;  // of managed memory, that the program did not ask for
+  std::uint8_t unused = 0;
 };
 
 /// A range begins, or without a name ends. Those of one key nest.
@@ -148,6 +176,12 @@ struct Setting {
   static constexpr Kind kind = Kind::setting;
   TextId name = 0;
   TextId value = 0;
+};
+
+/// The GPU library that the process had loaded when it started CUDA, such as "CuPy".
+struct Library {
+  static constexpr Kind kind = Kind::library;
+  TextId name = 0;
 };
 
 /// CUPTI has begun to record, so an End is due.

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
+#include <span>
+
+#include "trace/sorting.hpp"
 
 namespace abreast::detail::trace {
 namespace {
@@ -18,12 +20,16 @@ Index number_of(std::map<Key, Index>& numbers, const Key& key) {
   return numbers.try_emplace(key, static_cast<Index>(numbers.size())).first->second;
 }
 
+// Of an even sample, so that the events keep their order.
 template <class Events>
-Time median_start(Events& events) {
-  const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);
-  std::nth_element(events.begin(), middle, events.end(),
-                   [](const auto& a, const auto& b) { return a.start < b.start; });
-  return middle->start;
+Time median_start(const Events& events) {
+  constexpr std::size_t enough = 10'000;
+  std::vector<Time> starts;
+  for (std::size_t each = 0; each < events.size(); each += 1 + events.size() / enough)
+    starts.push_back(events[each].start);
+  const auto middle = starts.begin() + std::ssize(starts) / 2;
+  std::ranges::nth_element(starts, middle);
+  return *middle;
 }
 
 }  // namespace
@@ -33,12 +39,12 @@ class Builder::CallFinder {
  public:
   explicit CallFinder(const Trace& trace) : trace_(trace), in_any_(trace.calls.size()) {
     std::iota(in_any_.begin(), in_any_.end(), 0);
-    std::ranges::stable_sort(in_any_, {}, [&](Index call) { return trace.calls[call].correlation; });
+    put_in_order(in_any_, [&](Index call) { return trace.calls[call].correlation; });
     has_several_processes =
         !trace.threads.empty() && trace.threads.front().process != trace.threads.back().process;
     if (!has_several_processes) return;
     by_process_ = in_any_;
-    std::ranges::stable_sort(by_process_, {}, [&](Index call) { return key_of(call, true); });
+    put_in_order(by_process_, [&](Index call) { return key_of(call, true); });
   }
 
   std::int64_t process_of(Index call) const { return trace_.threads[trace_.calls[call].thread].process; }
@@ -47,7 +53,7 @@ class Builder::CallFinder {
   Index find(std::int64_t correlation, std::int64_t process, Time time = max_distance * 2) const {
     if (correlation <= 0) return none;
     const bool narrows = has_several_processes && process != unknown;
-    const auto found = std::ranges::equal_range(narrows ? by_process_ : in_any_,
+    const auto found = std::ranges::equal_range(near_the_last(narrows ? by_process_ : in_any_, correlation),
                                                 std::pair(correlation, narrows ? process : 0), {},
                                                 [&](Index call) { return key_of(call, narrows); });
     if (found.empty()) return none;
@@ -60,6 +66,18 @@ class Builder::CallFinder {
   bool has_several_processes = false;
 
  private:
+  // Searches mostly come in order, so the part around the last one's result is tried first.
+  std::span<const Index> near_the_last(std::span<const Index> calls, std::int64_t correlation) const {
+    constexpr std::size_t reach = 16;
+    const auto of = [&](Index call) { return trace_.calls[call].correlation; };
+    const std::size_t first = last_ - std::min(last_, reach);
+    std::span<const Index> part = calls.subspan(first, std::min(2 * reach, calls.size() - first));
+    if (part.empty() || of(part.front()) >= correlation || of(part.back()) <= correlation) part = calls;
+    last_ = static_cast<std::size_t>(std::to_address(std::ranges::lower_bound(part, correlation, {}, of)) -
+                                     calls.data());
+    return part;
+  }
+
   std::pair<std::int64_t, std::int64_t> key_of(Index call, bool with_process) const {
     return {trace_.calls[call].correlation, with_process ? process_of(call) : 0};
   }
@@ -67,6 +85,7 @@ class Builder::CallFinder {
   const Trace& trace_;
   std::vector<Index> in_any_;
   std::vector<Index> by_process_;
+  mutable std::size_t last_ = 0;
 };
 
 void Builder::add(Operation operation, const StreamKey& stream) {
@@ -176,7 +195,7 @@ void Builder::link_waits(const CallFinder& calls) {
     const Index call = calls.find(wait.correlation, wait.stream.process);
     if (call == none) continue;
     const std::int64_t process = wait.stream.process = calls.process_of(call);
-    WaitRecord& record = trace.waits[call];
+    WaitRecord& record = trace.waits.try_emplace(trace.waits.end(), call)->second;
     record.stream = find_stream(wait.stream);
     wait.stream.id = wait.event_stream;
     record.event_stream = find_stream(wait.stream);
@@ -192,17 +211,17 @@ void Builder::link_waits(const CallFinder& calls) {
 
 void Builder::link_dependencies() {
   if (trace.dependencies.empty()) return;
-  std::unordered_map<Index, Index> places;
-  for (Index place = 0; place < trace.operations.size(); ++place)
-    places[trace.operations[place].number] = place;
-  std::vector<Dependency> linked;
-  for (const Dependency& each : trace.dependencies) {
-    if (places.contains(each.operation) && places.contains(each.earlier))
-      linked.push_back(
-          {places[each.operation], places[each.earlier], std::clamp<Time>(each.delay, 0, max_distance)});
+  // Their numbers count up from 0, but some operations may have been lost.
+  std::vector<Index> places(2 * trace.operations.size(), none);
+  for (Index place = 0; place < trace.operations.size(); ++place) {
+    if (trace.operations[place].number < places.size()) places[trace.operations[place].number] = place;
   }
-  std::ranges::sort(linked);
-  trace.dependencies = std::move(linked);
+  const auto place_of = [&](Index number) { return number < places.size() ? places[number] : none; };
+  for (Dependency& each : trace.dependencies)
+    each = {place_of(each.operation), place_of(each.earlier), std::clamp<Time>(each.delay, 0, max_distance)};
+  std::erase_if(trace.dependencies,
+                [](const Dependency& each) { return each.operation == none || each.earlier == none; });
+  if (!std::ranges::is_sorted(trace.dependencies)) std::ranges::sort(trace.dependencies);
 }
 
 // A GPU's clock can be behind the host's, so that kernels seem to start before their launches.
@@ -237,10 +256,11 @@ Trace Builder::finish() && {
   move_to_origin();
   number_threads();
   const auto sort = [&](auto& events, const auto& key) {
-    std::ranges::sort(events, [&](const auto& one, const auto& other) {
+    const auto is_before = [&](const auto& one, const auto& other) {
       const auto order = key(one) <=> key(other);
       return order != 0 ? order < 0 : trace.names[one.name] < trace.names[other.name];
-    });
+    };
+    if (!std::ranges::is_sorted(events, is_before)) std::ranges::sort(events, is_before);
   };
   sort(trace.calls,
        [](const ApiCall& call) { return std::tuple(call.start, -call.end, call.thread, call.correlation); });

@@ -133,6 +133,11 @@ bool read_argument(std::string_view key, json::value& value, KinetoEvent& event)
   if (key == "wait_on_cuda_event_record_corr_id") read_number(value, event.event_correlation);
   if (key == "Call stack") event.call_stack = text_of(value);
   if (key == "site") event.site = text_of(value);
+  if (key == "repeated") event.repeated = text_of(value);
+  if (key == "known") event.known = text_of(value);
+  if (key == "after") event.after = text_of(value);
+  if (key == "new numbers") read_number(value, event.new_numbers);
+  if (key == "no memory") read_number(value, event.no_memory);
   if (key == "detail") event.detail = text_of(value);
   if (key == "process") read_number(value, event.process);
   if (key == "priority") read_number(value, event.priority);

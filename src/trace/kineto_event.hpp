@@ -41,12 +41,17 @@ struct KinetoEvent {
 
   // Only abreast writes these.
   std::string_view site;
+  std::string_view repeated;
+  std::string_view known;
+  std::string_view after;   // how far back each operation that it depends on is, between spaces
   std::string_view detail;  // a copy's direction, a stream's flag, a setting or a note's text
   std::int64_t process = unknown;
   std::int64_t priority = 0;
   std::int64_t delay = 0;
   std::optional<std::int64_t> waiting_stream;
   Index task = none;
+  Index new_numbers = none;
+  Index no_memory = none;
   Index number = none;
   Index earlier = none;
 };

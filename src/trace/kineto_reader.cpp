@@ -29,6 +29,7 @@ bool has(std::string_view text, std::string_view part) { return text.find(part) 
 void describe_copy(std::string_view label, Operation& copy) {
   if (has(label, "HtoD") || has(label, "HtoA")) copy.direction = Operation::Direction::upload;
   if (has(label, "DtoH") || has(label, "AtoH")) copy.direction = Operation::Direction::download;
+  copy.is_migration = has(label, "Migration");
   if (has(label, "Pinned")) copy.host_memory = Operation::HostMemory::pinned;
   if (has(label, "Pageable")) copy.host_memory = Operation::HostMemory::pageable;
 }
@@ -53,8 +54,7 @@ class KinetoReader {
     if (has_counters_ && is_whole && builder_.trace.operations.empty()) {
       throw TraceError(
           "is a trace of counters, with no times for the GPU's work. Record it again with "
-          "ProfilerActivity.CUDA, and "
-          "without profiler_metrics.");
+          "ProfilerActivity.CUDA, and without profiler_metrics.");
     }
     std::vector<std::string>& notes = builder_.trace.notes;
     builder_.trace.is_cut_off = !is_whole;
@@ -130,6 +130,9 @@ class KinetoReader {
       has_counters_ = has_counters_ || event->phase == "C" || event->category == "cuda_profiler_range";
       if (event->phase == "M" && event->name == "process_name") xla_.note_process(*event);
       if (event->phase == "X" && event->category.empty()) xla_.translate(*event);
+      if (!event->kernel_details.empty()) builder_.trace.library = "JAX";
+      if (event->category == "cpu_op" || event->category == "python_function")
+        builder_.trace.library = "PyTorch";
       if (event->phase == "X") add(*event, *event->start, *event->start + *event->duration);
       if (event->phase == "M" && event->category == "abreast") add_facts(*event);
     }
@@ -142,6 +145,7 @@ class KinetoReader {
         event.name == "setting" && sign != std::string_view::npos)
       builder_.trace.settings.emplace(printable(event.detail.substr(0, sign)),
                                       printable(event.detail.substr(sign + 1)));
+    if (event.name == "library") builder_.trace.library = printable(event.detail);
     if (event.name == "dependency")
       builder_.trace.dependencies.push_back({event.number, event.earlier, event.delay});
     if (event.name != "thread_name") return;
@@ -159,7 +163,8 @@ class KinetoReader {
                    {event.pid, event.tid});
     };
     if (is("cuda_runtime", "cuda_driver", "Runtime", "runtime")) {
-      builder_.add(ApiCall{start, end, event.correlation, name(), none, builder_.trace.names.add(event.site)},
+      builder_.add(ApiCall{start, end, event.correlation, name(), none, builder_.trace.names.add(event.site),
+                           builder_.trace.names.add(event.repeated)},
                    {event.pid, event.tid});
       if (event.waiting_stream)
         builder_.waits.push_back({event.correlation,
@@ -199,10 +204,28 @@ class KinetoReader {
     return event.device != unknown ? event.device : event.pid;
   }
 
+  void add_dependencies(const KinetoEvent& event) {
+    const char* const end = event.after.data() + event.after.size();
+    for (const char* next = event.after.data(); next != end;) {
+      Index back = 0;
+      const auto [rest, error] = std::from_chars(next + (*next == ' ' ? 1 : 0), end, back);
+      if (error != std::errc()) return;
+      builder_.trace.dependencies.push_back({event.number, event.number - back});
+      next = rest;
+    }
+  }
+
   void add_operation(const KinetoEvent& event, Operation operation) {
     operation.correlation = event.correlation;
     operation.number = event.number;
     operation.is_task = event.task == 1;
+    operation.is_given_no_memory = event.no_memory == 1;
+    operation.has_new_numbers = event.new_numbers == 1;
+    const auto known = std::ranges::find(kinds_of_knowledge, event.known) - kinds_of_knowledge.begin();
+    operation.knowledge = operation.is_task
+                              ? Operation::Knowledge::effects
+                              : static_cast<Operation::Knowledge>(known % std::ssize(kinds_of_knowledge));
+    add_dependencies(event);
     if (operation.kind == Operation::Kind::kernel) {
       operation.size = clamped<std::uint64_t>(event.blocks);
       operation.threads = clamped<std::uint32_t>(event.threads);

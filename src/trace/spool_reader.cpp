@@ -24,7 +24,15 @@ struct Recording {
     return gpu_numbers[identity] = own;
   }
 
+  struct Process {
+    MemoryUses memory;
+    std::size_t first_operation = 0;
+    std::size_t operations = 0;
+  };
+
+  ProgramFiles* program = nullptr;
   Builder builder;
+  std::vector<Process> processes;
   std::vector<std::uint32_t> nodes;
   std::map<std::string, std::int64_t> gpu_numbers;
   std::map<std::int64_t, std::set<std::int64_t>> ranks_on_gpu;
@@ -50,7 +58,8 @@ class SpoolReader {
         if (bytes.size() - at - sizeof header < header.size) break;
         take_any<spool::Process, spool::Text, spool::Call, spool::Work, spool::RangeEdge, spool::Overhead,
                  spool::Gpu, spool::Context, spool::Stream, spool::Note, spool::Setting, spool::Start,
-                 spool::End>(header.kind, std::string_view(bytes).substr(at + sizeof header, header.size));
+                 spool::End, spool::Allocation, spool::Arguments, spool::Library>(
+            header.kind, std::string_view(bytes).substr(at + sizeof header, header.size));
       }
     }
     return finish();
@@ -91,8 +100,14 @@ class SpoolReader {
   void take(const spool::Context& context) { contexts_[context.id] = context; }
   void take(const spool::Stream& stream) { streams_.push_back(stream); }
   void take(const spool::Note& given) { note(builder_.trace.names[name_of(given.text)]); }
+  void take(const spool::Allocation& allocation) { memory_.add(allocation); }
+  void take(const spool::Arguments& arguments) { memory_.add(arguments); }
   void take(const spool::Start&) { has_started_ = true; }
   void take(const spool::End& end) { end_ = end; }
+
+  void take(const spool::Library& library) {
+    if (builder_.trace.library.empty()) builder_.trace.library = builder_.trace.names[name_of(library.name)];
+  }
 
   void take(const spool::Setting& setting) {
     Trace& trace = builder_.trace;
@@ -108,6 +123,10 @@ class SpoolReader {
       for (Frame frame;
            lines >> std::hex >> frame.offset && lines.ignore() && std::getline(lines, frame.file);)
         stack.push_back(frame);
+    } else if (text.form == spool::Text::Form::python_stack) {
+      take_python_stack(text.id);
+    } else if (text.form == spool::Text::Form::addresses) {
+      memory_.add(text.id, rest_);
     } else if (text.form == spool::Text::Form::symbol) {
       texts_[text.id] = names.add(demangle_symbol(*recording_.kernels.emplace(rest_).first));
     } else {
@@ -115,9 +134,24 @@ class SpoolReader {
     }
   }
 
+  void take_python_stack(spool::TextId id) {
+    std::vector<PythonLine> frames;
+    std::istringstream lines{std::string(rest_)};
+    for (PythonLine frame;
+         lines >> frame.line >> frame.function && lines.ignore() && std::getline(lines, frame.file);)
+      frames.push_back(frame);
+    if (frames.empty()) return;
+    const auto& [file, function, line] = frames.front();
+    Names& names = builder_.trace.names;
+    texts_[id] = names.add(fmt::format("{}:{}{}", file.substr(file.rfind('/') + 1), line,
+                                       function == "<module>" ? "" : " in " + function));
+    if (recording_.program != nullptr) repeated_[id] = names.add(recording_.program->repeated(frames));
+  }
+
   void take(const spool::Call& call) {
+    const auto repeated = repeated_.find(call.site);
     builder_.add(ApiCall{time_of(call.start), time_of(call.end), call.correlation, name_of(call.name), none,
-                         name_of(call.site)},
+                         name_of(call.site), repeated != repeated_.end() ? repeated->second : 0},
                  {process_.id, call.thread});
     const StreamKey stream{unknown, process_.id, 0, call.stream != spool::no_stream ? call.stream : unknown};
     const std::int64_t event = call.event != 0 ? static_cast<std::int64_t>(call.event) : unknown;
@@ -180,7 +214,8 @@ class SpoolReader {
                         .number = static_cast<Index>(recording_.nodes.size()),
                         .threads = work.threads,
                         .shared_bytes = work.shared_bytes,
-                        .registers = static_cast<std::uint16_t>(work.registers)};
+                        .registers = static_cast<std::uint16_t>(work.registers),
+                        .is_migration = work.is_migration != 0};
     if (work.sort != Sort::kernel)
       operation.kind = work.sort == Sort::memset ? Operation::Kind::memset : Operation::Kind::copy;
     if (work.sort == Sort::upload) operation.direction = Operation::Direction::upload;
@@ -219,9 +254,11 @@ class SpoolReader {
     for (const auto& [id, context] : contexts_)
       builder_.stream_facts[{process_.id, context.runs_in, context.default_stream}].kind =
           StreamFacts::Kind::legacy_default;
+    const std::size_t first = builder_.trace.operations.size();
     for (const spool::Work& work : work_) {
       if (work.start != 0) add_operation(work);
     }
+    recording_.processes.push_back({std::move(memory_), first, builder_.trace.operations.size() - first});
     for (const auto& [key, open] : open_ranges_) {
       for (const spool::RangeEdge& begin : open) add_range(begin, last_time_);
     }
@@ -237,6 +274,8 @@ class SpoolReader {
   std::optional<spool::End> end_;
   Time last_time_ = 0;
   std::unordered_map<spool::TextId, Name> texts_;
+  std::unordered_map<spool::TextId, Name> repeated_;  // by site
+  MemoryUses memory_;
   std::vector<spool::Work> work_;
   std::vector<std::uint32_t> launches_;
   std::vector<spool::Stream> streams_;
@@ -246,13 +285,11 @@ class SpoolReader {
   std::map<std::pair<std::uint64_t, std::uint32_t>, std::vector<spool::RangeEdge>> open_ranges_;
 };
 
-void put_places_for_stacks(Recording& recording, const Locate& locate,
+void put_places_for_stacks(Recording& recording, std::span<const Stack> stacks,
                            std::unordered_map<spool::TextId, Name>& texts) {
-  std::vector<Stack> stacks;
-  stacks.reserve(recording.stacks.size());
-  for (auto& [name, stack] : recording.stacks) stacks.push_back(std::move(stack));
-  const std::vector<std::string> places =
-      locate ? locate(stacks, recording.kernels) : std::vector<std::string>(stacks.size());
+  const std::vector<std::string> places = recording.program != nullptr
+                                              ? recording.program->places(stacks, recording.kernels)
+                                              : std::vector<std::string>(stacks.size());
   Trace& trace = recording.builder.trace;
   std::unordered_map<Name, Name> replaced;
   for (std::size_t each = 0; const auto& [name, stack] : recording.stacks)
@@ -264,6 +301,23 @@ void put_places_for_stacks(Recording& recording, const Locate& locate,
   for (auto& [id, name] : texts) replace(name);
 }
 
+void add_dependencies(Recording& recording, std::span<const Stack> stacks) {
+  Trace& trace = recording.builder.trace;
+  std::unordered_map<Name, KernelUses> kernels;
+  const bool has_arguments =
+      std::ranges::any_of(recording.processes, [](const auto& each) { return !each.memory.is_empty(); });
+  if (recording.program != nullptr && has_arguments && !trace.gpus.empty()) {
+    const auto capability = static_cast<int>(trace.gpus.begin()->second.compute_capability);
+    for (auto& [symbol, uses] : recording.program->uses(stacks, recording.kernels, capability))
+      kernels[trace.names.add(demangle_symbol(symbol))] = std::move(uses);
+  }
+  for (Recording::Process& process : std::exchange(recording.processes, {})) {
+    std::move(process.memory)
+        .find_dependencies(std::span(trace.operations).subspan(process.first_operation, process.operations),
+                           kernels, trace.dependencies);
+  }
+}
+
 }  // namespace
 
 bool is_spool(const std::filesystem::path& file) {
@@ -273,15 +327,20 @@ bool is_spool(const std::filesystem::path& file) {
 }
 
 Spooled read_spools(std::span<const std::filesystem::path> files, const Progress& progress,
-                    const Locate& locate) {
+                    ProgramFiles* program) {
   Recording recording;
+  recording.program = program;
   Spooled spooled;
   for (double done = 0; const std::filesystem::path& file : files) {
     spooled.texts = SpoolReader(recording).read(
         file, [&](double part) { progress((done + part) / static_cast<double>(files.size())); });
     ++done;
   }
-  put_places_for_stacks(recording, locate, spooled.texts);
+  std::vector<Stack> stacks;
+  stacks.reserve(recording.stacks.size());
+  for (auto& [name, stack] : recording.stacks) stacks.push_back(std::move(stack));
+  put_places_for_stacks(recording, stacks, spooled.texts);
+  add_dependencies(recording, stacks);
 
   Trace& trace = recording.builder.trace;
   trace.format = Trace::Format::abreast;

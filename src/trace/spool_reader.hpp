@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <set>
 #include <span>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include "spool/records.hpp"
 #include "trace/byte_source.hpp"
+#include "trace/memory_uses.hpp"
 #include "trace/trace.hpp"
 
 namespace abreast::detail::trace {
@@ -22,9 +22,29 @@ struct Frame {
 };
 using Stack = std::vector<Frame>;
 
-/// Gives each stack's place in the program. The kernels' symbols are also those of their launching stubs.
-using Locate =
-    std::function<std::vector<std::string>(std::span<const Stack>, const std::set<std::string>& kernels)>;
+struct PythonLine {
+  std::string file;
+  std::string function;
+  int line = 0;
+};
+
+/// What only the recorded program's own files can tell.
+class ProgramFiles {
+ public:
+  virtual ~ProgramFiles() = default;
+
+  /// Each stack's place in the program. The kernels' symbols are also those of their launching stubs.
+  virtual std::vector<std::string> places(std::span<const Stack> stacks,
+                                          const std::set<std::string>& kernels) = 0;
+
+  /// By their symbols. Their PTX is looked for in the files that launched them.
+  virtual std::map<std::string, KernelUses> uses(std::span<const Stack> stacks,
+                                                 const std::set<std::string>& kernels,
+                                                 int compute_capability) = 0;
+
+  /// An ApiCall's `repeated`, for frames that come innermost first.
+  virtual std::string repeated(std::span<const PythonLine> frames) = 0;
+};
 
 struct Spooled {
   Trace trace;
@@ -34,8 +54,8 @@ struct Spooled {
 
 bool is_spool(const std::filesystem::path& file);
 
-/// Joins the spools of one recording. Without `locate`, native calls have no sites.
+/// Joins the spools of one recording. Without `program`, native calls have no sites and kernels no effects.
 Spooled read_spools(std::span<const std::filesystem::path> files, const Progress& progress,
-                    const Locate& locate = {});
+                    ProgramFiles* program = nullptr);
 
 }  // namespace abreast::detail::trace

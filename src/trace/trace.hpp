@@ -60,6 +60,9 @@ struct Operation {
   enum class Kind : std::uint8_t { kernel, copy, memset, graph };
   enum class Direction : std::uint8_t { on_device, upload, download };
   enum class HostMemory : std::uint8_t { unstated, pageable, pinned };
+  /// How much the trace has of what it depends on. With `arguments`, that is all unless the kernel finds
+  /// memory by itself, which its `effects` would show.
+  enum class Knowledge : std::uint8_t { nothing, partial, arguments, effects };
 
   Time start = 0;
   Time end = 0;
@@ -75,11 +78,14 @@ struct Operation {
   Kind kind = Kind::kernel;
   Direction direction = Direction::on_device;
   HostMemory host_memory = HostMemory::unstated;
-  bool is_migration = false;  // of managed memory, that the program did not ask for
-  bool is_task = false;       // the trace has all that it depends on
+  Knowledge knowledge = Knowledge::nothing;
+  bool is_migration : 1 = false;  // of managed memory, that the program did not ask for
+  bool is_task : 1 = false;       // of abreast's runtime
+  bool is_given_no_memory : 1 = false;
+  bool has_new_numbers : 1 = false;  // among its arguments, which its kernel had not been given before
 };
 
-/// An operation needs an earlier one's result, as abreast's runtime knows.
+/// An operation must follow an earlier one, since one writes memory that the other uses.
 struct Dependency {
   Index operation = none;
   Index earlier = none;
@@ -96,6 +102,9 @@ struct ApiCall {
   Name name = 0;
   Index thread = none;
   Name site = 0;  // where the program made it
+  /// What the program's loops repeat around it, innermost first, between semicolons: a function, as in
+  /// "solver.py:20 in step", or a loop's body, as in "solver.py:41".
+  Name repeated = 0;
 };
 
 /// What the trace says of a call that waits, or makes a stream wait.
@@ -144,6 +153,7 @@ struct Trace {
   std::vector<Overhead> overheads;              // by start
   std::vector<Dependency> dependencies;         // by operation
   std::map<std::string, std::string> settings;  // CUDA's own environment variables
+  std::string library;                          // that the program had loaded, such as "CuPy"
   std::string warning;                          // where so much was lost that the findings may be wrong
   std::vector<std::string> notes;               // what was wrong with the file
 };

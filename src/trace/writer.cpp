@@ -1,9 +1,11 @@
 #include "trace/writer.hpp"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 
@@ -34,8 +36,13 @@ class Writer {
       begin_facts("setting");
       add(R"("args":{{"detail":{}}}}})", to_json(fmt::format("{}={}", name, value)));
     }
+    if (!trace_.library.empty()) {
+      begin_facts("library");
+      add(R"("args":{{"detail":{}}}}})", to_json(trace_.library));
+    }
     for (Index stream = 0; stream < trace_.streams.size(); ++stream) add_stream(stream);
     for (const Dependency& each : trace_.dependencies) {
+      if (is_brief(each)) continue;
       begin_facts("dependency");
       add(R"("args":{{"number":{},"earlier":{},"delay ns":{}}}}})", each.operation, each.earlier, each.delay);
     }
@@ -60,6 +67,9 @@ class Writer {
   }
 
  private:
+  // It stands in its operation, which is far shorter. Those of tasks stay where every release looks for them.
+  bool is_brief(const Dependency& each) const { return !trace_.operations[each.operation].is_task; }
+
   static std::string gpu_json(const std::pair<const std::int64_t, Gpu>& entry) {
     const Gpu& gpu = entry.second;
     return fmt::format(
@@ -75,6 +85,24 @@ class Writer {
     fmt::format_to(fmt::appender(text_), form, std::forward<Values>(values)...);
   }
 
+  // For the events that come by the million. A plain pointer is several times as fast to write through.
+  template <class Form, class... Values>
+    requires(!std::is_convertible_v<Form, const char*>)
+  void add(const Form& compiled, const Values&... values) {
+    [[maybe_unused]] const auto most_for = []<class Value>(const Value& value) -> std::size_t {
+      constexpr std::size_t longest_number = 24;
+      if constexpr (std::is_integral_v<Value>) {
+        return longest_number;
+      } else {
+        return std::string_view(value).size();
+      }
+    };
+    const std::size_t size = text_.size();
+    text_.resize((size + fmt::string_view(compiled).size()) + (most_for(values) + ... + 0));
+    text_.resize(
+        static_cast<std::size_t>(fmt::format_to(text_.data() + size, compiled, values...) - text_.data()));
+  }
+
   void flush() {
     is_written_ = is_written_ && gzfwrite(text_.data(), 1, text_.size(), file_) == text_.size();
     text_.clear();
@@ -82,7 +110,7 @@ class Writer {
 
   void next_event() {
     if (text_.size() > 1 << 16) flush();
-    add("{}\n", std::exchange(is_first_, false) ? "" : ",");
+    text_.append(std::string_view(std::exchange(is_first_, false) ? "\n" : ",\n"));
   }
 
   void begin_facts(std::string_view name) {
@@ -94,8 +122,10 @@ class Writer {
   void begin(std::string_view category, std::string_view name, const Event& event, HostThread track) {
     next_event();
     const Time duration = event.end - event.start;
-    add(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{}.{:03},"dur":{}.{:03})", category, name,
-        track.process, track.id, event.start / 1000, event.start % 1000, duration / 1000, duration % 1000);
+    add(FMT_COMPILE(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{}.{}{}{},"dur":{}.{}{}{})"),
+        category, name, track.process, track.id, event.start / 1000, event.start / 100 % 10,
+        event.start / 10 % 10, event.start % 10, duration / 1000, duration / 100 % 10, duration / 10 % 10,
+        duration % 10);
   }
 
   // A viewer shows it as a thread, with a number that no thread has.
@@ -106,7 +136,8 @@ class Writer {
   void add_stream(Index number) {
     const GpuStream& stream = trace_.streams[number];
     begin_facts("thread_name");
-    add(R"("pid":{},"tid":{},"args":{{"name":"GPU {} stream {}","context":{},"stream":{},"detail":"{}","priority":{}}}}})",
+    add(FMT_COMPILE(
+            R"("pid":{},"tid":{},"args":{{"name":"GPU {} stream {}","context":{},"stream":{},"detail":"{}","priority":{}}}}})"),
         stream.process, track_of(number).id, stream.device, stream.id, stream.context, stream.id,
         stream_flags[static_cast<std::size_t>(stream.kind)], stream.priority);
   }
@@ -114,17 +145,30 @@ class Writer {
   void add_call(Index number, bool launches) {
     const ApiCall& call = trace_.calls[number];
     begin("cuda_runtime", names_[call.name], call, trace_.threads[call.thread]);
-    if (launches) add(R"(,"bind_id":"{:#x}","flow_out":true)", number + 1);
-    add(R"(,"args":{{"correlation":{})", call.correlation);
-    if (call.site != 0) add(R"(,"site":{})", names_[call.site]);
+    if (launches) add(FMT_COMPILE(R"(,"bind_id":"{:#x}","flow_out":true)"), number + 1);
+    add(FMT_COMPILE(R"(,"args":{{"correlation":{})"), call.correlation);
+    if (call.site != 0) add(FMT_COMPILE(R"(,"site":{})"), names_[call.site]);
+    if (call.repeated != 0) add(FMT_COMPILE(R"(,"repeated":{})"), names_[call.repeated]);
     if (const auto found = trace_.waits.find(number); found != trace_.waits.end()) {
       const WaitRecord& wait = found->second;
       const auto id_of = [&](Index stream) { return stream != none ? trace_.streams[stream].id : unknown; };
-      add(R"(,"waiting stream":{},"wait_on_stream":{},"wait_on_cuda_event_record_corr_id":{})",
+      add(FMT_COMPILE(R"(,"waiting stream":{},"wait_on_stream":{},"wait_on_cuda_event_record_corr_id":{})"),
           id_of(wait.stream), id_of(wait.event_stream),
           wait.event_call != none ? trace_.calls[wait.event_call].correlation : unknown);
     }
-    add("}}}}");
+    add(FMT_COMPILE("}}}}"));
+  }
+
+  void add_knowledge(Index number) {
+    const Operation& each = trace_.operations[number];
+    if (each.knowledge == Operation::Knowledge::nothing) return;
+    add(FMT_COMPILE(R"("known":"{}","after":")"),
+        kinds_of_knowledge[static_cast<std::size_t>(each.knowledge)]);
+    const auto all = std::ranges::equal_range(trace_.dependencies, number, {}, &Dependency::operation);
+    for (const Dependency& one : all)
+      add(FMT_COMPILE("{}{}"), &one == &all.front() ? "" : " ", number - one.earlier);
+    add(FMT_COMPILE(R"(",{}{})"), each.has_new_numbers ? R"("new numbers":1,)" : "",
+        each.is_given_no_memory ? R"("no memory":1,)" : "");
   }
 
   void add_operation(Index number) {
@@ -134,17 +178,17 @@ class Writer {
     const Operation& each = trace_.operations[number];
     const GpuStream& stream = trace_.streams[each.stream];
     begin(categories[static_cast<std::size_t>(each.kind)], names_[each.name], each, track_of(each.stream));
-    if (each.call != none) add(R"(,"bind_id":"{:#x}","flow_in":true)", each.call + 1);
-    add(R"(,"args":{{"process":{},"device":{},"context":{},"stream":{},"correlation":{},)", stream.process,
-        stream.device, stream.context, stream.id, each.correlation);
-    if (!trace_.dependencies.empty()) add(R"("number":{},)", number);
-    if (each.is_task) add(R"("task":1,)");
+    if (each.call != none) add(FMT_COMPILE(R"(,"bind_id":"{:#x}","flow_in":true)"), each.call + 1);
+    add(FMT_COMPILE(R"(,"args":{{"process":{},"device":{},"context":{},"stream":{},"correlation":{},)"),
+        stream.process, stream.device, stream.context, stream.id, each.correlation);
+    if (!trace_.dependencies.empty()) add(FMT_COMPILE(R"("number":{},)"), number);
+    each.is_task ? add(FMT_COMPILE(R"("task":1,)")) : add_knowledge(number);
     if (each.kind == Operation::Kind::copy)
-      add(R"("detail":"{}{}",)", directions[static_cast<std::size_t>(each.direction)],
-          memories[static_cast<std::size_t>(each.host_memory)]);
-    if (each.kind != Operation::Kind::kernel) return add(R"("bytes":{}}}}})", each.size);
-    add(R"("grid":[{}],"block":[{}],"registers per thread":{},"shared memory":{}}}}})", each.size,
-        each.threads, each.registers, each.shared_bytes);
+      add(FMT_COMPILE(R"("detail":"{}{}",)"), directions[static_cast<std::size_t>(each.direction)],
+          each.is_migration ? " Migration" : memories[static_cast<std::size_t>(each.host_memory)]);
+    if (each.kind != Operation::Kind::kernel) return add(FMT_COMPILE(R"("bytes":{}}}}})"), each.size);
+    add(FMT_COMPILE(R"("grid":[{}],"block":[{}],"registers per thread":{},"shared memory":{}}}}})"),
+        each.size, each.threads, each.registers, each.shared_bytes);
   }
 
   const Trace& trace_;

@@ -15,6 +15,9 @@ inline constexpr int format_version = 1;
 inline constexpr std::array<std::string_view, 4> stream_flags{"", "blocking", "non-blocking",
                                                               "legacy default"};
 
+/// By Operation::Knowledge.
+inline constexpr std::array<std::string_view, 4> kinds_of_knowledge{"", "partial", "arguments", "effects"};
+
 /// Throws ArgumentError where `write_trace` would destroy a file that is no trace.
 void check_may_write_over(const std::filesystem::path& path);
 

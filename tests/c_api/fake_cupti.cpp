@@ -61,5 +61,6 @@ UNUSED(cuptiActivityDisable)
 UNUSED(cuptiActivityFlushAll)
 UNUSED(cuptiActivityGetNextRecord)
 UNUSED(cuptiActivityGetNumDroppedRecords)
+UNUSED(cuptiActivityConfigureUnifiedMemoryCounter)
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

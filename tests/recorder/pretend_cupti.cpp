@@ -1,8 +1,7 @@
 // CUPTI, as its headers describe it, over a GPU that only keeps time. It has a clock of its own, and keeps a
 // buffer with unfinished work unless it is forced. PRETEND_CUPTI_VERSION makes it an older one.
 
-#include <cupti_activity.h>
-#include <cupti_version.h>
+#include <cupti.h>
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -21,11 +20,31 @@
 
 namespace {
 
-enum Function : std::uint8_t { launch = 1, copy, record, wait, synchronize, query, get_function, functions };
-constexpr std::array<const char*, functions> names{
-    nullptr,         "cuLaunchKernel",     "cuMemcpyHtoDAsync_v2",
-    "cuEventRecord", "cuStreamWaitEvent",  "cuStreamSynchronize",
-    "cuStreamQuery", "cuModuleGetFunction"};
+enum Function : std::uint8_t {
+  launch = 1,
+  copy,
+  record,
+  wait,
+  synchronize,
+  query,
+  get_function,
+  allocate,
+  allocate_managed,
+  reset,
+  functions
+};
+constexpr std::array<const char*, functions> names{nullptr,
+                                                   "cuLaunchKernel",
+                                                   "cuMemcpyHtoDAsync_v2",
+                                                   "cuEventRecord",
+                                                   "cuStreamWaitEvent",
+                                                   "cuStreamSynchronize",
+                                                   "cuStreamQuery",
+                                                   "cuModuleGetFunction",
+                                                   "cuMemAlloc_v2",
+                                                   "cuMemAllocManaged",
+                                                   "cuModuleUnload"};
+constexpr std::uint64_t first_address = 0x7F00'0000'0000;
 constexpr std::uint32_t default_stream = 7;
 constexpr std::size_t record_bytes = 256;
 
@@ -49,6 +68,12 @@ struct State {
   std::map<int, std::uint64_t> stream_ends;
   std::map<int, std::uint64_t> event_times;
   std::set<std::string> symbols;
+  std::array<PretendedKernel, 256> handles{};
+  std::map<std::string, std::size_t> loaded;
+  bool uses_the_runtime = false;
+  bool counts_migrations = false;
+  std::uint64_t next_address = first_address;
+  std::uint64_t last_start = 0;
 };
 
 State& state() {
@@ -90,19 +115,25 @@ void report(CUpti_ActivityKind kind, Record record) {
   buffers.back().used += record_bytes;
 }
 
-template <class Body>
-void call(Function function, std::array<void*, 2> parameters, const Body& body) {
+template <class Parameters = std::array<void*, 3>, class Body>
+void call(Function function, Parameters parameters, const Body& body) {
   std::unique_lock lock(state().mutex);
   CUresult status = CUDA_SUCCESS;
   CUpti_CallbackData data{};
-  data.functionParams = static_cast<const void*>(parameters.data());
+  data.functionParams = static_cast<const void*>(&parameters);
   data.functionReturnValue = &status;
   data.correlationId = ++state().correlation;
   const CUpti_CallbackFunc subscriber = state().callbacks.contains(function) ? state().subscriber : nullptr;
   lock.unlock();
   const auto tell = [&](CUpti_ApiCallbackSite site) {
     data.callbackSite = site;
-    if (subscriber != nullptr) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, function, &data);
+    if (subscriber == nullptr) return;
+    const bool is_nested = function == launch && state().uses_the_runtime;
+    if (is_nested && site == CUPTI_API_ENTER)
+      subscriber(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, function, &data);
+    subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, function, &data);
+    if (is_nested && site == CUPTI_API_EXIT)
+      subscriber(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, function, &data);
   };
   tell(CUPTI_API_ENTER);
   body(data.correlationId);
@@ -124,6 +155,14 @@ Record queued(int stream, int microseconds, std::uint32_t correlation) {
 std::uint64_t end_of(int stream) {
   const std::lock_guard lock(state().mutex);
   return state().stream_ends[stream];
+}
+
+CUfunction handle_for(const char* symbol, int parameters) {
+  const std::lock_guard lock(state().mutex);
+  const std::size_t number = state().loaded.try_emplace(symbol, state().loaded.size()).first->second;
+  PretendedKernel& kernel =
+      state().handles.at(number) = {static_cast<std::size_t>(parameters), state().uses_the_runtime};
+  return reinterpret_cast<CUfunction>(&kernel);
 }
 
 void spin_until(std::uint64_t time) {
@@ -188,15 +227,69 @@ void pretend_stream(int stream, bool is_blocking, int priority) {
 }
 
 void pretend_launch(int stream, const char* symbol, int blocks, int microseconds) {
-  call(launch, {}, [&](std::uint32_t correlation) {
+  pretend_launch_on(stream, symbol, blocks, microseconds, nullptr, 0);
+}
+
+void pretend_use_the_runtime() { state().uses_the_runtime = true; }
+
+void pretend_launch_on(int stream, const char* symbol, int blocks, int microseconds,
+                       const std::uint64_t* arguments, int count) {
+  std::array<void*, 16> places{};
+  for (int each = 0; each < count; ++each) places.at(each) = const_cast<std::uint64_t*>(arguments + each);
+  cuLaunchKernel_params given{};
+  given.f = handle_for(symbol, count);
+  given.kernelParams = places.data();
+  call(launch, given, [&](std::uint32_t correlation) {
     const std::lock_guard lock(state().mutex);
     auto kernel = queued<CUpti_ActivityKernel9>(stream, microseconds, correlation);
     kernel.name = state().symbols.emplace(symbol).first->c_str();
+    state().last_start = kernel.start;
     kernel.gridX = blocks;
     kernel.blockX = 256;
     kernel.gridY = kernel.gridZ = kernel.blockY = kernel.blockZ = 1;
     report(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel);
   });
+}
+
+std::uint64_t pretend_allocate(std::uint64_t bytes, bool is_managed) {
+  CUdeviceptr address = 0;
+  call(is_managed ? allocate_managed : allocate, cuMemAlloc_v2_params{&address, bytes}, [&](std::uint32_t) {
+    const std::lock_guard lock(state().mutex);
+    address = std::exchange(state().next_address, state().next_address + (bytes + 511) / 512 * 512);
+  });
+  return address;
+}
+
+void pretend_reset() {
+  call(reset, {}, [](std::uint32_t) {
+    const std::lock_guard lock(state().mutex);
+    state().loaded.clear();
+    state().next_address = first_address;
+  });
+}
+
+void pretend_copy(int stream, std::uint64_t to, std::uint64_t from, std::uint64_t bytes) {
+  call(copy, cuMemcpy_params{to, from, bytes}, [&](std::uint32_t correlation) {
+    auto made = queued<CUpti_ActivityMemcpy5>(stream, static_cast<int>(1 + bytes / 45'000), correlation);
+    made.copyKind = from == 0 ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
+                    : to == 0 ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH
+                              : CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+    made.srcKind = made.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+    made.bytes = bytes;
+    report(CUPTI_ACTIVITY_KIND_MEMCPY, made);
+  });
+}
+
+void pretend_fault(int microseconds, bool is_a_prefetch) {
+  CUpti_ActivityUnifiedMemoryCounter2 move{};
+  move.counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+  move.value = 1'000'000;
+  move.start = state().last_start + 1000;
+  move.end = move.start + 1000 * static_cast<std::uint64_t>(microseconds);
+  move.srcId = UINT32_MAX;
+  move.flags = is_a_prefetch ? CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER
+                             : CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_COHERENCE;
+  if (state().counts_migrations) report(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, move);
 }
 
 void pretend_upload(int stream, int megabytes, bool is_pinned) {
@@ -273,8 +366,9 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= functions) return CUPTI_ERROR_INVALID_PARAMETER;
-  *name = names[id];
+  const bool is_the_drivers = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  if (is_the_drivers ? id >= functions : id != launch) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = is_the_drivers ? names[id] : "cudaLaunchKernel_v7000";
   return CUPTI_SUCCESS;
 }
 
@@ -312,6 +406,15 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   // It would make kernels run one at a time.
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) std::abort();
   state().kinds.insert(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig* counters,
+                                                       std::uint32_t count) {
+  if (number_in("PRETEND_NO_MIGRATIONS", 0) != 0) return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+  state().counts_migrations = std::any_of(counters, counters + count, [](const auto& each) {
+    return each.kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD && each.enable != 0;
+  });
   return CUPTI_SUCCESS;
 }
 

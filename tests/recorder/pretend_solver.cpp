@@ -1,9 +1,10 @@
 // Waits after every kernel. Given a number, it then makes that many tiny launches, and prints its peak memory
-// in KiB.
+// in KiB. A second number says how many launches come between two waits.
 
 #include <nvtx3/nvToolsExt.h>
 #include <sys/resource.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 
@@ -34,9 +35,13 @@ int main(int count, char** arguments) {
   for (int number = 0; number < 24; ++number) solver::step(1 + number % 4);
   nvtxRangeEnd(whole);
   if (count == 1) return 0;
+  const std::uint64_t u = pretend_allocate(4096, false);
+  const std::uint64_t v = pretend_allocate(4096, false);
+  const long between_waits = count > 2 ? std::strtol(arguments[2], nullptr, 10) : 1;
+  const std::array arrays{u, v, u};
   for (long left = std::strtol(arguments[1], nullptr, 10); left > 0; --left) {
-    pretend_launch(1, "tiny", 1, 1);
-    pretend_synchronize(1);
+    pretend_launch_on(1, "tiny", 1, 1, &arrays.at(left % 2), 2);
+    if (left % between_waits == 1 % between_waits) pretend_synchronize(1);
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

@@ -30,6 +30,8 @@ def differences(old, new, path="report"):
         # A prediction may be refined.
         if new != pytest.approx(old, rel=0.05):
             yield f"{path} was {old}, and is {new}"
+    elif path.endswith(".assumes_independence") and old is True and new is False:
+        return  # A guess may be settled.
     elif type(new) is not type(old) or new != old:
         yield f"{path} was {old!r}, and is {new!r}"
 

@@ -21,9 +21,7 @@ Telling tell(const Case& found) {
       .summary = fmt::format("{} to allocate or free, mostly {}, held the launching thread for {}{}",
                              counted(found.instances.size(), "call"), found.main_name(), found.part_of_span(),
                              waited != 0 ? fmt::format("; {} of them waited for running work", waited) : ""),
-      .fix =
-          "Allocate once, outside the loop, or use cudaMallocAsync and cudaFreeAsync, or a library's memory "
-          "pool. With a pool, do not empty it, and warm it up before measuring.",
+      .fix = "Allocate once, outside the loop." + if_it_has(found.library().pool, " {}"),
       .with_abreast = "`ab.empty` and `ab.pinned` take from pools, and dropping an array never waits.",
       .assumes_independence = waited != 0 && found.streams() > 1};
 }

@@ -20,9 +20,8 @@ Telling tell(const Case& found) {
                                  "blocking streams and holds them all back; work was waiting for {}",
                                  counted(found.instances.size(), "operation"),
                                  counted(found.streams(), "stream"), found.part_of_span()),
-          .fix =
-              "Give that work a stream, or create the others with cudaStreamNonBlocking (CuPy: "
-              "Stream(non_blocking=True)), or compile with --default-stream per-thread.",
+          .fix = "Give that work a stream of its own, and make those that need its results wait for it." +
+                 if_it_has(found.library().unfenced_streams, " Streams from {} are not fenced."),
           .with_abreast = "Launch through `ab.kernel`, whose lanes are non-blocking.",
           .assumes_independence = true,
           .assumption = is_stated

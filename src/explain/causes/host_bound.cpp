@@ -41,13 +41,13 @@ Telling tell(const Case& found) {
           time_text(found.instances.front().duration)),
       .fix = few_and_long ? "Launch the GPU's work first and do the CPU's while it runs, or move the CPU's "
                             "to another thread or process."
-                          : "The time is spread over many launches, as a framework's overhead is. Capture "
-                            "them in a CUDA graph, or give each more work.",
+                          : "The time is spread over many launches, as a framework's overhead is. " +
+                                fewer_launches(found.library()),
       .with_abreast = few_and_long ? "`ab.host_task(fn, reads=..., writes=...)` runs it beside the kernels."
-                                   : "`with ab.record() as plan:`, then `plan.run()`; PyTorch's work goes in "
-                                     "`ab.task(fn, capture=True)`.",
+                                   : cheaper_launches_with_abreast(found),
       .assumption =
-          "The gain for host-bound is a ceiling: it takes all the CPU's work out from between the launches."};
+          "The gain for host-bound is a ceiling: it takes all the CPU's work out from between the launches.",
+      .cheapens_launches = !few_and_long};
 }
 
 }  // namespace

@@ -9,8 +9,28 @@ namespace abreast::detail::explain {
 namespace host_sync_cause {
 namespace {
 
+// A wait that closes a stretch in which streams shared hardware queues gains nothing by going, since what
+// follows it would stand in the same queues.
+std::vector<bool> closing_waits(const Model& model) {
+  std::vector<bool> closes(model.calls.size());
+  for (const Instance& each : delays_from(model, Tie::queue)) {
+    if (each.call != none) closes[each.call] = true;
+  }
+  bool queues_are_shared = false;
+  for (Index number = model.focus_calls.first; number < model.focus_calls.last; ++number) {
+    queues_are_shared = queues_are_shared || closes[number];
+    const HostCall& call = model.calls[number];
+    closes[number] = queues_are_shared && call.activity == Activity::waiting;
+    const bool ends_the_waits = number + 1 == model.calls.size() || !model.calls[number + 1].blocks();
+    if (call.activity == Activity::waiting && ends_the_waits) queues_are_shared = false;
+  }
+  return closes;
+}
+
 std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found = calls_that_are(model, Activity::waiting);
+  const std::vector<bool> closes = closing_waits(model);
+  std::erase_if(found, [&](const Instance& each) { return closes[each.call]; });
   // One that finds the GPU empty may be hidden behind another cause, so it counts where there is no other.
   const auto found_it_empty = [&](const Instance& each) {
     return model.calls[each.call].waited == none && each.duration < promptly;
@@ -28,7 +48,24 @@ Operation::Direction direction_waited_for(const Model& model, const HostCall& ca
   return copy != none ? model.ops[copy].recorded->direction : Operation::Direction::on_device;
 }
 
-void remove(const Model&, Scenario& scenario) { scenario.unblock(Activity::waiting); }
+void remove(const Model& model, Scenario& scenario) {
+  const std::vector<bool> closes = closing_waits(model);
+  scenario.unblock([&](const HostCall& call) {
+    return call.activity == Activity::waiting && !closes[model.number_of(call)];
+  });
+}
+
+// The gain keeps the dependencies between streams, so the fix must too.
+bool orders_streams(const Case& found) {
+  const Model& model = found.model;
+  const std::vector<Operation>& all = model.trace->operations;
+  return std::ranges::any_of(model.trace->dependencies, [&](const trace::Dependency& each) {
+    const Operation& later = all[each.operation];
+    return !later.is_task && later.stream != all[each.earlier].stream &&
+           &all[each.earlier] >= model.focus_ops().front().recorded &&
+           &later <= model.focus_ops().back().recorded;
+  });
+}
 
 Telling tell(const Case& found) {
   std::map<Operation::Direction, Us> times;
@@ -45,18 +82,21 @@ Telling tell(const Case& found) {
           copies
               ? fmt::format(" for {} and all before it on its stream", uploads ? "an upload" : "a download")
               : ""),
-      .fix = uploads
-                 ? "Make the value on the GPU, pass it as an argument, or upload it once. Or upload it from "
-                   "pinned memory with "
-                   "cudaMemcpyAsync (PyTorch: pin_memory=True and non_blocking=True), which needs no wait."
+      .fix = uploads ? "Make the value on the GPU, pass it as an argument, or upload it once." +
+                           if_it_has(found.library().pinned_upload,
+                                     " Or upload it from pinned memory, which needs no wait: {}.")
              : copies
-                 ? "Keep the value on the GPU, or copy it less often. Or copy it through pinned memory with "
-                   "cudaMemcpyAsync (PyTorch: non_blocking=True), and wait only where the host uses it."
+                 ? "Keep the value on the GPU, or copy it less often." +
+                       if_it_has(found.library().pinned_download,
+                                 " Or copy it to pinned memory, and wait only where the host uses it: {}.")
                  : "If the next launches do not need the result on the host, launch them all first, then "
-                   "wait once.",
+                   "wait once." +
+                       std::string(orders_streams(found) ? " Some of these waits keep streams that share "
+                                                           "data in order, so put events in their place."
+                                                         : ""),
       .with_abreast =
-          "Drop the waits, since tasks are ordered by their data. `ab.host_task` runs code that needs a "
-          "result.",
+          "Launches through `ab.kernel` are ordered by their data, and need no waits. `ab.host_task` runs "
+          "code that needs a result.",
       .assumes_independence = true};
 }
 

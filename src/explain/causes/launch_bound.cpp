@@ -6,9 +6,6 @@ namespace abreast::detail::explain {
 namespace launch_bound_cause {
 namespace {
 
-// What a node of a graph costs, on the GPU.
-constexpr Us graph_node = 1;
-
 std::vector<Instance> find(const Model& model) { return idle_times_from(model, Activity::launching); }
 
 void remove(const Model& model, Scenario& scenario) {
@@ -21,14 +18,10 @@ void remove(const Model& model, Scenario& scenario) {
   scenario.limit_calls(Tie::gap, [](const HostCall& call) { return call.is_slow ? Scenario::as_it_was : 0; });
   scenario.limit_calls(Tie::cost, [&](const HostCall& call) {
     return !is_plain(call) || call.is_slow || call.duration() > slow_launch_interval ? Scenario::as_it_was
-           : call.first_op != none                                                   ? graph_node
+           : call.first_op != none                                                   ? graph_node_us(model)
                                                                                      : 0;
   });
-  scenario.limit_ops(Tie::stream, [&](const Op& op) {
-    const bool is_usual_gap = op.start() >= model.ops[op.previous].done &&
-                              (op.why != Tie::stream || op.start() - op.ready < promptly);
-    return came_fast(op) && is_usual_gap ? graph_node : Scenario::as_it_was;
-  });
+  scenario.put_in_a_graph(came_fast);
 }
 
 Telling tell(const Case& found) {
@@ -41,12 +34,10 @@ Telling tell(const Case& found) {
                              "for about {} after a wait of {}",
                              found.part_of_span(), counted(found.instances.size(), "launch"),
                              time_text(running / count), time_text(found.total() / count)),
-      .fix =
-          "More streams cannot help. Capture the launches in a CUDA graph, or fuse them into fewer, larger "
-          "kernels.",
-      .with_abreast =
-          "`with ab.record() as plan:`, then `plan.run()`; or `with ab.concurrent():`, which batches them.",
-      .assumption = "The gain for launch-bound assumes 1 µs a launch, as in a CUDA graph."};
+      .fix = "More streams cannot help. " + fewer_launches(found.library()),
+      .with_abreast = cheaper_launches_with_abreast(found),
+      .assumption = "The gain for launch-bound assumes about 1 µs a launch, as in a CUDA graph.",
+      .cheapens_launches = true};
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ void remove(const Model& model, Scenario& scenario) {
   for (Index op = model.focus.first; op < model.focus.last; ++op) {
     if (model.ops[op].recorded->is_migration) scenario.lengths[op] = 0;
   }
-  for (const Tie tie : {Tie::nothing_known, Tie::stream, Tie::engine, Tie::order})
+  for (const Tie tie : {Tie::nothing_known, Tie::stream, Tie::engine})
     scenario.limit_ops(tie, [](const Op& op) { return op.recorded->is_migration ? 0 : Scenario::as_it_was; });
 }
 
@@ -58,10 +58,9 @@ Telling tell(const Case& found) {
               "{} faulted on pages that were elsewhere. {:.1f} MB came in {}, which held kernels up for {}",
               found.main_name(), bytes_moved(found.model) / 1e6, counted(found.instances.size(), "move"),
               found.part_of_span()),
-          .fix =
-              "Call cudaMemPrefetchAsync on the kernel's stream before the launch, and keep the host from "
-              "touching "
-              "those arrays between kernels. Or use cudaMalloc and explicit copies.",
+          .fix = if_it_has(found.library().prefetch, "Call {} on the kernel's stream before the launch. ") +
+                 "Keep the host from touching those arrays between kernels, or use plain device memory and "
+                 "explicit copies.",
           .with_abreast = "`ab.array` keeps its data in the GPU's own memory.",
           .assumption =
               "A kernel is taken to stand still while its pages move, and between moves that are under 0.1 "

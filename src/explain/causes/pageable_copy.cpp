@@ -34,6 +34,7 @@ Telling tell(const Case& found) {
     copying += copy.duration();
     downloads = downloads || copy.recorded->direction == Operation::Direction::download;
   }
+  const std::string_view pinned = downloads ? found.library().pinned_download : found.library().pinned_upload;
   const char* grounds = measured_bytes_a_us(found.model) != 0 ? "as others in this trace do"
                         : found.model.gpu.compute_capability != 0
                             ? "as the PCIe of this GPU's generation allows, since the trace shows none"
@@ -43,9 +44,10 @@ Telling tell(const Case& found) {
               "{} of ordinary host memory, {:.1f} MB at {:.1f} GB/s, held the launching thread for {}",
               counted(found.instances.size(), "copy"), bytes / 1e6, bytes / std::max(copying, 1.0) / 1e3,
               found.part_of_span()),
-          .fix =
-              "Use pinned memory (cudaMallocHost; PyTorch: pin_memory=True and non_blocking=True) with "
-              "cudaMemcpyAsync, and wait only where the host needs the data.",
+          .fix = pinned.empty() ? "Copy less often, and keep the arrays on the GPU between steps."
+                                : fmt::format("Copy through pinned memory: {}. Wait only where the host "
+                                              "needs the data, or before it writes there again.",
+                                              pinned),
           .with_abreast = "`ab.pinned` and `ab.copy`; `ab.array` stages ordinary memory on several threads.",
           .assumes_independence = downloads,
           .assumption = fmt::format("Pinned copies are taken to run at {:.0f} GB/s, {}.",

@@ -20,9 +20,9 @@ Telling tell(const Case& found) {
           counted(found.instances.size(), "operation"), counted(found.streams(), "stream"),
           found.part_of_span()),
       .fix =
-          "Launch breadth-first: every stream's first kernel, then every stream's second. Or use a CUDA "
-          "graph, or set CUDA_DEVICE_MAX_CONNECTIONS=32 before CUDA starts; there are 8 queues by default.",
-      .with_abreast = "`with ab.concurrent():` issues breadth-first.",
+          "Launch breadth-first: every stream's first kernel, then every stream's second. Or set "
+          "CUDA_DEVICE_MAX_CONNECTIONS=32 before CUDA starts; there are 8 queues by default.",
+      .with_abreast = "`with ab.concurrent():` issues launches through `ab.kernel` breadth-first.",
       .assumption = "The trace does not name hardware queues, so sharing was inferred from timing."};
 }
 

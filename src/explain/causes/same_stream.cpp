@@ -25,7 +25,7 @@ bool starts_a_chunk(const Model& model, const Op& op) {
 }
 
 std::vector<Instance> find(const Model& model) {
-  std::vector<Instance> found;
+  std::vector<Instance> found = room_for_instances(model);
   for (Index number = model.focus.first; number < model.focus.last; ++number) {
     const Op& op = model.ops[number];
     if ((op.why == Tie::stream && follows_narrow(model, op)) || starts_a_chunk(model, op))
@@ -35,12 +35,13 @@ std::vector<Instance> find(const Model& model) {
 }
 
 void remove(const Model& model, Scenario& scenario) {
-  scenario.limit_ops(Tie::stream, [&](const Op& op) {
-    return follows_narrow(model, op) || starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;
-  });
-  scenario.limit_ops(Tie::order, [&](const Op& op) {
-    return starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;
-  });
+  scenario.take_off_their_streams(
+      [&](const Op& op) { return follows_narrow(model, op) || starts_a_chunk(model, op); });
+  for (const Tie tie : {Tie::order, Tie::turn}) {
+    scenario.limit_ops(tie, [&](const Op& op) {
+      return starts_a_chunk(model, op) ? Scenario::no_wait : Scenario::as_it_was;
+    });
+  }
 }
 
 Telling tell_of_uploads(const Case& uploads) {
@@ -57,24 +58,40 @@ Telling tell_of_uploads(const Case& uploads) {
 }
 
 Telling tell(const Case& found) {
-  Case kernels{found.model, {}};
-  Case uploads{found.model, {}};
   double filled = 0;
+  Us in_kernels = 0;
+  const auto is_a_kernel = [&](const Instance& each) { return found.model.ops[each.op].is_kernel(); };
   for (const Instance& each : found.instances) {
-    (found.model.ops[each.op].is_kernel() ? kernels : uploads).instances.push_back(each);
+    in_kernels += is_a_kernel(each) ? each.duration : 0;
     filled += found.model.ops[each.op].fill * each.duration;
   }
-  if (kernels.instances.empty() || uploads.total() > kernels.total()) return tell_of_uploads(uploads);
+  const bool tells_of_kernels =
+      std::ranges::any_of(found.instances, is_a_kernel) && 2 * in_kernels >= found.total();
+  std::optional<Case> some;
+  if (!std::ranges::all_of(found.instances, is_a_kernel)) {
+    std::erase_if(some.emplace(found).instances,
+                  [&](const Instance& each) { return is_a_kernel(each) != tells_of_kernels; });
+    some->covered = time_covered_by(*some);
+  }
+  const Case& told = some ? *some : found;
+  if (!tells_of_kernels) return tell_of_uploads(told);
   return {
       .title = "Narrow kernels queue on one stream",
       .summary = fmt::format("{}, mostly {}, each waited for the one before on its stream. They ran for {}, "
                              "and each took {} of the SMs' room",
-                             counted(kernels.instances.size(), "kernel"), kernels.main_name(),
-                             kernels.part_of_span(), percent(filled, kernels.total())),
-      .fix =
-          "Put those that share no data on streams of their own. If each needs the last one's result, fuse "
-          "them or give them larger grids.",
-      .with_abreast = "Launch them as they are in `with ab.concurrent():`, which finds the independent ones.",
+                             counted(told.instances.size(), "kernel"), told.main_name(), told.part_of_span(),
+                             percent(filled, told.total())),
+      .fix = found.library().streams.empty()
+                 ? "Do those that share no data as one larger operation."
+                 : fmt::format(
+                       "Put those that share no data on streams of their own, by {}. Have each stream wait "
+                       "for the work that makes its inputs, and wait for it before its results are used.",
+                       found.library().streams),
+      .with_abreast =
+          found.are_tasks()
+              ? "Launch them as they are in `with ab.concurrent():`, which finds the independent ones."
+              : "`abreast run` overlaps those that it can prove independent, where their kernels come from "
+                "nvcc, Numba or PyCUDA.",
       .assumes_independence = true};
 }
 

@@ -26,7 +26,8 @@ std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found = delays_from(model, Tie::context);
   std::size_t contested = 0;
   for (Index op = model.focus.first; op < model.focus.last && !found.empty(); ++op)
-    contested += is_contested(model, op) && model.ops[op].why != Tie::stream ? 1 : 0;
+    contested +=
+        is_contested(model, op) && model.ops[op].why != Tie::stream && model.ops[op].why != Tie::data ? 1 : 0;
   if (found.size() < contested / 2) found.clear();
   return found;
 }
@@ -78,8 +79,10 @@ Telling tell(const Case& found) {
           .fix = has_processes
                      ? "Start the Multi-Process Service (nvidia-cuda-mps-control -d), or do the work in one "
                        "process with a stream each."
-                     : "Share the primary context (cuDevicePrimaryCtxRetain; PyCUDA: pycuda.autoprimaryctx) "
-                       "in place of cuCtxCreate, with a stream for each thread.",
+                     : fmt::format("Share the primary context, with a stream for each thread: {}.",
+                                   &found.library() == &pycuda
+                                       ? "`device.retain_primary_context()` in place of `make_context()`"
+                                       : "cuDevicePrimaryCtxRetain in place of cuCtxCreate"),
           .with_abreast = "All threads of a process share one runtime and its context."};
 }
 

@@ -36,6 +36,19 @@ void remove(const Model& model, Scenario& scenario) {
   }
 }
 
+std::string fix_for(const Library& library, bool priority_is_enough, Us block) {
+  if (!priority_is_enough) {
+    return fmt::format(
+        "Launch it first{}. Priority cannot evict blocks, and these last about {}.",
+        library.has_green_contexts ? ", or keep a few SMs free for it with a green context" : "",
+        time_text(block));
+  }
+  return library.priority.empty()
+             ? "Launch it first."
+             : fmt::format("Launch it first, or on a stream from {}. It then waits for one block, about {}.",
+                           library.priority, time_text(block));
+}
+
 Telling tell(const Case& found) {
   const Model& model = found.model;
   const Op& small = model.ops[found.instances.front().op];
@@ -49,16 +62,13 @@ Telling tell(const Case& found) {
               short_name(model.name_of(small)), time_text(small.duration()),
               time_text(found.instances.front().duration), short_name(model.name_of(big)),
               counted(found.instances.size(), "such launch"), found.part_of_span()),
-          .fix = priority_is_enough
-                     ? fmt::format("Launch it first, or on a stream from cudaStreamCreateWithPriority. It "
-                                   "then waits for one block, about {}.",
-                                   time_text(block))
-                     : fmt::format("Launch it first, or keep a few SMs free for it with a green context. "
-                                   "Priority cannot evict blocks, and these last about {}.",
-                                   time_text(block)),
-          .with_abreast = priority_is_enough
-                              ? "`with ab.urgent():`."
-                              : "`with ab.reserve(2):`, and `with ab.urgent():` around the launch."};
+          .fix = fix_for(found.library(), priority_is_enough, block),
+          .with_abreast =
+              !priority_is_enough
+                  ? "`with ab.reserve(2):`, and `with ab.urgent():` around a launch through `ab.kernel`."
+              : found.are_tasks()
+                  ? "`with ab.urgent():`."
+                  : "Under `abreast run`, `with ab.urgent():` gives any library's launch priority."};
 }
 
 }  // namespace

@@ -83,7 +83,8 @@ void start_session(Recorded& state) {
     const std::string_view cupti = given != nullptr ? given : "";
     const NvidiaLibrary library{cupti.substr(cupti.find(' ') + 1),
                                 static_cast<int>(std::strtol(std::string(cupti).c_str(), nullptr, 10)), ""};
-    state.session = new Session(open_cupti(library), state.spool, state.sites);
+    state.session =
+        new Session(open_cupti(library), state.spool, state.sites, Session::Starts::with_the_process);
     before_the_end(end_spool);
     for (const char* name : {"cuptiSubscribe", "cuptiSubscribe_v2"})
       replace_function(name, reinterpret_cast<void*>(refuse_other_profiler));

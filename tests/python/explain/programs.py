@@ -9,8 +9,11 @@ def streams_of(count):
 
 def launch_bound(fixed, count, us):
     program = Program()
-    for stream in [*streams_of(count)] * (1 if fixed else 40):
-        program.launch(stream, 40 * 1.5 if fixed else 1.5)
+    streams = [*streams_of(count)] * 40
+    if fixed:
+        program.graph(streams, 1.5)
+    for stream in [] if fixed else streams:
+        program.launch(stream, 1.5)
     return program
 
 

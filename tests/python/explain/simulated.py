@@ -86,6 +86,14 @@ class Program:
         correlation = self.call("cudaLaunchKernel", until)
         self.ops.append(Op(name, stream, start, start + us, correlation, blocks, 0, context, self.process, self.device))
 
+    def graph(self, streams, us):
+        """An H100 starts a traced graph's nodes 1.16 µs apart, as in traces/causes/launch-bound.fixed.json.gz."""
+        start, correlation = self.now + 8, self.call("cudaGraphLaunch")
+        for stream in streams:
+            start = max(start + 1.16, self.stream_free.get(stream, 0) + 0.1)
+            self.stream_free[stream] = start + us
+            self.ops.append(Op("step", stream, start, start + us, correlation, 2, 0, 1, self.process, self.device))
+
     def copy(self, stream, size, *, up=True, pinned=True):
         start = max(self._ready(stream, 1), self.engine_free.get(up, 0) + 1)
         end = self.stream_free[stream] = self.engine_free[up] = start + 1 + size / (45_000 if pinned else 9000)

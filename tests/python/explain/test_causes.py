@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 RECORDED = ROOT / "tests/traces"
 EXPECTED = json.loads((RECORDED / "causes/expected.json").read_text())
 PROFILED = json.loads((RECORDED / "profiled/expected.json").read_text())
-UNSETTLED = ("launch-bound", "host-bound", "lazy-load")
+TOLERANCES = {"pageable-copy": 0.2, "launch-bound": 0.2}
 
 
 def causes(report):
@@ -25,10 +25,7 @@ def check(cause, report, twin, measured):
     first = report.findings[0]
     assert first.cause == cause
     assert cause == "gpu-full" or cause not in causes(twin)
-    if cause in UNSETTLED:
-        assert first.speedup >= 1.5
-    else:
-        assert first.speedup == pytest.approx(measured, rel=0.3 if cause == "pageable-copy" else 0.15)
+    assert first.speedup == pytest.approx(measured, rel=TOLERANCES.get(cause, 0.15))
     assert first.fix.index("With abreast: ") > 0
     durations = [each.duration_us for each in first.evidence]
     assert durations == sorted(durations, reverse=True) != []
@@ -215,6 +212,37 @@ def test_causes_that_hide_each_other_are_told_together(explain):
     assert report.findings == []
     (note,) = report.notes
     assert re.search(r"Fixing host-sync and allocation together gains up to (3\.9|4\.0)x", note)
+
+
+def test_waits_that_hide_a_fence_are_named_with_it(tmp_path):
+    def make(fixed):
+        program = Program(blocking_streams=not fixed)
+        for stream in sorted([20, 21, 22] * 4):
+            program.launch(stream, 900)
+            if not fixed:
+                program.synchronize(stream)
+            program.launch(7, 3, name="note")
+            if not fixed:
+                program.synchronize(7)
+        return program
+
+    (first,) = ab.explain(write_nsight(tmp_path / "trace", make(False))).findings
+    assert (first.cause, first.speedup) == ("host-sync", pytest.approx(make(False).span / make(True).span, rel=0.15))
+    assert "also needs the fix for default-stream," in first.fix
+
+
+def test_a_loops_closing_wait_does_not_outrank_the_aliasing_inside_it(explain):
+    def make(order):
+        program = Program()
+        for _ in range(6):
+            for stream in order([*range(20, 44)] * 4):
+                program.launch(stream, 3000)
+            program.synchronize()
+        return program
+
+    report = explain(make(sorted))
+    assert "host-sync" not in causes(report)
+    check("queue-aliasing", report, explain(make(list)), make(sorted).span / make(list).span)
 
 
 def test_waits_hide_that_narrow_kernels_share_a_stream(explain):

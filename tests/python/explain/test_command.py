@@ -52,7 +52,7 @@ def test_the_readme_shows_its_real_output():
 
 def test_json_has_its_fields_and_the_page_is_written_beside_it(tmp_path):
     report = json.loads(run("explain", SOLVER, "--json", "--html", tmp_path / "page.html", "--to", "15").stdout)
-    assert list(report) == ["schema", "devices", "findings", "notes"]
+    assert list(report) == ["schema", "verdict", "devices", "findings", "one_off_costs", "notes"]
     assert (report["schema"], report["devices"][0]["rank"], report["devices"][0]["kernels"]) == (1, None, 19)
     finding = report["findings"][0]
     assert {"cause", "device", "rank", "speedup", "assumes_independence", "location", "summary", "fix"} < finding.keys()

@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import json
 import os
 import pty
 import re
@@ -12,51 +11,15 @@ import signal
 import socket
 import subprocess
 import sys
-import textwrap
 import time
 from pathlib import Path
 
 import pytest
+from recordings import BUILD, COMMAND, HERE, PRETENDED, SOLVER, events, needs_the_build, profile, python, recorded
 
 import abreast as ab
 
-HERE = Path(__file__).parent
-BUILD = Path(ab._core.__file__).parents[2]
-PRETENDED = BUILD / "tests/recorder"
-SOLVER = PRETENDED / "pretend_solver"
-COMMAND = BUILD / "bin/abreast"
-
-pytestmark = pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="It needs the build's test programs.")
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ABREAST_CUDA_ROOT", str(PRETENDED / "cupti"))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(PRETENDED / "cuda"))
-    monkeypatch.setenv("PYTHONPATH", f"{HERE}:{BUILD / 'python'}")
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-
-
-def python(script, name="solver.py"):
-    """Its own lines are numbered from 2."""
-    Path(name).write_text("import os, sys, time; from pretend import *" + textwrap.dedent("\n" + script.lstrip("\n")))
-    return [sys.executable, name]
-
-
-def profile(*arguments, command=(COMMAND,), **options):
-    return subprocess.run([*command, "profile", *arguments], capture_output=True, text=True, timeout=60, **options)
-
-
-def recorded(*program):
-    result = profile("-o", "trace.json", "--", *program)
-    assert Path("trace.json").exists(), result.stderr
-    return result, ab.explain("trace.json")
-
-
-def events(category=None, name=None):
-    everything = json.loads(Path("trace.json").read_text())["traceEvents"]
-    return [each for each in everything if category in (None, each["cat"]) and name in (None, each["name"])]
+pytestmark = [needs_the_build, pytest.mark.usefixtures("in_a_folder")]
 
 
 @contextlib.contextmanager

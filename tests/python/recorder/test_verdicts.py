@@ -1,0 +1,146 @@
+"""The verdict on a recorded program names the one line to change."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from recordings import PRETENDED, events, needs_the_build, python, recorded
+
+pytestmark = [needs_the_build, pytest.mark.usefixtures("in_a_folder")]
+
+SOLVER = """
+start()
+u, v = allocate(), allocate()
+def python_work():
+    until = time.perf_counter() + 500e-6
+    while time.perf_counter() < until: pass
+def sweep(a, b, number):
+    python_work()
+    kernel("cupy_sweep", a, b, number, us=3)
+def step(
+    number,
+):
+    source = '''
+for (int i = 0; i < n; ++i) {{}}
+def decoy(): '''
+    for _ in range(8):
+        sweep(u, v, {number})
+    sweep(v, u, 0)
+    {inside}
+def epoch(first):
+    for number in range(first, first + 30):
+        step(number)
+        {outside}
+for first in 0, 30:
+    epoch(first)
+wait()
+"""
+
+
+def verdict_on(number="0", inside="", outside=""):
+    return recorded(*python(SOLVER.format(number=number, inside=inside, outside=outside)))[1].verdict
+
+
+def line_of(text):
+    return next(n for n, line in enumerate(Path("solver.py").read_text().splitlines(), 1) if text in line)
+
+
+@pytest.mark.parametrize("outside", ["", "wait()"])
+def test_the_function_that_makes_a_step_is_named_by_its_line(outside):
+    verdict = verdict_on(outside=outside)
+    assert (verdict.action, verdict.steps) == ("replay", 60)
+    assert verdict.location == f"solver.py:{line_of('def step(')} in step"
+    assert "cannot replay" not in verdict.advice
+    assert verdict.step_us > 4400
+    assert verdict.step_us / verdict.possible_us == pytest.approx(verdict.replay_speedup, rel=0.01)
+    assert verdict.replay_speedup > 3 > verdict.run_speedup
+
+
+def test_the_advice_can_be_followed_as_it_is_printed(monkeypatch):
+    decorator, function, file, line, importing = re.fullmatch(
+        r"Write `(.+)` above `(.+)`, at (.+):(\d+), with `(.+)`\.", verdict_on().advice
+    ).groups()
+    lines = Path(file).read_text().splitlines()
+    assert lines[int(line) - 1].startswith(function)
+    lines.insert(int(line) - 1, decorator)
+    Path(file).write_text(
+        "\n".join([importing, *lines, "print(*(hasattr(f, 'replayed') for f in (sweep, step, epoch)))"])
+    )
+    monkeypatch.setenv("ABREAST_DEVICE", "cpu")
+    assert subprocess.check_output([sys.executable, file], text=True) == "False True False\n"
+
+
+def test_a_wait_inside_the_step_is_named():
+    verdict = verdict_on(inside="wait()")
+    assert verdict.location == f"solver.py:{line_of('def step(')} in step"
+    assert "cannot replay the cuStreamSynchronize at pretend.py:" in verdict.advice
+
+
+def test_a_number_that_changes_is_named():
+    verdict = verdict_on(number="number")
+    assert verdict.action == "replay"
+    assert "the number that changes in the launch" in verdict.advice
+
+
+def test_a_function_with_a_short_loop_of_its_own_is_replayed_whole():
+    script = """
+        start()
+        def step():
+            for _ in range(10):
+                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
+        def run():
+            return [step() for _ in range(10)]
+        for _ in range(2): run()
+        wait()
+    """
+    assert recorded(*python(script))[1].verdict.location == f"solver.py:{line_of('def step')} in step"
+
+
+def test_a_loop_with_no_function_must_get_one():
+    script = """
+        start()
+        def main():
+            for _ in range(60):
+                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
+                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_b", 1, 3)
+                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_c", 1, 3)
+        main(); wait()
+    """
+    verdict = recorded(*python(script))[1].verdict
+    assert f"Make the body of the loop at solver.py:{line_of('for _')} a function" in verdict.advice
+
+
+def test_a_source_with_windows_line_ends_and_a_mark_reads_the_same():
+    command = python(SOLVER.format(number="0", inside="", outside=""))
+    Path("solver.py").write_bytes(b"\xef\xbb\xbf" + Path("solver.py").read_bytes().replace(b"\n", b"\r\n"))
+    assert recorded(*command)[1].verdict.location == f"solver.py:{line_of('def step(')} in step"
+
+
+INDEPENDENT = """
+{first}
+start()
+for x in [allocate() for _ in range(30)]: kernel("{name}", x, us=10_000)
+wait()
+"""
+
+
+def test_run_is_advised_where_it_can_prove_independence():
+    verdict = recorded(*python(INDEPENDENT.format(first="", name="_ZN8__main__5churnB2v1Ev")))[1].verdict
+    assert (verdict.action, verdict.run_speedup > 10) == ("run", True)
+    assert "`abreast run --`" in verdict.advice
+
+
+def test_run_is_not_advised_for_kernels_whose_ptx_it_cannot_get():
+    verdict = recorded(*python(INDEPENDENT.format(first="", name="cupy_churn")))[1].verdict
+    assert (verdict.action, verdict.cause, verdict.run_speedup < 1.05) == ("change", "same-stream", True)
+    assert "cupy.cuda.Stream" in verdict.advice
+
+
+def test_the_library_is_the_one_that_the_process_has_loaded():
+    Path("pycuda").mkdir()
+    Path("pycuda/_driver.so").write_bytes((PRETENDED / "cuda/libcuda.so.1").read_bytes())
+    report = recorded(*python(INDEPENDENT.format(first="ctypes.CDLL('./pycuda/_driver.so')", name="churn")))[1]
+    assert [each["args"]["detail"] for each in events(name="library")] == ["PyCUDA"]
+    assert "pycuda.driver.Stream()" in report.findings[0].fix
