@@ -6,7 +6,8 @@ case "${1:-}" in
   build)
     wanted=(g++ cmake ninja-build libfmt-dev libboost-context-dev libsimdjson-dev libcli11-dev libeigen3-dev libutfcpp-dev
       libsqlite3-dev zlib1g-dev libdw-dev liblz4-dev libzstd-dev
-      libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenmpi-dev openmpi-bin)
+      libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenmpi-dev openmpi-bin
+      libgl1 libglu1-mesa libgomp1 libxcursor1 libxft2 libxinerama1)  # these last are for Gmsh's package
     has_python='import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
     "${PYTHON:-python3}" -c "$has_python" 2>/dev/null || wanted+=(python3-dev python3-venv)
     ;;

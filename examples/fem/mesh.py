@@ -1,10 +1,14 @@
 """Meshes of linear triangles or tetrahedra."""
 
+import codecs
+import contextlib
 import itertools
 import math
 import re
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import meshio
 import numpy as np
@@ -30,24 +34,55 @@ def box(divisions: list[int]) -> Mesh:
     return Mesh(points, np.concatenate([corners + np.cumsum([0, *path]) for path in paths]))
 
 
-def read_gmsh(path: str) -> Mesh:
+@contextlib.contextmanager
+def opened_in_gmsh(path: str) -> Iterator[Any]:
+    """Gmsh runs any other file as a script, and also a .opt file beside a mesh, so it is given neither."""
     try:
-        mesh = meshio.gmsh.read(Path(path))
+        content = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
     except OSError as error:
         raise MeshError(f"{path} cannot be opened: {error.strerror}. Give a Gmsh file, or box:64x64.") from error
-    except Exception as error:  # meshio raises whatever its parser meets
-        raise MeshError(
-            f"{path} is not a whole Gmsh mesh ({error!r}). Export it again, as version 2.2 or 4.1."
-        ) from error
-    dimension = max((block.dim for block in mesh.cells), default=0)
-    kinds = {block.type for block in mesh.cells if block.dim == dimension}
-    if kinds not in ({"triangle"}, {"tetra"}):
-        raise MeshError(f"{path} has {', '.join(sorted(kinds)) or 'no'} cells. Give linear triangles or tetrahedra.")
-    cells = np.concatenate([block.data for block in mesh.cells if block.dim == dimension]).astype(np.int64)
-    if cells.min() < 0:
-        raise MeshError(f"{path} has a cell whose node is missing. Export it again.")
+    if not content.startswith((b"$MeshFormat", b"$Comments")) or b"$EndElements" not in content:
+        raise MeshError(f"{path} is not a whole Gmsh mesh, from $MeshFormat to $EndElements. Export it again.")
+    try:
+        import gmsh  # only here, since boxes need neither it nor the graphics libraries that it links
+    except (ImportError, OSError) as error:
+        raise MeshError(f"Gmsh's package cannot be loaded: {error}. docs/halo.md says how to install it.") from error
+
+    gmsh.initialize(readConfigFiles=False, interruptible=False)
+    try:
+        gmsh.option.setNumber("General.Terminal", 0)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "mesh.msh").write_bytes(content)
+            del content
+            try:
+                gmsh.merge(f"{folder}/mesh.msh")
+            except Exception as error:  # all of Gmsh's errors are plain ones
+                reason = str(error).replace(f"{folder}/mesh.msh", path)
+                raise MeshError(f"{path} is not a whole Gmsh mesh ({reason}). Export it again.") from error
+        yield gmsh.model
+    finally:
+        gmsh.finalize()
+
+
+def read_gmsh(path: str) -> Mesh:
+    with opened_in_gmsh(path) as model:
+        described = [model.mesh.getElementProperties(kind) for kind in model.mesh.getElementTypes()]
+        dimension = max((each[1] for each in described), default=0)
+        kinds = {each[0] for each in described if each[1] == dimension}
+        if kinds not in ({"Triangle 3"}, {"Tetrahedron 4"}):
+            names = ", ".join(sorted(kinds)) or "no"
+            raise MeshError(f"{path} has {names} cells. Give linear triangles or tetrahedra.")
+        filled = [entity for entity in model.getEntities(dimension) if len(model.mesh.getElementTypes(*entity))]
+        owned = [model.getPartitions(*entity) for entity in filled if "Ghost" not in model.getType(*entity)]
+        if len({int(each) for parts in owned for each in parts}) < model.getNumberOfPartitions():
+            raise MeshError(f"{path} has only some of its mesh's partitions. Export them all in one file.")
+        tags, coordinates, _ = model.mesh.getNodes(returnParametricCoord=False)
+        corners = model.mesh.getElementsByType(model.mesh.getElementTypes(dimension)[0])[1]
+    tags, first = np.unique(tags, return_index=True)
+    cells = np.searchsorted(tags, corners).reshape(-1, dimension + 1)
     # Version 2.2 repeats a cell for each physical group that it is in.
-    return Mesh(mesh.points, cells[np.sort(np.unique(np.sort(cells), axis=0, return_index=True)[1])])
+    distinct = np.sort(np.unique(np.sort(cells), axis=0, return_index=True)[1])
+    return Mesh(coordinates.reshape(-1, 3)[first], cells[distinct])
 
 
 def load(name: str) -> Mesh:

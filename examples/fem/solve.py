@@ -48,8 +48,7 @@ def main(arguments: argparse.Namespace) -> int:
     out = arguments.out
     if comm.rank == 0 and out and not (out.suffix == ".vtu" and out.parent.is_dir()):
         raise OSError(f"{out} cannot be written. Give --out a .vtu file, in a folder that exists.")
-    mesh = meshes.load(arguments.mesh) if comm.rank == 0 else None
-    part = comm.scatter(parts.split(mesh, comm.size) if mesh else None)
+    part = comm.scatter(parts.split(meshes.load(arguments.mesh), comm.size) if comm.rank == 0 else None)
     halo = ab.Halo(comm, part.send, part.receive)
     solver = cg.Solver(halo, *parts.assemble(part), part.interior)
     ab.wait()
@@ -66,15 +65,15 @@ def main(arguments: argparse.Namespace) -> int:
     if not solver.solve(arguments.tolerance, arguments.iterations, progress):
         say("It did not converge. Allow more --iterations, or check the mesh for badly shaped cells.")
         return 1
-    pieces = comm.gather((part.nodes[: part.owned], solver.u.numpy()))
+    own = solver.u.numpy()
     report_hiding(solver)
-    if mesh:
+    say(f"The largest u is {comm.allreduce(own.max(initial=0), MPI.MAX):.9g}.")
+    if out and (pieces := comm.gather((part.nodes[: part.owned], own))):
+        mesh = meshes.load(arguments.mesh)  # again, so that no rank holds all of it while solving
         u = np.zeros(len(mesh.points))
         for nodes, values in pieces:
             u[nodes] = values
-        say(f"The largest u is {u.max():.9g}.")
-        if out:
-            meshes.write(out, mesh, u)
+        meshes.write(out, mesh, u)
     return 0
 
 

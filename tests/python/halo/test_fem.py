@@ -1,5 +1,6 @@
 import functools
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 meshio = pytest.importorskip("meshio")
 skfem = pytest.importorskip("skfem")
+spatial = pytest.importorskip("scipy.spatial")
 
 ROOT = Path(__file__).parents[3]
 SOLVE = ROOT / "examples/fem/solve.py"
@@ -17,16 +19,17 @@ PUBLIC = sorted((ROOT.parent / "shared/meshes").glob("*.msh"))
 def by_scikit_fem(path):
     from skfem.models.poisson import laplace, unit_load
 
-    given = meshio.read(path, "gmsh" if str(path).endswith(".msh") else None)
+    with tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as clean:
+        Path(clean.name).write_bytes(Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        given = meshio.read(clean.name, "gmsh" if str(path).endswith(".msh") else None)
     in_3d = "tetra" in given.cells_dict
     cells = np.unique(np.sort(given.cells_dict["tetra" if in_3d else "triangle"]), axis=0)
     used, cells = np.unique(cells, return_inverse=True)
     points = given.points[used, : 3 if in_3d else 2]
     mesh = (skfem.MeshTet if in_3d else skfem.MeshTri)(points.T.copy(), cells.reshape(-1, 3 + in_3d).T.copy())
     basis = skfem.Basis(mesh, mesh.elem())
-    u = np.zeros(len(given.points))
-    u[used] = skfem.solve(*skfem.condense(laplace.assemble(basis), unit_load.assemble(basis), D=mesh.boundary_nodes()))
-    return u
+    u = skfem.solve(*skfem.condense(laplace.assemble(basis), unit_load.assemble(basis), D=mesh.boundary_nodes()))
+    return given.points[used], u
 
 
 @pytest.fixture
@@ -40,8 +43,11 @@ def solve_all(mpirun, tmp_path):
 
 
 def assert_matches(written, mesh):
-    expected = by_scikit_fem(mesh)
-    assert np.abs(meshio.read(written).point_data["u"] - expected).max() <= 1e-8 * expected.max(), mesh
+    (points, expected), found = by_scikit_fem(mesh), meshio.read(written)
+    distances, nodes = spatial.KDTree(found.points).query(points)
+    assert distances.max() < 1e-12
+    assert np.abs(found.point_data["u"][nodes] - expected).max() <= 1e-8 * expected.max(), mesh
+    assert not np.delete(found.point_data["u"], nodes).any()
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +65,7 @@ def awkward(tmp_path_factory):
     path = tmp_path_factory.mktemp("mesh") / "two pieces é.msh"
     points = np.concatenate([[[9, 9, 9]], points, points + np.array([5, 0, 0]), [[7, 7, 7]]])
     meshio.gmsh.write(path, meshio.Mesh(points, [("triangle", cells)]), "2.2", binary=False)
-    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     return path
 
 
@@ -80,6 +86,47 @@ def test_it_matches_scikit_fem_on_any_number_of_ranks(solve_all, awkward, ranks)
 def test_it_matches_scikit_fem_on_public_meshes(solve_all, ranks):
     for written, mesh in zip(solve_all(ranks, PUBLIC)[1], PUBLIC, strict=True):
         assert_matches(written, mesh)
+
+
+WAYS_TO_SAVE = {
+    "plain": {},
+    "all": {"Mesh.SaveAll": 1},
+    "parametric": {"Mesh.SaveParametric": 1},
+    "binary": {"Mesh.SaveAll": 1, "Mesh.SaveParametric": 1, "Mesh.Binary": 1},
+    "partitioned": {},
+    "ghosts": {"Mesh.PartitionCreateGhostCells": 1},
+    "split": {"Mesh.PartitionSplitMeshFiles": 1, "Mesh.PartitionCreateGhostCells": 1},
+}
+
+
+def save_a_plate(path, way):
+    gmsh = pytest.importorskip("gmsh")
+    gmsh.initialize(readConfigFiles=False, interruptible=False)
+    try:
+        for option, value in {"General.Terminal": 0, "Mesh.MeshSizeMax": 0.2, **WAYS_TO_SAVE[way]}.items():
+            gmsh.option.setNumber(option, value)
+        plate = gmsh.model.occ.addRectangle(0, 0, 0, 2, 1)
+        gmsh.model.occ.synchronize()
+        gmsh.model.addPhysicalGroup(2, [plate])
+        gmsh.model.mesh.generate(2)
+        if way in ("partitioned", "ghosts", "split"):
+            gmsh.model.mesh.partition(3)
+        gmsh.write(str(path))
+    finally:
+        gmsh.finalize()
+    return path
+
+
+def test_each_way_that_gmsh_saves_a_mesh_gives_one_answer(solve_all, tmp_path):
+    meshes = [save_a_plate(tmp_path / f"{way}.msh", way) for way in WAYS_TO_SAVE if way != "split"]
+    (tmp_path / "plain.msh.opt").write_text("Mesh.ScalingFactor = 2; this is no script")
+    for written in solve_all(2, meshes)[1]:
+        assert_matches(written, meshes[0])
+
+
+def test_one_partitions_file_is_not_taken_for_the_mesh(mpirun, tmp_path):
+    save_a_plate(tmp_path / "split.msh", "split")
+    assert "only some of its mesh's partitions" in mpirun(1, SOLVE, tmp_path / "split_1.msh").stderr
 
 
 def test_the_error_falls_with_the_square_of_the_mesh_size(solve_all):
@@ -108,9 +155,11 @@ def test_bad_meshes_are_named(monkeypatch, tmp_path):
     square = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 1.0]])
     meshio.gmsh.write(tmp_path / "quad.msh", meshio.Mesh(square, [("quad", [[0, 1, 2, 3]])]), "2.2")
     (tmp_path / "empty.msh").touch()
+    (tmp_path / "script.msh").write_text("Point(1) = {0, 0, 0};\n")
     for name, message in (
-        ("quad.msh", "has quad cells"),
+        ("quad.msh", "has Quadrilateral 4 cells"),
         ("empty.msh", "not a whole"),
+        ("script.msh", "not a whole"),
         ("missing.msh", "cannot be opened"),
     ):
         with pytest.raises(mesh.MeshError, match=message):
