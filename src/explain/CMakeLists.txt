@@ -4,7 +4,7 @@ list(TRANSFORM causes REPLACE ".+" "causes/\\0.cpp")
 abreast_room(explain
   SOURCES analysis.cpp blame.cpp cause.cpp constraints.cpp doings.cpp explain.cpp figures.cpp findings.cpp focus.cpp gains.cpp
     host_calls.cpp host_waits.cpp html_report.cpp json_report.cpp launch_order.cpp library.cpp model.cpp notes.cpp occupancy.cpp
-    one_off.cpp places.cpp reasons.cpp replay.cpp sample.cpp steps.cpp stream_links.cpp text_report.cpp under_replay.cpp under_run.cpp
+    one_off.cpp parts.cpp places.cpp reasons.cpp replay.cpp sample.cpp steps.cpp stream_links.cpp text_report.cpp under_replay.cpp under_run.cpp
     verdict.cpp words.cpp ${causes}
   USES system trace
   LIBRARIES Threads::Threads)

@@ -62,15 +62,19 @@ Us Model::span(Interval part) const {
   return us(end - ops[part.first].recorded->start);
 }
 
+Interval Model::calls_that_launch(Interval part) const {
+  Interval found{none, 0};
+  for (Index op = part.first; op < part.last; ++op) {
+    if (ops[op].call != none)
+      found = {std::min(found.first, ops[op].call), std::max(found.last, ops[op].call + 1)};
+  }
+  return found.last != 0 ? found : Interval{};
+}
+
 void Model::focus_on(Interval part) {
   focus = part;
   focus_span = span(part);
-  focus_calls = {none, 0};
-  for (Index op = part.first; op < part.last; ++op) {
-    if (ops[op].call == none) continue;
-    focus_calls = {std::min(focus_calls.first, ops[op].call), std::max(focus_calls.last, ops[op].call + 1)};
-  }
-  if (focus_calls.last == 0) focus_calls = {};
+  focus_calls = calls_that_launch(part);
 }
 
 Model build_model(const trace::Trace& trace, const std::vector<Index>& operations, Interval calls,

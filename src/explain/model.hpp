@@ -199,6 +199,7 @@ struct Model {
 
   /// From the first start to the last end.
   Us span(Interval part) const;
+  Interval calls_that_launch(Interval part) const;
   void focus_on(Interval part);
 };
 

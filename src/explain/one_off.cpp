@@ -20,7 +20,7 @@ std::pair<const Cause*, std::string> tell(Activity activity, const Case& found) 
     case Activity::pageable_copy:
       return {&pageable_copy, "copying unpinned memory, in " + calls};
     case Activity::computing:
-      return {&host_bound, "of the CPU's own work, such as compiling"};
+      return {&host_bound, "of the CPU's own work"};
     default:
       return {&host_sync, fmt::format("blocked in {}, mostly {}", calls, found.main_name())};
   }

@@ -17,7 +17,7 @@ struct Steps {
 };
 
 /// In the focus. There are none unless three or more of them hold half of its operations, by number and by
-/// their kernels' time.
+/// their kernels' time. Another loop before or after those is taken instead if it lasts longer.
 Steps find_steps(const Model& model);
 
 }  // namespace abreast::detail::explain

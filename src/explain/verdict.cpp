@@ -14,14 +14,21 @@ namespace {
 constexpr double worth_a_line = 1.1;
 constexpr double worth_a_change = 1.25;
 
-// `run` and `replay` are the ways to cheaper launches, so a fix that only promises those is their ceiling.
-const std::pair<Finding, Grounds>* best_change(const Diagnosis& diagnosis, bool can_cheapen_launches) {
+// Replay is the way to cheaper launches and to less Python, so a fix that promises those is only its ceiling.
+bool is_what_replay_does(const Finding& finding, const Grounds& grounds, double replay_gain) {
+  const bool removes_most = 1 - 1 / replay_gain >= (1 - 1 / finding.speedup.value_or(1)) / 2;
+  return replay_gain >= least_gain &&
+         (grounds.cheapens_launches || (finding.cause == host_bound.name && removes_most));
+}
+
+const std::pair<Finding, Grounds>* best_change(const Diagnosis& diagnosis, double replay_gain) {
   const std::pair<Finding, Grounds>* best = nullptr;
   const auto worth = [](const auto& each) {
     return std::pair(each.second.rank != Cause::Rank::after_other_gains, weight_of(each.first, each.second));
   };
   for (const auto& each : diagnosis.findings) {
-    if (each.first.speedup < least_gain || (can_cheapen_launches && each.second.cheapens_launches)) continue;
+    if (each.first.speedup < least_gain || is_what_replay_does(each.first, each.second, replay_gain))
+      continue;
     if (best == nullptr || worth(each) > worth(*best)) best = &each;
   }
   return best;
@@ -65,7 +72,7 @@ std::optional<Verdict> verdict_on(const Steps& steps, const Places& places, cons
     if (choose(replay->gain, replay->needs_changes ? worth_a_change : worth_a_line, "replay", replay->text))
       verdict.location = replay->location;
   }
-  if (const auto* change = best_change(diagnosis, verdict.replay_speedup >= least_gain)) {
+  if (const auto* change = best_change(diagnosis, verdict.replay_speedup.value_or(1))) {
     const Finding& finding = change->first;
     const std::string advice = fmt::format("{}{}. {}", finding.title,
                                            finding.location ? fmt::format(" ({})", *finding.location) : "",

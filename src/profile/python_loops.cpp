@@ -73,6 +73,8 @@ std::vector<PythonLoops::Around> PythonLoops::read(const std::string& path) {
       around = {0, number, std::string(text.substr(0, text.find_first_of(" ([")))};
     }
     blocks.emplace_back(indentation, lines.emplace_back(std::move(around)));
+    if (text.starts_with("yield") || text.substr(0, text.find('#')).find(" yield") != std::string_view::npos)
+      lines[static_cast<std::size_t>(lines.back().function)].yields = true;
     const std::size_t comprehension = text.substr(0, text.find('#')).find(" for ");
     if (comprehension != std::string_view::npos && text.find(" in ", comprehension) != std::string_view::npos)
       lines.back().loop = number;
@@ -90,8 +92,11 @@ std::string PythonLoops::repeated(std::span<const trace::PythonLine> frames) {
     if (frame.function != (around.function != 0 ? around.name : "<module>")) continue;
     std::string name = frame.file.substr(frame.file.rfind('/') + 1);
     std::ranges::replace(name, ';', '?');
-    if (!found.empty() && around.function != 0)
-      found.push_back(fmt::format("{}:{} in {}", name, around.function, around.name));
+    // Calling a generator runs none of it, and a constructor always changes its object.
+    const bool may_be_replayed = around.function != 0 && around.name != "__init__" &&
+                                 !file->second[static_cast<std::size_t>(around.function)].yields;
+    if (!found.empty() && may_be_replayed)
+      found.push_back(fmt::format("{}:{} in {}@{}", name, around.function, around.name, (&frame)[1].line));
     if (around.loop != 0) found.push_back(fmt::format("{}:{}", name, around.loop));
   }
   return fmt::format("{}", fmt::join(found.rbegin(), found.rend(), ";"));

@@ -21,6 +21,7 @@ class PythonLoops {
     int loop = 0;  // the innermost in its function. Both are lines, or 0 for none
     int function = 0;
     std::string name{};
+    bool yields = false;  // on the function's own line
   };
 
   static std::vector<Around> read(const std::string& path);

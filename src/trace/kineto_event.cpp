@@ -136,7 +136,7 @@ bool read_argument(std::string_view key, json::value& value, KinetoEvent& event)
   if (key == "repeated") event.repeated = text_of(value);
   if (key == "known") event.known = text_of(value);
   if (key == "after") event.after = text_of(value);
-  if (key == "new numbers") read_number(value, event.new_numbers);
+  if (key == "numbers") read_number(value, event.numbers);
   if (key == "no memory") read_number(value, event.no_memory);
   if (key == "detail") event.detail = text_of(value);
   if (key == "process") read_number(value, event.process);

@@ -50,7 +50,7 @@ struct KinetoEvent {
   std::int64_t delay = 0;
   std::optional<std::int64_t> waiting_stream;
   Index task = none;
-  Index new_numbers = none;
+  std::uint8_t numbers = 0;
   Index no_memory = none;
   Index number = none;
   Index earlier = none;

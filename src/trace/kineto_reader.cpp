@@ -220,7 +220,7 @@ class KinetoReader {
     operation.number = event.number;
     operation.is_task = event.task == 1;
     operation.is_given_no_memory = event.no_memory == 1;
-    operation.has_new_numbers = event.new_numbers == 1;
+    operation.numbers = event.numbers;
     const auto known = std::ranges::find(kinds_of_knowledge, event.known) - kinds_of_knowledge.begin();
     operation.knowledge = operation.is_task
                               ? Operation::Knowledge::effects

@@ -77,8 +77,9 @@ class MemoryUses::Finder {
     std::ranges::sort(earlier_);
     earlier_.erase(std::ranges::unique(earlier_).begin(), earlier_.end());
     for (const Operation* earlier : earlier_) {
-      // The program itself lets two that overlap run in any order.
-      if (earlier != &operation && earlier->end <= operation.start)
+      // The program itself lets two that overlap on different streams run in any order. On one stream, a
+      // kernel may start early and wait for the last one's results itself.
+      if (earlier != &operation && (earlier->end <= operation.start || earlier->stream == operation.stream))
         dependencies.push_back({operation.number, earlier->number});
     }
   }
@@ -124,11 +125,14 @@ class MemoryUses::Finder {
     return !piece.has_other_slots && piece.companies > 1;
   }
 
+  // As Linux's heap and mappings do. Other words are more likely pairs of integers.
+  static bool lies_where_memory_is_mapped(std::uint64_t word) { return word >> 44 >= 5 && word >> 48 == 0; }
+
   void know_at_most(Operation::Knowledge most) { current_->knowledge = std::min(current_->knowledge, most); }
 
   void add_launch(Operation& kernel, const Call& call) {
     const KernelUses& uses = uses_of(kernel);
-    kernel.has_new_numbers = numbers_.insert(std::uint64_t{kernel.name} << 32 | call.numbers).second;
+    kernel.numbers = static_cast<std::uint8_t>(call.numbers >> 24);
     if (!uses.is_from_ptx) know_at_most(Operation::Knowledge::arguments);
     if (uses.follows_pointers) know_at_most(Operation::Knowledge::partial);
     kernel.is_given_no_memory = true;
@@ -140,9 +144,12 @@ class MemoryUses::Finder {
         });
     for (const Pointer& pointer : memory_.pointers_[call.pointers]) {
       const Use use = use_of(kernel, pointer);
-      if (use == Use::unused || (pointer.allocation == none && use == Use::unstated)) continue;
+      if (use == Use::unused ||
+          (pointer.allocation == none && use == Use::unstated && !lies_where_memory_is_mapped(pointer.value)))
+        continue;
       if (pointer.allocation == none) {
         know_at_most(Operation::Knowledge::partial);
+        touch(strays_[pointer.value], use != Use::reads);
         continue;
       }
       kernel.is_given_no_memory = false;
@@ -174,7 +181,8 @@ class MemoryUses::Finder {
     auto piece = pieces.upper_bound(address);
     if (piece != pieces.begin()) --piece;
     touch(piece->second, writes);
-    for (int count = 1; ++piece != pieces.end() && piece->first - address < bytes; ++count) {
+    ++piece;
+    for (int count = 1; piece != pieces.end() && piece->first - address < bytes; ++piece, ++count) {
       if (count == most_pieces) return know_at_most(Operation::Knowledge::partial);
       touch(piece->second, writes);
     }
@@ -191,9 +199,9 @@ class MemoryUses::Finder {
   const MemoryUses& memory_;
   const std::unordered_map<Name, KernelUses>& kernels_;
   std::vector<Pieces> allocations_;
+  Pieces strays_;    // outside the recorded allocations, as another process's memory is
   Piece variables_;  // all __device__ and __constant__ variables
   std::unordered_set<std::uint64_t> surveyed_;
-  std::unordered_set<std::uint64_t> numbers_;
   Operation* current_ = nullptr;
   std::vector<const Operation*> earlier_;
 };

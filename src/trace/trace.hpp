@@ -82,7 +82,7 @@ struct Operation {
   bool is_migration : 1 = false;  // of managed memory, that the program did not ask for
   bool is_task : 1 = false;       // of abreast's runtime
   bool is_given_no_memory : 1 = false;
-  bool has_new_numbers : 1 = false;  // among its arguments, which its kernel had not been given before
+  std::uint8_t numbers = 0;  // a hash of those among its arguments, which shows whether they change
 };
 
 /// An operation must follow an earlier one, since one writes memory that the other uses.
@@ -103,7 +103,7 @@ struct ApiCall {
   Index thread = none;
   Name site = 0;  // where the program made it
   /// What the program's loops repeat around it, innermost first, between semicolons: a function, as in
-  /// "solver.py:20 in step", or a loop's body, as in "solver.py:41".
+  /// "solver.py:20 in step@42" with the line that called it, or a loop's body, as in "solver.py:41".
   Name repeated = 0;
 };
 

@@ -167,7 +167,7 @@ class Writer {
     const auto all = std::ranges::equal_range(trace_.dependencies, number, {}, &Dependency::operation);
     for (const Dependency& one : all)
       add(FMT_COMPILE("{}{}"), &one == &all.front() ? "" : " ", number - one.earlier);
-    add(FMT_COMPILE(R"(",{}{})"), each.has_new_numbers ? R"("new numbers":1,)" : "",
+    add(FMT_COMPILE(R"(","numbers":{},{})"), unsigned{each.numbers},
         each.is_given_no_memory ? R"("no memory":1,)" : "");
   }
 

@@ -33,16 +33,22 @@ Telling tell(const Case& found) {
   Us in_long_gaps = 0;
   for (const Instance& each : found.instances) in_long_gaps += each.duration > long_gap ? each.duration : 0;
   const bool few_and_long = in_long_gaps > found.total() / 2;
+  const bool outlasts_the_gpu = found.covered > 0.6 * found.span();
   return {
       .title = "The GPU idles while the CPU works",
       .summary = fmt::format(
           "The GPU was empty for {} while the launching thread was busy elsewhere, in {} of up to {}",
           found.part_of_span(), counted(found.instances.size(), "gap"),
           time_text(found.instances.front().duration)),
-      .fix = few_and_long ? "Launch the GPU's work first and do the CPU's while it runs, or move the CPU's "
-                            "to another thread or process."
-                          : "The time is spread over many launches, as a framework's overhead is. " +
-                                fewer_launches(found.library()),
+      .fix = !few_and_long ? "The time is spread over many launches, as a framework's overhead is. " +
+                                 fewer_launches(found.library())
+             : outlasts_the_gpu
+                 ? fmt::format(
+                       "Make that work faster, do it beforehand, or share it among other processes: the gain "
+                       "is with all of it gone. Only overlapping it with the GPU's gains at most {:.2f}x.",
+                       found.span() / found.covered)
+                 : "Launch the GPU's work first and do the CPU's while it runs, or move the CPU's to another "
+                   "thread or process.",
       .with_abreast = few_and_long ? "`ab.host_task(fn, reads=..., writes=...)` runs it beside the kernels."
                                    : cheaper_launches_with_abreast(found),
       .assumption =

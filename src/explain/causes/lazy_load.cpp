@@ -35,9 +35,9 @@ Telling tell(const Case& found) {
                              held != 0 ? fmt::format("; {} then started only when the running ones had ended",
                                                      counted(static_cast<std::size_t>(held), "new kernel"))
                                        : ""),
-      .fix =
-          "Launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER. If the "
-          "program runs for long, this is paid only once.",
+      .fix = fmt::format("Launch each kernel once before the part that matters{}. If the program runs for "
+                         "long, this is paid only once.",
+                         model.is_amd() ? "" : ", or set CUDA_MODULE_LOADING=EAGER"),
       .with_abreast = "`ab.kernel` loads a kernel when it is made.",
       .assumption = is_stated ? ""
                               : "The trace has no records of loading, so a kernel's first launch counts as "

@@ -61,6 +61,24 @@ def test_a_loop_of_small_kernels_is_no_step_beside_the_real_work(explain):
     assert explain(solve(program, 1, "abcdefgh")).verdict.steps == 0
 
 
+def test_the_main_loop_is_the_one_that_lasts_longer(explain):
+    program = Program()
+    for _ in range(500):
+        program.launch(20, 20, name="fill")
+    for _ in range(30):
+        program.work(5000)
+        program.launch(20, 20, name="step")
+    assert explain(program).verdict.step_us == pytest.approx(5000, rel=0.05)
+
+
+def test_overlapping_is_not_advised_where_the_cpu_takes_most_of_the_time(explain):
+    program = Program()
+    for _ in range(30):
+        program.work(5000)
+        program.launch(20, 50)
+    assert "Only overlapping it with the GPU's gains at most 1.01x" in explain(program).verdict.advice
+
+
 def test_a_small_load_stands_below_the_steady_state(explain):
     report = explain(solve(Program(), 20, loads=1500))
     assert [each.cause for each in report.findings] == ["host-sync"]

@@ -60,7 +60,7 @@ def test_a_wait_gains_only_where_the_streams_share_nothing(are_shared):
     report = record(f"""
 arrays = [allocate()] * 3 if {are_shared} else [allocate() for _ in range(3)]
 for stream, x in enumerate(arrays, 1):
-    for _ in range(4): kernel("relax", x, stream=stream, us=20_000); wait(stream)""")
+    for _ in range(4): kernel("relax", x, stream=stream, us=60_000); wait(stream)""")
     if are_shared:
         assert all(each.speedup < 1.3 for each in report.findings)
     else:
@@ -100,6 +100,13 @@ copy(x, HOST); copy(y, HOST); kernel("a", x); copy(y, x); copy(HOST, y); copy(x,
 def test_a_copy_to_a_variable_comes_before_kernels_that_may_read_it():
     record("copy(0x6000_0000_0000, HOST); kernel('a', allocate()); kernel('b', allocate())")
     assert dependencies() == [[], [0], [0]]
+
+
+def test_memory_that_was_not_seen_being_allocated_is_shared_all_the_same():
+    record(
+        "for _ in range(3): kernel('a', 0x7E00_0000_0000, allocate())\nfor _ in range(2): kernel('b', 128 << 32 | 128)"
+    )
+    assert dependencies() == [[], [0], [1], [], []]
 
 
 def test_addresses_and_handles_that_are_used_again_are_new():

@@ -98,6 +98,58 @@ def test_a_function_with_a_short_loop_of_its_own_is_replayed_whole():
     assert recorded(*python(script))[1].verdict.location == f"solver.py:{line_of('def step')} in step"
 
 
+def verdict_for(script):
+    return recorded(*python(f"start()\nx = allocate()\n{script}\nwait()"))[1].verdict
+
+
+def test_the_hosts_work_between_calls_of_the_function_stays():
+    verdict = verdict_for("""
+def step():
+    for _ in range(10): kernel("cupy_a", x, us=3)
+for _ in range(30):
+    time.sleep(0.01)
+    step()""")
+    assert verdict.replay_speedup < 1.3
+
+
+def test_a_function_that_sets_up_its_own_loop_is_not_replayed_whole():
+    verdict = verdict_for("""
+def solve():
+    allocate()
+    for _ in range(200):
+        time.sleep(1e-4); kernel("cupy_a", x, us=3)
+        time.sleep(1e-4); kernel("cupy_b", x, us=3)
+        time.sleep(1e-4); kernel("cupy_c", x, us=3)
+for _ in range(2): solve()""")
+    assert f"Make the body of the loop at solver.py:{line_of('range(200)')} " in verdict.advice
+
+
+@pytest.mark.parametrize(
+    "step", ["def step():\n    {}; yield\ncall = lambda: list(step())", "class call:\n  def __init__(self): {}"]
+)
+def test_generators_and_constructors_are_not_named(step):
+    launches = "; ".join(f"time.sleep(1e-4); gpu.pretend_launch(1, b'cupy_{n}', 1, 3)" for n in range(9))
+    assert "Make the body of the loop" in verdict_for(step.format(launches) + "\nfor _ in range(30): call()").advice
+
+
+def test_numbers_that_come_again_in_a_second_run_still_change():
+    verdict = verdict_for("""
+def step(number):
+    for name in "abcdefgh": time.sleep(1e-4); kernel("cupy_" + name, x, number, us=3)
+for _ in range(3):
+    for number in range(20): step(number)""")
+    assert "the number that changes" in verdict.advice
+
+
+def test_a_small_upload_is_replayed_unless_it_changes():
+    verdict = verdict_for("""
+def step():
+    copy(x, HOST, 4)
+    for name in "abcdefgh": time.sleep(1e-4); kernel("cupy_" + name, x, us=3)
+for _ in range(30): step()""")
+    assert ("If the data of the upload" in verdict.advice, "cannot replay" in verdict.advice) == (True, False)
+
+
 def test_a_loop_with_no_function_must_get_one():
     script = """
         start()
