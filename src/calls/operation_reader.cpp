@@ -2,7 +2,10 @@
 
 #include <cupti.h>
 
+#include <algorithm>
 #include <cstring>
+
+#include "loader/parameters.hpp"
 
 namespace abreast::detail::calls {
 namespace {
@@ -56,14 +59,9 @@ bool pack(const Signature& signature, void** parameters, void** extra, std::vect
       std::memcpy(&packed[parameter.offset], *parameters++, parameter.size);
     return true;
   }
-  const void* buffer = nullptr;
-  std::size_t size = 0;
-  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<std::size_t*>(extra[1]);
-  }
-  if (buffer != nullptr) std::memcpy(packed.data(), buffer, std::min(size, packed.size()));
-  return buffer != nullptr;
+  const std::span<const std::byte> given = packed_in(extra);
+  std::copy_n(given.begin(), std::min(given.size(), packed.size()), packed.begin());
+  return given.data() != nullptr;
 }
 
 template <class Parameters, class Value>

@@ -217,8 +217,7 @@ class Constraints {
     // Lets a replay drop the wait for the last one's end, and keep all that it waited for itself.
     if (op.previous != none) model_.link(Model::start_of(op.previous), Model::start_of(number), 0, Tie::turn);
     // It passed a kernel that filled the SMs, as one with a higher priority does.
-    if (op.head_start > slow_launch_interval && op.why != Tie::room && op.why != Tie::stream &&
-        op.why != Tie::data)
+    if (op.head_start > slow_launch_interval && op.why != Tie::room && !op.waited_its_turn())
       op.head_start = INFINITY;
   }
 

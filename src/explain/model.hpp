@@ -81,7 +81,8 @@ struct Op {
   Index stream() const { return recorded->stream; }
   bool is_kernel() const { return recorded->kind == Operation::Kind::kernel; }
   bool is_transfer() const { return recorded->direction != Operation::Direction::on_device; }
-  bool knows_its_data() const { return recorded->knowledge >= Operation::Knowledge::arguments; }
+  /// Its stream or its data decided its start. Where both would, the data is named.
+  bool waited_its_turn() const { return why == Tie::stream || why == Tie::data; }
   bool is_wide() const { return fill >= 0.9F; }
 
   /// The part of the GPU's throughput that it is taken to use. Communication mostly waits.

@@ -98,8 +98,7 @@ Part part_to_replay(const Model& model, Interval step, const Places& places) {
   const auto loop = std::ranges::find_if(
       parts, [&](const Part& part) { return !part.is_a_function() && part.calls == step.size(); });
   // A function needs only the decorator, which is worth a tenth of the launches, unless each call makes few.
-  // Of parts that make the same
-  // launches, the outer one does so in fewer calls.
+  // Of parts that make the same launches, the outer one does so in fewer calls.
   const Part& best = *std::ranges::max_element(parts, {}, [&](const Part& part) {
     const bool is_around_the_loop =
         loop != parts.end() && part.calls == step.size() && part.depth > loop->depth;

@@ -59,7 +59,7 @@ void Scenario::put_in_a_graph(const std::function<bool(const Op&)>& is_chosen) {
   constexpr Us between_nodes = 0.1;
   limit_handovers([&](const Op& op) {
     const bool overlaps = op.previous != none && op.start() < model_.ops[op.previous].done;
-    const bool was_held = (op.why == Tie::stream || op.why == Tie::data) && op.start() - op.ready >= promptly;
+    const bool was_held = op.waited_its_turn() && op.start() - op.ready >= promptly;
     return is_chosen(op) && !overlaps && !was_held ? between_nodes : as_it_was;
   });
 }

@@ -48,7 +48,7 @@ std::span<const Token> pattern_at(std::span<const Token> tokens, Index anchor) {
   Token before = 0;
   Token after = 0;
   Token power = 1;
-  for (Index period = 1; period <= std::min({size - anchor, anchor}); ++period) {
+  for (Index period = 1; period <= std::min(size - anchor, anchor); ++period) {
     before += tokens[anchor - period] * std::exchange(power, power * base);
     after = after * base + tokens[anchor + period - 1];
     const Index run = ahead[period] + behind[period] + 2 * period;

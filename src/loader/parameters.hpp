@@ -2,7 +2,9 @@
 
 #include <cuda.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace abreast::detail {
@@ -23,6 +25,17 @@ CUresult read_parameter_places(Get get, Handle handle, std::vector<ParameterPlac
     if (status != CUDA_SUCCESS) return status == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : status;
     places.push_back({static_cast<std::uint32_t>(offset), static_cast<std::uint32_t>(size)});
   }
+}
+
+/// The arguments that a launch has packed in its `extra`. Their `data()` is null where it has none.
+inline std::span<const std::byte> packed_in(void** extra) {
+  const std::byte* buffer = nullptr;
+  std::size_t size = 0;
+  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const std::byte*>(extra[1]);
+    if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<std::size_t*>(extra[1]);
+  }
+  return {buffer, buffer != nullptr ? size : 0};
 }
 
 }  // namespace abreast::detail

@@ -38,20 +38,10 @@ trace::KernelUses from_effects(const Effects& effects) {
   return uses;
 }
 
-// The linker lays them end to end, with padding.
-std::vector<ptx::Fatbin> fatbins_in(std::string_view section) {
-  constexpr std::string_view magic = "\x50\xED\x55\xBA";
-  std::vector<ptx::Fatbin> fatbins;
-  for (std::size_t at = 0; (at = section.find(magic, at)) != std::string_view::npos; ++at) {
-    if (auto fatbin = ptx::read_fatbin(section.substr(at))) fatbins.push_back(*std::move(fatbin));
-  }
-  return fatbins;
-}
-
 void read_ptx_in(const std::string& file, int compute_capability,
                  std::map<std::string, trace::KernelUses>& kernels) {
   const std::string section = section_of(file, ".nv_fatbin", most_bytes_of_code);
-  std::vector<ptx::Fatbin> fatbins = fatbins_in(section);
+  std::vector<ptx::Fatbin> fatbins = ptx::fatbins_in(section);
   std::set<int, std::greater<>> architectures;
   for (const ptx::Fatbin& fatbin : fatbins) {
     for (const ptx::FatbinEntry& entry : fatbin) {
@@ -62,9 +52,10 @@ void read_ptx_in(const std::string& file, int compute_capability,
   std::map<std::string, ptx::Module> modules;  // by their text
   for (auto& [symbol, uses] : kernels) {
     for (const int architecture : architectures) {
+      if (uses.is_from_ptx) break;
       auto found = index.find(symbol, {architecture, architecture});
       auto* text = std::get_if<ptx::FatbinIndex::Found>(&found);
-      if (text == nullptr || uses.is_from_ptx) continue;
+      if (text == nullptr) continue;
       const ptx::Module& module = modules.try_emplace(text->ptx, text->ptx).first->second;
       if (module.function(symbol) == nullptr) continue;
       if (const auto effects = ptx::effects_of(module, ptx::reach_of(module, *module.function(symbol))))

@@ -6,7 +6,10 @@
 #include <filesystem>
 #include <fstream>
 #include <ranges>
+#include <sstream>
 #include <utility>
+
+#include "compile/compiler.hpp"
 
 namespace abreast::detail::profile {
 namespace {
@@ -51,12 +54,10 @@ std::vector<PythonLoops::Around> PythonLoops::read(const std::string& path) {
   std::vector<Around> lines(1);
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) return lines;
-  std::ifstream file(path);
+  std::istringstream file(source_text((std::ostringstream() << std::ifstream(path).rdbuf()).str()));
   std::vector<std::pair<std::size_t, Around>> blocks;  // the open ones, with their headers' indentation
   Continuation continuation;
   for (std::string line; std::getline(file, line); continuation.take(line)) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (lines.size() == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     const std::size_t indentation = line.find_first_not_of(" \t\f");
     if (continuation.goes_on() || indentation == std::string::npos || line[indentation] == '#') {
       lines.push_back(lines.back());

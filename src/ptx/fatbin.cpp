@@ -127,4 +127,13 @@ std::optional<Fatbin> read_fatbin(std::string_view bytes) {
   return entries ? read_entries(*entries) : std::nullopt;
 }
 
+std::vector<Fatbin> fatbins_in(std::string_view section) {
+  const std::string_view magic(reinterpret_cast<const char*>(&Header::its_magic), sizeof Header::its_magic);
+  std::vector<Fatbin> fatbins;
+  for (std::size_t at = 0; (at = section.find(magic, at)) != std::string_view::npos; ++at) {
+    if (auto fatbin = read_fatbin(section.substr(at))) fatbins.push_back(*std::move(fatbin));
+  }
+  return fatbins;
+}
+
 }  // namespace abreast::detail::ptx

@@ -36,4 +36,7 @@ std::optional<std::string_view> fatbin_at(const char* image);
 /// The one that the bytes start with. Nothing where it is corrupt.
 std::optional<Fatbin> read_fatbin(std::string_view bytes);
 
+/// Those in a section where the linker has laid them end to end, with padding.
+std::vector<Fatbin> fatbins_in(std::string_view section);
+
 }  // namespace abreast::detail::ptx

@@ -18,16 +18,6 @@ const Parameters& as(const void* parameters) {
   return *static_cast<const Parameters*>(parameters);
 }
 
-std::span<const std::byte> packed_in(void** extra) {
-  const std::byte* buffer = nullptr;
-  std::size_t size = 0;
-  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const std::byte*>(extra[1]);
-    if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *static_cast<std::size_t*>(extra[1]);
-  }
-  return {buffer, buffer != nullptr ? size : 0};
-}
-
 }  // namespace
 
 // Where a function has a second version, its first takes addresses of 32 bits.

@@ -31,7 +31,7 @@ using TextMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>
 /// never the program.
 class SpoolWriter {
  public:
-  /// About 7 million launches, whose explaining takes 5 GB.
+  /// About 7 million launches.
   static constexpr std::uint64_t max_bytes = std::uint64_t{1} << 30;
 
   /// The file exists, and is empty.

@@ -26,8 +26,7 @@ std::vector<Instance> find(const Model& model) {
   std::vector<Instance> found = delays_from(model, Tie::context);
   std::size_t contested = 0;
   for (Index op = model.focus.first; op < model.focus.last && !found.empty(); ++op)
-    contested +=
-        is_contested(model, op) && model.ops[op].why != Tie::stream && model.ops[op].why != Tie::data ? 1 : 0;
+    contested += is_contested(model, op) && !model.ops[op].waited_its_turn() ? 1 : 0;
   if (found.size() < contested / 2) found.clear();
   return found;
 }

@@ -43,6 +43,10 @@ def verdict_on(number="0", inside="", outside=""):
     return recorded(*python(SOLVER.format(number=number, inside=inside, outside=outside)))[1].verdict
 
 
+def verdict_for(script):
+    return recorded(*python(f"start()\nx = allocate()\n{script}\nwait()"))[1].verdict
+
+
 def line_of(text):
     return next(n for n, line in enumerate(Path("solver.py").read_text().splitlines(), 1) if text in line)
 
@@ -85,21 +89,14 @@ def test_a_number_that_changes_is_named():
 
 
 def test_a_function_with_a_short_loop_of_its_own_is_replayed_whole():
-    script = """
-        start()
-        def step():
-            for _ in range(10):
-                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
-        def run():
-            return [step() for _ in range(10)]
-        for _ in range(2): run()
-        wait()
-    """
-    assert recorded(*python(script))[1].verdict.location == f"solver.py:{line_of('def step')} in step"
-
-
-def verdict_for(script):
-    return recorded(*python(f"start()\nx = allocate()\n{script}\nwait()"))[1].verdict
+    verdict = verdict_for("""
+def step():
+    for _ in range(10):
+        time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
+def run():
+    return [step() for _ in range(10)]
+for _ in range(2): run()""")
+    assert verdict.location == f"solver.py:{line_of('def step')} in step"
 
 
 def test_the_hosts_work_between_calls_of_the_function_stays():
@@ -151,16 +148,13 @@ for _ in range(30): step()""")
 
 
 def test_a_loop_with_no_function_must_get_one():
-    script = """
-        start()
-        def main():
-            for _ in range(60):
-                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
-                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_b", 1, 3)
-                time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_c", 1, 3)
-        main(); wait()
-    """
-    verdict = recorded(*python(script))[1].verdict
+    verdict = verdict_for("""
+def main():
+    for _ in range(60):
+        time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
+        time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_b", 1, 3)
+        time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_c", 1, 3)
+main()""")
     assert f"Make the body of the loop at solver.py:{line_of('for _')} a function" in verdict.advice
 
 
