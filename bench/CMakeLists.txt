@@ -29,7 +29,7 @@ endif()
 
 # With lines, for `abreast profile` to name.
 add_custom_target(cause_programs)
-foreach(cause default_stream lazy_load queue_aliasing starved)
+foreach(cause default_stream lazy_load page_migration queue_aliasing starved)
   add_executable(${cause} EXCLUDE_FROM_ALL causes/${cause}.cu)
   target_compile_options(${cause} PRIVATE -g)
   set_target_properties(${cause} PROPERTIES UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY causes)

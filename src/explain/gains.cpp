@@ -51,8 +51,9 @@ Scenario unrecorded(const Model& model) {
     if (!is_a_gap && !call.is_plain_launch()) continue;
     Us& delay = scenario.delays[edge];
     const Us end = is_a_gap ? call.start : call.end;
-    delay = without(std::max(0.0, delay - own.between(end - delay, end)),
-                    is_a_gap ? added_after_a_call : added_to_a_launch);
+    delay = std::max(0.0, delay - own.between(end - delay, end));
+    // Between two launches of a compiled loop, nearly all the time is the recorder's.
+    delay = is_a_gap ? std::max(delay / 5, delay - added_after_a_call) : without(delay, added_to_a_launch);
   }
   for (Index op = 0; op < model.ops.size(); ++op) {
     if (model.ops[op].is_kernel()) scenario.lengths[op] = without(scenario.lengths[op], added_to_a_kernel);

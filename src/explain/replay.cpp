@@ -64,6 +64,14 @@ void Scenario::put_in_a_graph(const std::function<bool(const Op&)>& is_chosen) {
   });
 }
 
+// In the benchmarks of `run` and `replay`, a node takes the GPU about 0.4 µs more than its kernel does.
+void Scenario::put_in_our_graph(const std::function<bool(const Op&)>& is_chosen) {
+  constexpr Us starting_a_node = 0.3;
+  put_in_a_graph(is_chosen);
+  for (Index op = 0; op < model_.ops.size(); ++op)
+    lengths[op] += model_.has_our_recorder() && is_chosen(model_.ops[op]) ? starting_a_node : 0;
+}
+
 // Kernels advance by a clock of their own, which slows down while they overfill the SMs.
 class Replay::Run {
  public:

@@ -56,6 +56,8 @@ class Scenario {
 
   /// Makes these operations follow each other as a graph's nodes do.
   void put_in_a_graph(const std::function<bool(const Op&)>& is_chosen);
+  /// The same, with what a node was measured to cost under `run` and `replay`.
+  void put_in_our_graph(const std::function<bool(const Op&)>& is_chosen);
 
   static constexpr Us as_it_was = std::numeric_limits<Us>::infinity();
 

@@ -12,8 +12,9 @@
 namespace abreast::detail::explain {
 namespace {
 
-// From the benchmark of replay: what a replayed call costs the host.
-constexpr Us replayed_call = 20;
+// From the benchmark of replay: what a replayed call costs the host, and each launch in it.
+constexpr Us replayed_call = 8;
+constexpr Us replayed_launch = 0.4;
 // Its first three calls run the function.
 constexpr std::size_t fewest_calls = 8;
 constexpr Index most_calls_in_a_step = 20'000;
@@ -35,11 +36,11 @@ void replay_part(const Model& model, const Steps& steps, const Part& part, Scena
     if (roles[call] == Role::later) inside.push_back(gap);
     return gap;
   });
-  const auto middle = inside.begin() + std::ssize(inside) / 2;
-  std::ranges::nth_element(inside, middle);
+  const auto long_one = inside.begin() + std::ssize(inside) * (part.own_loop.empty() ? 9 : 5) / 10;
+  std::ranges::nth_element(inside, long_one);
   // The time before a function's first launch is partly its own, and partly the loop's other work. Where it
   // holds several steps, any gap may be that one.
-  const Us its_own = inside.empty() ? slow_launch_interval : 3 * *middle;
+  const Us its_own = inside.empty() ? slow_launch_interval : 3 * *long_one;
   scenario.change_gaps([&](Index call, Us gap) {
     if (roles[call] == Role::first) return replayed_call + std::max(0.0, gap - its_own);
     if (roles[call] == Role::outside) return gap;
@@ -54,9 +55,9 @@ void replay_part(const Model& model, const Steps& steps, const Part& part, Scena
   };
   if (std::ranges::none_of(model.focus_ops(), is_on_another_stream)) scenario.unblock(is_replayed);
   scenario.limit_calls(Tie::cost, [&](const HostCall& call) {
-    return !is_replayed(call) ? Scenario::as_it_was : call.first_op != none ? graph_node_us(model) : 0;
+    return !is_replayed(call) ? Scenario::as_it_was : call.first_op != none ? replayed_launch : 0;
   });
-  scenario.put_in_a_graph([&](const Op& op) { return op.call != none && roles[op.call] != Role::outside; });
+  scenario.put_in_our_graph([&](const Op& op) { return op.call != none && roles[op.call] != Role::outside; });
 }
 
 // A launch that is given more different numbers than a function keeps recordings for. A loop of the

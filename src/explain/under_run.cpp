@@ -1,23 +1,31 @@
 #include "explain/under_run.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "explain/library.hpp"
 
 namespace abreast::detail::explain {
 namespace {
 
-// From the benchmark of unchanged programs: what a held launch costs the program's thread.
-constexpr Us held_launch = 0.25;
+// From the benchmark of unchanged programs: what a held launch costs the program's thread, and each of
+// several threads that contend for the gate.
+constexpr Us held_launch = 0.2;
+constexpr Us contended_launch = 0.55;
 // Launches that come more slowly are not gathered into graphs.
 constexpr Us drivers_pace = 3;
 
-// The shortcuts take the library's own Python out of the time before a launch, and leave the program's.
-Us gap_before_a_launch(const Library& library, Us gap) {
-  constexpr Us numbas_own = 35;
-  constexpr Us pycudas_own = 4.5;
-  if (&library == &numba) return std::max(1.0, gap - numbas_own);
-  return &library == &pycuda ? std::max(0.3 * gap, gap - pycudas_own) : gap;
+Us median_of(std::vector<Us> times) {
+  const auto middle = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
+
+// The shortcuts take the library's own Python out of the time before a launch, and leave the program's. Hosts
+// differ in speed, so it is counted in the lengths of launch calls.
+Us gap_before_a_launch(const Library& library, Us gap, Us launch_call) {
+  if (&library == &numba) return std::max(0.045 * gap, gap - 8 * launch_call);
+  return &library == &pycuda ? std::max(0.25 * gap, gap - 1.5 * launch_call) : gap;
 }
 
 class UnderRun {
@@ -25,17 +33,22 @@ class UnderRun {
   explicit UnderRun(const Model& model) : model_(model) {}
 
   void change(Scenario& scenario) const {
-    scenario.limit_calls(
-        Tie::cost, [&](const HostCall& call) { return is_held(call) ? held_launch : Scenario::as_it_was; });
+    shorten_gaps(scenario);
     std::vector<bool> is_gathered(model_.calls.size());
+    std::map<Index, std::size_t> held_by_thread;
+    std::size_t held = 0;
     scenario.change_gaps([&](Index number, Us gap) {
       const HostCall& call = model_.calls[number];
-      if (call.is_plain_launch() && model_.ops[call.first_op].is_kernel())
-        gap = gap_before_a_launch(*model_.library, gap);
+      if (is_held(call)) ++held_by_thread[model_.thread_of(call)], ++held;
       is_gathered[number] = gap < drivers_pace && is_held(call);
       return gap;
     });
-    scenario.put_in_a_graph([&](const Op& op) { return op.call != none && is_gathered[op.call]; });
+    const auto threads =
+        std::ranges::count_if(held_by_thread, [&](const auto& each) { return 10 * each.second > held; });
+    const Us cost = threads > 1 ? contended_launch * static_cast<double>(threads) : held_launch;
+    scenario.limit_calls(Tie::cost,
+                         [&](const HostCall& call) { return is_held(call) ? cost : Scenario::as_it_was; });
+    scenario.put_in_our_graph([&](const Op& op) { return op.call != none && is_gathered[op.call]; });
     scenario.take_off_their_streams([&](const Op& op) {
       // Launches also gather behind a long kernel.
       return op.call != none && (is_gathered[op.call] || op.why != Tie::launch) && op.previous != none &&
@@ -44,6 +57,31 @@ class UnderRun {
   }
 
  private:
+  // The gaps at one line shrink in proportion, or their jitter would be left as the program's own work.
+  void shorten_gaps(Scenario& scenario) const {
+    const auto launches = [&](const HostCall& call) {
+      return call.is_plain_launch() && model_.ops[call.first_op].is_kernel();
+    };
+    const auto site_of = [&](const HostCall& call) { return model_.trace->calls[call.recorded].site; };
+    std::map<trace::Name, std::vector<Us>> gaps;
+    std::vector<Us> lengths;
+    scenario.change_gaps([&](Index number, Us gap) {
+      const HostCall& call = model_.calls[number];
+      if (launches(call)) gaps[site_of(call)].push_back(gap), lengths.push_back(call.end - call.start);
+      return gap;
+    });
+    if (lengths.empty()) return;
+    const Us launch_call = median_of(std::move(lengths));
+    std::map<trace::Name, Us> usual;
+    for (auto& [site, each] : gaps) usual[site] = median_of(std::move(each));
+    scenario.change_gaps([&](Index number, Us gap) {
+      if (!launches(model_.calls[number])) return gap;
+      const Us typical = usual[site_of(model_.calls[number])];
+      const Us saved = typical - gap_before_a_launch(*model_.library, typical, launch_call);
+      return saved > 0 ? gap - saved * std::min(gap / typical, 4.0) : gap;
+    });
+  }
+
   // The program would only wait for a launch that comes alone, and the first of several pays for the rest.
   bool is_held(const HostCall& call) const {
     return call.is_plain_launch() && !model_.ops[call.first_op].is_transfer() &&

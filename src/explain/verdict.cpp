@@ -21,13 +21,20 @@ bool is_what_replay_does(const Finding& finding, const Grounds& grounds, double 
          (grounds.cheapens_launches || (finding.cause == host_bound.name && removes_most));
 }
 
-const std::pair<Finding, Grounds>* best_change(const Diagnosis& diagnosis, double replay_gain) {
+// A graph that is captured by hand is worth the work only where `run` leaves much of its gain.
+bool is_what_run_does(const Finding& finding, const Grounds& grounds, double run_gain) {
+  return grounds.cheapens_launches && 1 - 1 / run_gain >= 0.75 * (1 - 1 / finding.speedup.value_or(1));
+}
+
+const std::pair<Finding, Grounds>* best_change(const Diagnosis& diagnosis, const Verdict& verdict) {
   const std::pair<Finding, Grounds>* best = nullptr;
   const auto worth = [](const auto& each) {
     return std::pair(each.second.rank != Cause::Rank::after_other_gains, weight_of(each.first, each.second));
   };
   for (const auto& each : diagnosis.findings) {
-    if (each.first.speedup < least_gain || is_what_replay_does(each.first, each.second, replay_gain))
+    if (each.first.speedup < least_gain ||
+        is_what_replay_does(each.first, each.second, verdict.replay_speedup.value_or(1)) ||
+        is_what_run_does(each.first, each.second, verdict.run_speedup.value_or(1)))
       continue;
     if (best == nullptr || worth(each) > worth(*best)) best = &each;
   }
@@ -72,7 +79,7 @@ std::optional<Verdict> verdict_on(const Steps& steps, const Places& places, cons
     if (choose(replay->gain, replay->needs_changes ? worth_a_change : worth_a_line, "replay", replay->text))
       verdict.location = replay->location;
   }
-  if (const auto* change = best_change(diagnosis, verdict.replay_speedup.value_or(1))) {
+  if (const auto* change = best_change(diagnosis, verdict)) {
     const Finding& finding = change->first;
     const std::string advice = fmt::format("{}{}. {}", finding.title,
                                            finding.location ? fmt::format(" ({})", *finding.location) : "",

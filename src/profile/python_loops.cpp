@@ -90,11 +90,12 @@ std::string PythonLoops::repeated(std::span<const trace::PythonLine> frames) {
     if (is_new) file->second = read(frame.file);
     if (frame.line < 1 || frame.line >= std::ssize(file->second)) continue;
     const Around& around = file->second[static_cast<std::size_t>(frame.line)];
-    if (frame.function != (around.function != 0 ? around.name : "<module>")) continue;
+    const bool is_a_lambdas_loop = frame.function == "<lambda>" && around.loop == frame.line;
+    if (!is_a_lambdas_loop && frame.function != (around.function != 0 ? around.name : "<module>")) continue;
     std::string name = frame.file.substr(frame.file.rfind('/') + 1);
     std::ranges::replace(name, ';', '?');
     // Calling a generator runs none of it, and a constructor always changes its object.
-    const bool may_be_replayed = around.function != 0 && around.name != "__init__" &&
+    const bool may_be_replayed = around.function != 0 && !is_a_lambdas_loop && around.name != "__init__" &&
                                  !file->second[static_cast<std::size_t>(around.function)].yields;
     if (!found.empty() && may_be_replayed)
       found.push_back(fmt::format("{}:{} in {}@{}", name, around.function, around.name, (&frame)[1].line));

@@ -23,6 +23,8 @@ class ArgumentLog {
   /// For the driver's calls, as they enter and leave. The CUDA runtime's calls all come down to those.
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& data);
 
+  bool watches_migrations() const { return watches_migrations_; }
+
  private:
   enum class Use : std::uint8_t {
     ignored,

@@ -154,7 +154,9 @@ void Session::end_spool() noexcept {
 
 void Session::flush_regularly() {
   const auto is_ending = [&] {
-    const spool::Time until = now() + between_flushes;
+    // The driver keeps only 8,192 moves of managed memory, which a faulting kernel makes in 40 ms.
+    const bool may_overflow = arguments_ && arguments_->watches_migrations();
+    const spool::Time until = now() + (may_overflow ? between_flushes / 10 : between_flushes);
     const timespec deadline{until / 1'000'000'000, until % 1'000'000'000};
     return sem_clockwait(&ending_, CLOCK_MONOTONIC, &deadline) == 0;
   };

@@ -88,14 +88,14 @@ def test_a_number_that_changes_is_named():
     assert "the number that changes in the launch" in verdict.advice
 
 
-def test_a_function_with_a_short_loop_of_its_own_is_replayed_whole():
-    verdict = verdict_for("""
+@pytest.mark.parametrize("caller", ["def run():\n    return", "run = lambda:"])
+def test_a_function_with_a_short_loop_of_its_own_is_replayed_whole(caller):
+    verdict = verdict_for(f"""
 def step():
     for _ in range(10):
         time.sleep(100e-6); gpu.pretend_launch(1, b"cupy_a", 1, 3)
-def run():
-    return [step() for _ in range(10)]
-for _ in range(2): run()""")
+{caller} [step() for _ in range(10)]
+run(), run()""")
     assert verdict.location == f"solver.py:{line_of('def step')} in step"
 
 
