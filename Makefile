@@ -95,6 +95,7 @@ bench: configure
 	$(MAKE) bench-julia
 	ABREAST_DEVICE=cpu $(RUN_PYTHON) bench/python/covariance.py
 	@test -x build/release/bench/gpu_bench || { echo "The GPU benchmarks' baselines need nvcc. Install a CUDA 13 toolkit."; exit 1; }
+	@test -x build/release/bench/halo_bench || echo "The halo's baseline needs MPI and NCCL's header. Set NCCL_HOME."
 	$(MAKE) $(VENV)/gpu.stamp
 	@status=0; build/release/bench/gpu_bench || status=1; build/release/bench/halo_bench || status=1; \
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \

@@ -7,7 +7,7 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(sources argument array blocks call cov device dtype effects errors explain guards halo interpreter kernel launcher library_streams module
-  mpi_transport numba param parts profile replay scopes tasks transfers)
+  mpi_communicator numba param parts profile replay scopes tasks transfers)
 list(TRANSFORM sources REPLACE ".+" "bindings/\\0.cpp")
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE .)

@@ -49,14 +49,13 @@ def print_row(divisions: int, least: float) -> bool:
     def theirs() -> None:
         answers["theirs"] = cupyx.scipy.sparse.linalg.cg(on_gpu, right_side, rtol=0, maxiter=ITERATIONS)[0]
 
-    before = ab.counters()
     our_us, their_us = microseconds(ours), microseconds(lambda: theirs)
-    if (ab.counters() - before).replays < TIMED_RUNS * ITERATIONS:
-        raise RuntimeError("The benchmark is void: the iterations were not graphs")
-    if not np.allclose(answers["ours"].u.numpy(), answers["theirs"].get(), rtol=1e-6, atol=0):
+    if str(answers["ours"].stretch).count("graph of") != 1:
+        raise RuntimeError("The benchmark is void: the iterations were not one graph")
+    if not np.allclose(answers["ours"].u, answers["theirs"].get(), rtol=1e-6, atol=0):
         raise RuntimeError("The benchmark is void: the answers differ")
     with ab.profile() as profile:
-        ours()()
+        answers["ours"].iteration.run(times=20)
     rows_us = statistics.median(task.end_us - task.start_us for task in profile.tasks if task.name == "interior rows")
     met = their_us / our_us >= least
     figures = f"{their_us:.1f} | {our_us:.1f} | {rows_us:.1f} | {least}x | {their_us / our_us:.2f}x"
@@ -67,4 +66,4 @@ def print_row(divisions: int, least: float) -> bool:
 if __name__ == "__main__":
     print("| unknowns | CuPy's cg, us | abreast | its interior rows | least speed | measured | |")
     print("|--:|--:|--:|--:|--:|--:|---|")
-    sys.exit(0 if print_row(225, 3) & print_row(2237, 1) else 1)
+    sys.exit(0 if print_row(225, 3) & print_row(2237, 1.8) else 1)

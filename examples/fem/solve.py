@@ -31,6 +31,12 @@ def read_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def report_set_up(seconds: float) -> None:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    peak, now = (comm.allreduce(int(status[name].split()[0]) >> 10, MPI.MAX) for name in ("VmHWM", "VmRSS"))
+    say(f"Set-up took {seconds:.1f} s. A rank has used at most {peak:,} MiB of the host's memory, and keeps {now:,}.")
+
+
 def report_hiding(solver: cg.Solver) -> None:
     total, hidden = comm.allreduce(np.array(solver.time_exchanges())) / comm.size
     if np.isnan(total):
@@ -48,11 +54,16 @@ def main(arguments: argparse.Namespace) -> int:
     out = arguments.out
     if comm.rank == 0 and out and not (out.suffix == ".vtu" and out.parent.is_dir()):
         raise OSError(f"{out} cannot be written. Give --out a .vtu file, in a folder that exists.")
+    start = time.perf_counter()
     part = comm.scatter(parts.split(meshes.load(arguments.mesh), comm.size) if comm.rank == 0 else None)
     halo = ab.Halo(comm, part.send, part.receive)
     solver = cg.Solver(halo, *parts.assemble(part), part.interior)
+    nodes = part.nodes[: part.owned]
+    del part
     ab.wait()
-    say(f"{comm.allreduce(part.owned):,} unknowns; ranks: {comm.size}; device: {ab.device_info().name}")
+    say(f"{comm.allreduce(len(nodes)):,} unknowns; ranks: {comm.size}; device: {ab.device_info().name}")
+    say(f"Messages go by the transport {halo.transport}. {halo.why_not_faster}".strip())
+    report_set_up(time.perf_counter() - start)
 
     start = shown = time.perf_counter()
 
@@ -65,14 +76,14 @@ def main(arguments: argparse.Namespace) -> int:
     if not solver.solve(arguments.tolerance, arguments.iterations, progress):
         say("It did not converge. Allow more --iterations, or check the mesh for badly shaped cells.")
         return 1
-    own = solver.u.numpy()
+    own = solver.u
     report_hiding(solver)
     say(f"The largest u is {comm.allreduce(own.max(initial=0), MPI.MAX):.9g}.")
-    if out and (pieces := comm.gather((part.nodes[: part.owned], own))):
+    if out and (pieces := comm.gather((nodes, own))):
         mesh = meshes.load(arguments.mesh)  # again, so that no rank holds all of it while solving
         u = np.zeros(len(mesh.points))
-        for nodes, values in pieces:
-            u[nodes] = values
+        for theirs, values in pieces:
+            u[theirs] = values
         meshes.write(out, mesh, u)
     return 0
 

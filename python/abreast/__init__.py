@@ -5,7 +5,7 @@ fastest schedule that it can. The functions here use the default device, which s
 """
 
 from ._arrays import copy, part, read, zero
-from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, TaskTimes, __version__
+from ._core import Array, Counters, DeviceInfo, Kernel, Param, Queue, Task, TaskTimes, __version__, local_gpu
 from ._cov import corrcoef, cov
 from ._covariance import Covariance
 from ._errors import (
@@ -20,7 +20,7 @@ from ._errors import (
     TraceError,
 )
 from ._explain import DeviceFigures, Evidence, Finding, OneOffCost, Report, Verdict, explain
-from ._halo import Halo
+from ._halo import GridHalo, Halo
 from ._profile import Profile
 from ._replay import replay
 from ._runtime import Reservation, Runtime, default_runtime
@@ -56,6 +56,7 @@ __all__ = [
     "Error",
     "Evidence",
     "Finding",
+    "GridHalo",
     "Halo",
     "Kernel",
     "OneOffCost",
@@ -89,6 +90,7 @@ __all__ = [
     "host_task",
     "kernel",
     "kernels",
+    "local_gpu",
     "param",
     "part",
     "pinned",

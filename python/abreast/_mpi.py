@@ -4,31 +4,37 @@ import atexit
 import contextlib
 import ctypes
 import functools
+import os
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from . import _core
 from ._errors import ArgumentError, StateError
+from ._imports import after_import
 from ._runtime import Runtime
 
 
-class _Transport:
-    """The parts of Transport, in abreast/detail/exchange.hpp, that may take the GIL."""
+class _Communicator:
+    """The parts of Communicator, in abreast/detail/exchange.hpp, that may take the GIL."""
 
     def __init__(self, mpi: Any, comm: Any) -> None:
         self.mpi, self.comm = mpi, comm
-        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        group, world = comm.Get_group(), mpi.COMM_WORLD.Get_group()
+        self.rank, self.members = comm.Get_rank(), mpi.Group.Translate_ranks(group, range(group.size), world)
+        group.Free()
+        world.Free()
         self.allows_any_thread = mpi.Query_thread() == mpi.THREAD_MULTIPLE
         self.handle_bytes = mpi._sizeof(mpi.Comm)
         self.request = mpi.REQUEST_NULL
 
-    def value_of(self, name: str) -> int | None:
-        """A function's address or a handle, for the bindings' own calls."""
-        if name.startswith("MPI_"):
-            return ctypes.cast(ctypes.CDLL(self.mpi.__file__)[name], ctypes.c_void_p).value
+    def value_of(self, name: str) -> int:
+        """A function's address, 0 where there is none, or a constant, for the bindings' own calls."""
+        if name.startswith("MPI"):
+            return ctypes.cast(getattr(ctypes.CDLL(self.mpi.__file__), name, 0), ctypes.c_void_p).value or 0
         value = self.comm if name == "comm" else getattr(self.mpi, name)
-        return ctypes.c_size_t(int(value) if name == "IN_PLACE" else self.mpi._handleof(value)).value
+        return ctypes.c_size_t(int(value) if name in ("IN_PLACE", "ANY_SOURCE") else self.mpi._handleof(value)).value
 
     def start_opening(self) -> None:
         self.comm, self.request = self.comm.Idup()
@@ -39,18 +45,27 @@ class _Transport:
     def test(self) -> bool:
         return bool(self.request.Test())
 
-    def notify(self, peer: int, notice: memoryview) -> None:
-        self.comm.Isend(notice, peer, 0).Free()
+    def set_published(self, name: str, is_published: bool) -> None:
+        _succeeds(self.mpi, self.mpi.Publish_name if is_published else self.mpi.Unpublish_name, name, "abreast")
 
-    def take_notice(self, notice: memoryview) -> int | None:
-        status = self.mpi.Status()
-        if not self.comm.Iprobe(self.mpi.ANY_SOURCE, 0, status):
-            return None
-        self.comm.Recv(notice, status.source, 0)
-        return int(status.source)
+    def is_published(self, name: str) -> bool:
+        return _succeeds(self.mpi, self.mpi.Lookup_name, name)
 
     def abort(self) -> None:
         _abort(self.mpi)
+
+
+def _succeeds(mpi: Any, call: Callable[..., object], *arguments: str) -> bool:
+    """The error of a call that has no communicator goes to one of these two, whose handlers may end the job."""
+    with contextlib.ExitStack() as stack, contextlib.suppress(mpi.Exception):
+        for comm in mpi.COMM_WORLD, mpi.COMM_SELF:
+            handler = comm.Get_errhandler()
+            stack.callback(handler.Free)
+            stack.callback(comm.Set_errhandler, handler)
+            comm.Set_errhandler(mpi.ERRORS_RETURN)
+        call(*arguments)
+        return True
+    return False
 
 
 def _abort(mpi: Any) -> None:
@@ -78,6 +93,23 @@ def _at_exit(mpi: Any) -> None:
         print(f"abreast: rank {mpi.COMM_WORLD.rank} is ending the job. {cause}", file=sys.stderr, flush=True)
         _abort(mpi)
     _close_all()
+
+
+def _say_that_it_ends(mpi: Any) -> None:
+    """For ranks that are waiting for this one to make its first halo."""
+    is_running = mpi.Is_initialized() and not mpi.Is_finalized() and os.getpid() == _process
+    if is_running and mpi.COMM_WORLD.size > 1 and (name := _core.name_of_its_end(mpi.COMM_WORLD.rank)):
+        _succeeds(mpi, mpi.Publish_name, name, "abreast")
+
+
+def _watch_for_an_early_end(mpi: Any) -> None:
+    atexit.register(_say_that_it_ends, mpi)
+    if mpi.Is_initialized() and not mpi.Is_finalized() and mpi.Is_thread_main():
+        mpi.COMM_SELF.Set_attr(mpi.Comm.Create_keyval(delete_fn=lambda *_: _say_that_it_ends(mpi)), None)
+
+
+_process = os.getpid()
+after_import("mpi4py.MPI", _watch_for_an_early_end)
 
 
 @functools.cache
@@ -113,5 +145,5 @@ def channel_for(comm: Any, runtime: Runtime) -> _core.Channel:
             if mpi.Group.Compare(group, known) == mpi.IDENT:
                 group.Free()
                 return channel
-        _channels.append((group, _core.Channel(_Transport(mpi, comm), runtime._started)))
+        _channels.append((group, _core.Channel(_Communicator(mpi, comm), runtime._started)))
         return _channels[-1][1]

@@ -41,10 +41,11 @@ void Param::set(nb::handle next) {
   argument.check_dense(place);
   std::string next_layout = layout_of(argument);
   if (layout_is_fixed && next_layout != layout) {
-    throw ArgumentError(fmt::format(
-        "This Param was recorded for a Numba kernel or ab.part, with {}, but the new value has {}. Record "
-        "another plan for it.",
-        layout, next_layout));
+    throw ArgumentError(
+        fmt::format("This Param was recorded for a Numba kernel, a halo or ab.part, with {}, but the new "
+                    "value has {}. Record "
+                    "another plan for it.",
+                    layout, next_layout));
   }
   layout = std::move(next_layout);
 

@@ -1,6 +1,7 @@
 #include "cuda/cuda_device.hpp"
 
 #include "cuda/adopted.hpp"
+#include "cuda/captures.hpp"
 #include "cuda/foreign_captures.hpp"
 #include "cuda/graphs.hpp"
 #include "cuda/launch_capture.hpp"
@@ -31,6 +32,7 @@ class CudaDevice final : public Device {
   std::shared_future<void> compile(const Fusion& fusion) override { return rewriter_.compile(fusion); }
 
   Buffer allocate(std::size_t bytes, Memory memory) override { return memory_.allocate(bytes, memory); }
+  Buffer allocate_shareable(std::size_t bytes) override { return memory_.allocate_outside_the_pool(bytes); }
   std::optional<Allocation> allocation_at(const void* address) override {
     return memory_.allocation_at(address);
   }
@@ -46,6 +48,10 @@ class CudaDevice final : public Device {
   }
   std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) override {
     return std::make_unique<CudaGraph>(context_, shares_, capture_streams_.take(share), queue);
+  }
+  std::unique_ptr<Graph> capture_collective(const std::function<void(Stream)>& queue) override {
+    return std::make_unique<CudaGraph>(context_, shares_,
+                                       capture_collective_work(context_, shares_.highest_priority(), queue));
   }
   std::unique_ptr<LaunchCapture> capture_launch(Stream stream) override {
     return begin_launch_capture(context_, foreign_, stream);

@@ -1,7 +1,6 @@
 #include "cuda/graphs.hpp"
 
 #include <array>
-#include <exception>
 
 #include "cuda/copy_kernel.hpp"
 #include "generated/loop_ptx.hpp"
@@ -14,15 +13,6 @@ std::string name_of(const Work& work) {
   const auto launches = launches_of(work, only);
   if (!launches.empty()) return "the kernel " + launches.front()->kernel->name();
   return is<Copy>(work) ? "a copy" : is<Fill>(work) ? "a fill" : "a step";
-}
-
-// cuDNN sets a kernel's limit before each launch, so a later launch may have lowered it.
-void allow_shared_memory(const Context& context, const CUDA_KERNEL_NODE_PARAMS& launch) {
-  constexpr auto limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-  if (attribute(context, launch.func, limit) >= launch.sharedMemBytes) return;
-  context.check(
-      context.driver.cuFuncSetAttribute(launch.func, limit, static_cast<int>(launch.sharedMemBytes)),
-      "raising a kernel's limit of shared memory");
 }
 
 CUDA_MEMCPY3D shape_of(const Copy& copy) {
@@ -60,6 +50,7 @@ CudaGraph::CudaGraph(const Context& context, Shares& shares, Rewriter& rewriter,
     if (!lane.empty()) after.push_back(lane.back());
     for (const Mark mark : step.after) after.push_back(by_lane[mark.lane][mark.count - 1]);
     lane.push_back(add_node(step.work, step.share, after));
+    if (step.leads) put_first(lane.back(), step.work);
     nodes_.emplace_back(lane.back(), step.share);
   }
   instantiate();
@@ -80,28 +71,21 @@ std::shared_ptr<CUstream_st> CaptureStreams::take(Share share) {
 
 CudaGraph::CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
                      const std::function<void(Stream)>& queue)
-    : context_(context), shares_(shares), captured_on_(std::move(stream)) {
+    : CudaGraph(context, shares, capture_work(context, stream.get(), queue)) {
+  captured_on_ = std::move(stream);
+}
+
+CudaGraph::CudaGraph(const Context& context, Shares& shares, OwnedGraph captured)
+    : context_(context), shares_(shares), graph_(std::move(captured)) {
   const Context::Current current(context);
-  // Relaxed, so that other threads may go on using CUDA meanwhile.
-  context.check(context.driver.cuStreamBeginCapture(captured_on_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
-                "starting a capture");
-  std::exception_ptr error;
-  try {
-    queue(captured_on_.get());
-  } catch (...) {
-    error = std::current_exception();
-  }
-  CUgraph graph = nullptr;
-  const CUresult status = context.driver.cuStreamEndCapture(captured_on_.get(), &graph);
-  graph_ = {graph, {&context}};
-  if (error) std::rethrow_exception(error);
-  context.check(status, "capturing a stream callback, which must not wait for the GPU");
-  refuse_allocations();
   instantiate();
 }
 
 CudaGraph::CudaGraph(const CudaGraph& body, Flag until, LoopState* state)
-    : context_(body.context_), shares_(body.shares_), has_large_copy_(body.has_large_copy_) {
+    : context_(body.context_),
+      shares_(body.shares_),
+      has_large_copy_(body.has_large_copy_),
+      has_priorities_(body.has_priorities_) {
   const Context::Current current(context_);
   const Driver& driver = context_.driver;
   const auto check = [&](CUresult status) { context_.check(status, "making a loop"); };
@@ -177,30 +161,25 @@ const CUDA_KERNEL_NODE_PARAMS& CudaGraph::describe(const Work& work) {
   if (batch != nullptr && batch->fusion != nullptr)
     return launch_.describe_fused(*batch, rewriter_->function_of(*batch->fusion));
   const CUDA_KERNEL_NODE_PARAMS& launch = launch_.describe(work);
+  // cuDNN sets a kernel's limit before each launch, so a later launch may have lowered it.
   if (batch == nullptr && launch.sharedMemBytes > std::get<Launch>(work).kernel->max_shared_bytes)
     allow_shared_memory(context_, launch);
   return launch;
 }
 
-void CudaGraph::refuse_allocations() const {
-  std::size_t count = 0;
-  context_.check(context_.driver.cuGraphGetNodes(graph_.get(), nullptr, &count), "reading a capture");
-  std::vector<CUgraphNode> nodes(count);
-  if (count != 0)
-    context_.check(context_.driver.cuGraphGetNodes(graph_.get(), nodes.data(), &count), "reading a capture");
-  for (CUgraphNode node : nodes) {
-    CUgraphNodeType type{};
-    context_.check(context_.driver.cuGraphNodeGetType(node, &type), "reading a capture");
-    if (type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && type != CU_GRAPH_NODE_TYPE_MEM_FREE) continue;
-    throw ArgumentError(
-        "A captured stream callback allocates or frees memory, which a plan cannot replay. Allocate "
-        "beforehand (for cuBLAS, with cublasSetWorkspace), or leave capture off.");
-  }
+void CudaGraph::put_first(CUgraphNode node, const Work& work) {
+  has_priorities_ = true;
+  if (!is<Launch, Batch>(work)) return;  // a collective's kernels have their own
+  CUkernelNodeAttrValue value{};
+  value.priority = shares_.highest_priority();
+  context_.check(context_.driver.cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value),
+                 "setting a launch's priority");
 }
 
 void CudaGraph::instantiate() {
   CUgraphExec executable = nullptr;
-  context_.check(context_.driver.cuGraphInstantiateWithFlags(&executable, graph_.get(), 0),
+  const unsigned flags = has_priorities_ ? unsigned{CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY} : 0;
+  context_.check(context_.driver.cuGraphInstantiateWithFlags(&executable, graph_.get(), flags),
                  "instantiating a graph");
   executable_ = {executable, {&context_}};
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "cuda/captures.hpp"
 #include "cuda/context.hpp"
 #include "cuda/kernel_launch.hpp"
 #include "cuda/rewriter.hpp"
@@ -38,6 +39,7 @@ class CudaGraph final : public Graph {
   CudaGraph(const Context& context, Shares& shares, std::shared_ptr<CUstream_st> stream,
             const std::function<void(Stream)>& queue);
 
+  CudaGraph(const Context& context, Shares& shares, OwnedGraph captured);
   CudaGraph(const CudaGraph& body, Flag until, LoopState* state);
 
   void update(std::size_t step, const Work& work) override;
@@ -47,16 +49,17 @@ class CudaGraph final : public Graph {
  private:
   CUgraphNode add_node(const Work& work, Share share, std::span<const CUgraphNode> after);
   const CUDA_KERNEL_NODE_PARAMS& describe(const Work& work);
-  void refuse_allocations() const;
+  void put_first(CUgraphNode node, const Work& work);
   void instantiate();
 
   const Context& context_;
   Shares& shares_;
   Rewriter* rewriter_ = nullptr;
   bool has_large_copy_ = false;
+  bool has_priorities_ = false;  // else its nodes have that of the stream that it is launched on
   std::shared_ptr<CUstream_st> captured_on_;
   OwnedModule loop_module_;
-  Handle<CUgraph, &Driver::cuGraphDestroy> graph_;
+  OwnedGraph graph_;
   Handle<CUgraphExec, &Driver::cuGraphExecDestroy> executable_;
   std::vector<std::pair<CUgraphNode, Share>> nodes_;  // by step
   KernelLaunch launch_;

@@ -28,26 +28,31 @@ Buffer DeviceMemory::allocate(std::size_t bytes, Memory memory) {
 }
 
 Buffer DeviceMemory::allocate_on_device(std::size_t bytes) {
+  if (!pool_) return allocate_outside_the_pool(bytes);
   const Driver& driver = context_.driver;
   const Context::Current current(context_);
   // The pool would map all that there is before giving up.
   if (bytes > context_.info().memory_bytes) check_allocation(CUDA_ERROR_OUT_OF_MEMORY, bytes);
   CUdeviceptr address = 0;
-  check_allocation(pool_ ? driver.cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), pool_stream_.get())
-                         : driver.cuMemAlloc(&address, bytes),
-                   bytes);
+  check_allocation(driver.cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), pool_stream_.get()), bytes);
   Buffer buffer(reinterpret_cast<void*>(address), [this](void* done) { give_back(address_of(done)); });
-  if (pool_) context_.check(driver.cuStreamSynchronize(pool_stream_.get()), "allocating");
+  context_.check(driver.cuStreamSynchronize(pool_stream_.get()), "allocating");
   return buffer;
+}
+
+Buffer DeviceMemory::allocate_outside_the_pool(std::size_t bytes) {
+  const Context::Current current(context_);
+  CUdeviceptr address = 0;
+  check_allocation(context_.driver.cuMemAlloc(&address, bytes), bytes);
+  return {reinterpret_cast<void*>(address), [this](void* done) {
+            const Context::Current freeing(context_, std::nothrow);
+            context_.driver.cuMemFree(address_of(done));
+          }};
 }
 
 void DeviceMemory::give_back(CUdeviceptr address) const noexcept {
   const Driver& driver = context_.driver;
   const Context::Current current(context_, std::nothrow);
-  if (!pool_) {
-    driver.cuMemFree(address);
-    return;
-  }
   driver.cuMemFreeAsync(address, pool_stream_.get());
   // Until its stream has been waited for, the driver gives freed memory to this pool alone.
   if (current.succeeded()) driver.cuStreamSynchronize(pool_stream_.get());

@@ -14,6 +14,7 @@ class DeviceMemory {
   DeviceMemory(const Context& context, PinnedPool& pinned);
 
   Buffer allocate(std::size_t bytes, Memory memory);
+  Buffer allocate_outside_the_pool(std::size_t bytes);
   std::optional<Allocation> allocation_at(const void* address) const;
 
  private:

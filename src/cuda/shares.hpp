@@ -16,6 +16,8 @@ class Shares {
 
   std::uint32_t priority_levels() const { return static_cast<std::uint32_t>(1 - highest_priority_); }
 
+  int highest_priority() const { return highest_priority_; }
+
   /// See Device.
   Split split(std::uint32_t sms, bool keeps_clusters);
 

@@ -110,6 +110,14 @@ class Device : public GraphMaker {
   }
   /// What `queue` puts on its stream, for a Replay step of `prepare`. Null, and no call, without streams.
   virtual std::unique_ptr<Graph> capture(const std::function<void(Stream)>& queue, Share share) = 0;
+  /// The same for work that other processes take part in, such as NCCL's. It has every SM and the highest
+  /// priority. The caller keeps all of that library's graphs in turn.
+  virtual std::unique_ptr<Graph> capture_collective(const std::function<void(Stream)>& /*queue*/) {
+    return nullptr;
+  }
+  /// Memory on the device that MPI can share with other processes, as it cannot a pool's. Freeing it waits
+  /// for the device.
+  virtual Buffer allocate_shareable(std::size_t bytes) { return allocate(bytes, Memory::device); }
   /// Starts to capture another library's stream. Null without streams.
   virtual std::unique_ptr<LaunchCapture> capture_launch(Stream /*stream*/) { return nullptr; }
   /// The graph that another library is capturing this stream into, or null. It is one object for one capture.

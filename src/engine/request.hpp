@@ -43,6 +43,7 @@ struct Request {
   Priority priority = Priority::ordinary;
   bool at_once = false;         // no scope holds it
   bool barrier = false;         // it may reach any memory
+  bool leads = false;           // see Node
   bool host_may_touch = false;  // some of its memory, while it runs
   boost::container::small_vector<Access, 8> accesses{};
   boost::container::small_vector<std::byte, 256> arguments{};
@@ -54,6 +55,7 @@ struct Request {
   std::vector<Dependency> after{};  // beyond what its accesses give
   std::vector<Access> wholes{};     // the arrays that it uses only parts of
   std::shared_ptr<Outcome> outcome{};
+  std::vector<const Witness*> witnesses{};  // of the collective work in it
 
   std::string_view shown_name() const { return name.empty() ? name_of(operation) : name; }
   std::span<const Access> touched() const { return {accesses.data(), accesses.size()}; }

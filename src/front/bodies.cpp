@@ -26,6 +26,10 @@ void build(Core& core, const BodyCall& call, Operands operands, Request& request
                                        : HostTask{function};
 }
 
+void build(Core& core, JoinCall /*call*/, Operands operands, Request& request) {
+  add_declared(request, core, operands, 0, 0);
+}
+
 void build(Core& core, ResultCall call, Operands operands, Request& request) {
   add_declared(request, core, operands, 0, 0);
   request.barrier = call.callback == 0;

@@ -23,6 +23,7 @@ struct LaunchCall {
   std::size_t reads = 0;
   std::optional<Stream> stream{};  // another library's, which the launch is ordered with
   std::shared_ptr<const void> stream_owner{};
+  bool leads = false;  // see Node
 };
 
 /// A launch whose arguments another library has packed. Its operands are the reads, the writes, and in a plan
@@ -46,8 +47,18 @@ struct BodyCall {
   std::shared_ptr<Graph> captured{};
 };
 
+/// A graph from Device::capture_collective. Its operands are the reads, then the writes.
+struct CollectiveCall {
+  std::shared_ptr<Graph> graph;
+  std::shared_ptr<const Witness> witness;
+  std::size_t reads = 0;
+};
+
 /// Its operands are the destination and the source. With no source, it writes zeros.
 struct CopyCall {};
+
+/// Does nothing, after every task that uses its operands.
+struct JoinCall {};
 
 /// Makes later tasks on its operands follow a callback. In a plan, where that has no id, they follow
 /// everything.
@@ -57,7 +68,8 @@ struct ResultCall {
 };
 
 /// What a user asked for, but for the operands. A plan keeps it, to make it again with other Params.
-using TaskCall = std::variant<LaunchCall, PackedCall, BodyCall, CopyCall, ResultCall>;
+using TaskCall =
+    std::variant<LaunchCall, PackedCall, BodyCall, CollectiveCall, CopyCall, JoinCall, ResultCall>;
 using Operands = std::span<const Operand>;
 
 /// The one way in, for every language. It checks the call, and then records it, adds it to another library's
@@ -83,6 +95,9 @@ Core& choose_core(Core* given, Operands operands = {}, const Queue& queue = {});
 /// The largest of the block sizes that keep the most threads resident, as cuOccupancyMaxPotentialBlockSize
 /// chooses.
 std::uint32_t fullest_block(const LoadedKernel& kernel, std::size_t shared_bytes);
+
+/// In a recording, each run of the plan is refused unless the Param is an array of its present type and size.
+void fix_size(const ParamState& param, std::string_view task);
 
 /// For work that keeps state on the host. Throws StateError while another library captures a graph.
 void refuse_in_capture(Core& core, std::string_view what);

@@ -61,6 +61,9 @@ Core& default_core();
 Core& core_for(std::string_view device);
 std::vector<Core*> started_cores();
 
+/// The GPU that is this rank's by its place on its node. It starts no runtime.
+int local_gpu();
+
 /// Finishes the tasks in flight, and prints the errors that nobody raised. Only the first call waits.
 void shut_down(Core& core) noexcept;
 

@@ -76,6 +76,7 @@ void add_integer_addresses(Request& request, const LoadedKernel& kernel, Operand
 void build(Core& core, const LaunchCall& call, Operands operands, Request& request) {
   const LoadedKernel& kernel = Handles::loaded(call.kernel);
   request.operation = checked_launch(call, core.info());
+  request.leads = call.leads;
   pack_arguments(request, call.kernel, operands.first(call.arguments));
   if (operands.size() > call.arguments) {
     request.barrier = false;

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "abreast/error.hpp"
 #include "abreast/param.hpp"
 #include "front/storage.hpp"
+#include "front/wording.hpp"
 #include "program/boxes.hpp"
 
 namespace abreast::detail {
@@ -57,6 +59,16 @@ void FrozenParam::check() const {
   const OwnedOperand present = param->get();
   const Operand then = value.get();
   const Operand now = present.get();
+  if (may_move) {
+    const std::uintptr_t word = std::gcd(std::uintptr_t{then.element.size}, std::uintptr_t{8});
+    if (now.kind == then.kind && now.element == then.element && view_of(now).size == view_of(then).size &&
+        reinterpret_cast<std::uintptr_t>(view_of(now).data) % word == 0)
+      return;
+    throw ArgumentError(fmt::format(
+        "\"{}\" was recorded with a Param of {} x {}, which has another type, size or alignment now. Record "
+        "another plan for it.",
+        task, view_of(then).size, element_name(then.element)));
+  }
   const auto same_data = [&] {
     if (now.kind == Operand::Kind::value) return std::memcmp(now.data, then.data, now.element.size) == 0;
     if (now.kind != Operand::Kind::array) return now.data == then.data;

@@ -34,6 +34,7 @@ struct FrozenParam {
   std::shared_ptr<const ParamState> param;
   OwnedOperand value;
   std::string task;
+  bool may_move = false;  // only its type and size are built in
 
   /// Throws StateError if it has another value now.
   void check() const;

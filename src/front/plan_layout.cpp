@@ -20,6 +20,7 @@ Program program_of(const Recording& recording, const SharedBindings& bindings, b
     program.add({.operation = request.with_arguments(),
                  .priority = urgent ? Priority::urgent : request.priority,
                  .barrier = request.barrier,
+                 .leads = request.leads,
                  .duration_us = expected_us(request.operation, recording.core->info().sms),
                  .origin = task},
                 request.name, request.touched());
@@ -56,7 +57,8 @@ void find_footprint(Segment& segment, const Recording& recording, const SharedBi
     if (!task.params.empty()) segment.changing.push_back(node);
     segment.barrier = segment.barrier || request.barrier;
     streams.insert(request.streams.begin(), request.streams.end());
-    if (is<Replay>(request.operation))
+    segment.witnesses.insert(segment.witnesses.end(), request.witnesses.begin(), request.witnesses.end());
+    if (is<Replay>(request.operation) && request.witnesses.empty())
       segment.current_streams = std::max(segment.current_streams, CurrentStreams::followed);
     const auto* launch = std::get_if<LaunchCall>(&task.call);
     if (launch != nullptr && Handles::loaded(launch->kernel).shares_variables)
@@ -139,7 +141,8 @@ Request Segment::request(const Recording& recording, const SharedBindings& bindi
       .barrier = barrier,
       .accesses = {accesses.begin(), accesses.end()},
       .streams = {streams.begin(), streams.end()},
-      .current_streams = std::ranges::any_of(arrays, is_shared) ? CurrentStreams::shared : current_streams};
+      .current_streams = std::ranges::any_of(arrays, is_shared) ? CurrentStreams::shared : current_streams,
+      .witnesses = witnesses};
   GraphRun* run = made.keep(GraphRun{graph, std::move(plan), std::move(stopwatch)});
   made.operation = Rerun{run};
   for (const std::uint32_t node : changing) {

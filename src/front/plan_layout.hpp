@@ -44,6 +44,7 @@ struct Segment {
   CurrentStreams current_streams = CurrentStreams::ignored;
   std::vector<const Storage*> arrays{};   // any of them may have been exported since
   std::vector<std::uint32_t> changing{};  // the nodes with Params
+  std::vector<const Witness*> witnesses{};
 };
 
 /// A plan's schedule. It holds for all Params whose arrays overlap in the same way.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "front/collective.hpp"
 #include "front/requests.hpp"
 
 namespace abreast::detail {
@@ -41,8 +42,14 @@ std::optional<LoopState> PlanLoop::run(const std::shared_ptr<PlanLoop>& loop, Re
   run.owned.push_back({loop});
   add_access(run, loop->core_, as_operand(loop->state_), 0, true, {});
   add_access(run, loop->core_, as_operand(flag), 0, false, {});
-  submit(loop->core_, run);
+  const TaskId whole = submit(loop->core_, run);
   download(&state, 1, loop->state_);
+  if (run.witnesses.empty()) return state;
+  const auto over = std::make_shared<CollectiveRun>(loop->core_);
+  over->task = whole;
+  for (std::uint32_t later = state.turns_left + 1; later < turns; ++later) {
+    for (const Witness* witness : run.witnesses) (*witness)(over);
+  }
   return state;
 }
 

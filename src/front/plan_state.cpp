@@ -136,6 +136,7 @@ TaskId PlanState::run_task_by_task(const SharedBindings& bindings) const {
 
 Request PlanState::task_request(std::uint32_t task, const SharedBindings& bindings) const {
   Request request = recording_.request(task, bindings);
+  if (request.leads) request.priority = Priority::urgent;
   if (function_of(request.operation) != nullptr) request.accesses.push_back(take_turn(first_turn_ + task));
   return request;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "front/requests.hpp"
+#include "front/storage.hpp"
 
 namespace abreast::detail {
 
@@ -94,6 +95,17 @@ std::vector<std::shared_ptr<ParamState>> Recording::separate_params() {
     }
   }
   return separate;
+}
+
+void fix_size(const ParamState& param, std::string_view task) {
+  Recording* const recording = this_thread_scope().recording;
+  if (recording == nullptr) return;
+  // It must not keep the present array alive.
+  const OwnedOperand present = param.get();
+  View sized = view_of(present.get());
+  sized.storage.reset();
+  recording->frozen.push_back(
+      {param.shared_from_this(), OwnedOperand(as_operand(sized)), std::string(task), true});
 }
 
 void throw_only_recorded() {

@@ -11,7 +11,9 @@ namespace abreast::detail {
 void build(Core& core, const LaunchCall& call, Operands operands, Request& request);
 void build(Core& core, const PackedCall& call, Operands operands, Request& request);
 void build(Core& core, const BodyCall& call, Operands operands, Request& request);
+void build(Core& core, const CollectiveCall& call, Operands operands, Request& request);
 void build(Core& core, CopyCall call, Operands operands, Request& request);
+void build(Core& core, JoinCall call, Operands operands, Request& request);
 void build(Core& core, ResultCall call, Operands operands, Request& request);
 
 /// Checks arguments against a kernel's signature, packs them, and adds the memory that they reach. Sets
@@ -35,6 +37,9 @@ const void* address_in(Core& core, const Operand& operand);
 
 /// Turns the request's `current_streams` into streams. Memory in another library's graph counts as shared.
 void add_current_streams(Core& core, Request& request);
+
+/// Null where the request has no collective work. Else the caller gives it the task's id.
+std::shared_ptr<CollectiveRun> tell_witnesses(Core& core, Request& request);
 
 /// Returns 0 where it joined another library's capture.
 TaskId submit(Core& core, Request& request, const Scope& scope = this_thread_scope());

@@ -127,6 +127,8 @@ Core& start_default(Registry& all, const Preferred& preferred) {
 
 }  // namespace
 
+int local_gpu() { return driver_version() != 0 ? own_gpu(std::nullopt) : 0; }
+
 Core& default_core() {
   Registry& all = registry();
   if (Core* core = all.default_core.load(std::memory_order_acquire)) return *core;

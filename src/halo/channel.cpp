@@ -2,70 +2,47 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <thread>
 #include <utility>
 
-#include "abreast/error.hpp"
-#include "front/handles.hpp"
-#include "front/wording.hpp"
+#include "front/calls.hpp"
 
 namespace abreast::detail::halo {
-namespace {
 
-constexpr std::size_t calls_remembered = 4096;
-constexpr Seconds before_telling{1};
-
-std::string words_for(const Call& call) {
-  if (call.kind == Call::Kind::make) return "the making of a halo";
-  if (call.kind == Call::Kind::end) return "its end";
-  const char* verb = call.kind == Call::Kind::sum      ? "sum"
-                     : call.kind == Call::Kind::update ? "update"
-                                                       : "accumulate";
-  return fmt::format("halo {}'s {} of {} x {}", call.halo, verb, call.values, element_name(call.element));
-}
-
-std::uint64_t mixed(std::uint64_t digest, std::uint64_t value) {
-  digest = (digest ^ value) * 0x9E3779B97F4A7C15;
-  return (digest ^ digest >> 29) + 1;
-}
-
-// All groups share one, or two ranks could each be waiting in a different group's exchange. Under
-// MPI_THREAD_SERIALIZED too, a thread of ours might call MPI just as the user's does.
-Queue queue_for(const Runtime& runtime, bool allows_any_thread) {
+// Under MPI_THREAD_SERIALIZED too, a thread of ours might call MPI just as the user's does.
+Channel::Turns Channel::turns_for(const Runtime& runtime, bool allows_any_thread) {
   static auto& mutex = *new std::mutex;
-  static auto& queues = *new std::map<std::string, Queue>;
+  static auto& by_device = *new std::map<std::string, Turns>;
   const std::string& device = runtime.device_info().id;
   const std::lock_guard lock(mutex);
-  if (!queues.contains(device))
-    queues[device] = runtime.queue(allows_any_thread ? RunOn::own_thread : RunOn::caller);
-  return queues[device];
+  if (!by_device.contains(device))
+    by_device[device] = {runtime.queue(allows_any_thread ? RunOn::own_thread : RunOn::caller),
+                         runtime.empty<std::byte>(1)};
+  return by_device[device];
 }
 
-}  // namespace
-
-Channel::Channel(std::unique_ptr<Transport> transport, const Runtime& runtime)
-    : transport_(std::move(transport)),
-      rank_(transport_->rank()),
-      size_(transport_->size()),
+Channel::Channel(std::unique_ptr<Communicator> mpi, const Runtime& runtime)
+    : mpi_(std::move(mpi)),
       runtime_(runtime),
-      queue_(queue_for(runtime, transport_->allows_any_thread())),
-      contacts_{(rank_ + 1) % size_, (rank_ + size_ - 1) % size_} {}
+      agreement_(Handles::core(runtime), *mpi_, rank(), size(), std::bind_front(&Channel::await, this)) {}
 
 void Channel::end_job(const std::string& cause) {
-  if (size_ == 1) return;
+  if (size() == 1) return;
   std::fflush(stdout);
-  fmt::print(stderr, "abreast: rank {} is ending the job. {}\n", rank_, cause);
-  transport_->abort();
+  fmt::print(stderr, "abreast: rank {} is ending the job. {}\n", rank(), cause);
+  // Python's abort needs the GIL, whose holder may be waiting for the GPU.
+  std::thread([] {
+    std::this_thread::sleep_for(std::chrono::seconds(3));
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+  mpi_->abort();
   std::_Exit(EXIT_FAILURE);
 }
 
 Task Channel::queue_up(std::function<void()> body, HostTaskOptions options) {
-  options.queue = queue_;
+  options.queue = turns_.queue;
   options.if_skipped = [self = shared_from_this(), name = options.name](const std::string& cause) {
     self->end_job(
         fmt::format("Its \"{}\" task was skipped, and other ranks would wait for it: {}", name, cause));
@@ -85,169 +62,131 @@ Task Channel::queue_up(std::function<void()> body, HostTaskOptions options) {
 // Gives the call's tag, in the range that every MPI has.
 int Channel::begin(const Call& call) {
   constexpr std::uint64_t tags = 32767;
-  if (!history_.empty() && history_.back().call.kind == Call::Kind::end)
-    throw StateError("A halo was used after MPI had ended. Make its last exchange before MPI_Finalize.");
-  Notice next = history_.empty() ? Notice{} : history_.back();
-  for (const std::uint64_t part :
-       {std::uint64_t{call.halo} << 8 | static_cast<std::uint64_t>(call.kind), call.values,
-        std::uint64_t{call.element.size} << 8 | static_cast<std::uint64_t>(call.element.scalar)})
-    next.digest = mixed(next.digest, part);
-  history_.push_back({next.number + 1, next.digest, call});
-  if (history_.size() > calls_remembered) history_.pop_front();
+  const Notice notice = contacts_.log(Log::mpi).add(call);
   // The slowest rank never waits, and its notices would pile up.
-  if (history_.back().number % calls_remembered == 0) read_notices();
-  return static_cast<int>(1 + next.digest % tags);
-}
-
-void Channel::tell_contacts() {
-  const Notice& notice = sent_.emplace_back(history_.back());
-  for (const int peer : contacts_) transport_->notify(peer, std::as_bytes(std::span(&notice, 1)));
-}
-
-// A notice of a call that is yet to come here is dropped: if the two differ, this rank will wait and tell its
-// own.
-void Channel::read_notices() {
-  Notice theirs;
-  while (const std::optional<int> peer =
-             transport_->take_notice(std::as_writable_bytes(std::span(&theirs, 1)))) {
-    if (theirs.call.kind == Call::Kind::end) ended_.insert(*peer);
-    const Notice& latest = history_.back();
-    if (theirs.number < history_.front().number ||
-        (theirs.number > latest.number && latest.call.kind != Call::Kind::end))
-      continue;
-    const Notice& ours = history_[std::min(theirs.number, latest.number) - history_.front().number];
-    if (ours.digest == theirs.digest) continue;
-    throw StateError(
-        fmt::format("{}. Every rank must make the same calls in the same order, even one with no neighbours. "
-                    "An exception may have ended one early.",
-                    ours.call == theirs.call
-                        ? fmt::format("Ranks {} and {} made different exchanges before number {}", rank_,
-                                      *peer, theirs.number)
-                        : fmt::format("Rank {} came to {} as exchange {}, where rank {} came to {}", *peer,
-                                      words_for(theirs.call), theirs.number, rank_, words_for(ours.call))));
-  }
+  if (notice.number % CallLog::calls_remembered == 0) contacts_.listen();
+  return static_cast<int>(1 + notice.digest % tags);
 }
 
 // MPI moves messages only inside its calls, so this spins at first.
 void Channel::await(const std::function<bool()>& is_done, Seconds timeout) {
-  using Clock = std::chrono::steady_clock;
   constexpr auto spin_for = std::chrono::milliseconds(50);
-  bool has_told = history_.back().call.kind == Call::Kind::end;
+  constexpr Seconds between_tellings{1};
+  Seconds next_telling = between_tellings;
   for (const auto start = Clock::now(); !is_done();) {
-    const auto waited = Clock::now() - start;
+    const Seconds waited = Clock::now() - start;
     if (waited < spin_for) {
       std::this_thread::yield();
       continue;
     }
     std::this_thread::sleep_for(std::chrono::microseconds(50));
-    if (is_open_ && waited > before_telling && !std::exchange(has_told, true)) tell_contacts();
-    if (is_open_) read_notices();
+    const Notice latest = contacts_.log(Log::mpi).latest();
+    is_open_ ? contacts_.listen() : arrivals_.look_around(waited);
+    if (is_open_ && waited > next_telling && latest.call.kind != Call::Kind::end) {
+      contacts_.tell(Log::mpi);
+      // A contact that is not in a halo's call lets them pile up, so the next is for the timeout's message.
+      next_telling =
+          waited < timeout - 2 * between_tellings ? timeout - 2 * between_tellings : Seconds::max();
+    }
     if (waited > timeout)
-      throw StateError(
-          fmt::format("It has waited {:g} s for other ranks, in {}. One may have skipped it and be waiting "
-                      "in MPI. If one is only "
-                      "slow, give the halo a longer timeout.",
-                      timeout.count(), words_for(history_.back().call)));
+      throw StateError(words_for_a_timeout(timeout, latest.call,
+                                           is_open_ ? contacts_.silent_about(latest) : arrivals_.missing()));
   }
-}
-
-void Channel::await_requests(Seconds timeout) {
-  await([&] { return transport_->test(); }, timeout);
 }
 
 Task Channel::submit(const Call& call, Seconds timeout, Talk talk, HostTaskOptions options) {
   return queue_up(
       [this, call, timeout, talk = std::move(talk)] {
-        talk(*transport_, begin(call), [&] { await_requests(timeout); });
+        talk(*mpi_, begin(call), [&] { await([&] { return mpi_->test(); }, timeout); });
       },
       std::move(options));
 }
 
-// That of the first rank which has one.
-std::string Channel::problem_anywhere(const HaloLists& send, const HaloLists& receive, std::string problem,
-                                      Seconds timeout) {
-  constexpr std::int64_t unusable = -1;
-  constexpr int longest = 1024;
-  const auto count_for = [](const HaloLists& lists, int peer) {
-    return lists.contains(peer) ? std::ssize(lists.at(peer)) : 0;
-  };
-  std::vector<std::int64_t> counts(static_cast<std::size_t>(size_));
-  for (int peer = 0; std::int64_t& count : counts)
-    count = problem.empty() ? count_for(send, peer++) : unusable;
-  transport_->start_all_to_all(counts);
-  await_requests(timeout);
-
-  if (!problem.empty()) problem = fmt::format("On rank {}, {}", rank_, problem);
-  for (int peer = 0; const std::int64_t count : counts) {
-    if (problem.empty() && count != unusable && count != count_for(receive, peer))
-      problem = fmt::format(
-          "The lists disagree: rank {0}'s send[{1}] has {2} indices, but rank {1}'s receive[{0}] has {3}. "
-          "Give both the same "
-          "nodes, in the same order.",
-          peer, rank_, count, count_for(receive, peer));
-    ++peer;
-  }
-  std::vector<std::uint32_t> has_one(counts.size());
-  has_one[static_cast<std::size_t>(rank_)] = problem.empty() ? 0 : 1;
-  transport_->start_sum(has_one.data(), size_, Scalar::uint32);
-  await_requests(timeout);
-
-  const auto first = std::ranges::find(has_one, 1U) - has_one.begin();
-  if (first == size_) return "";
-  if (first != rank_) problem.clear();
-  problem.resize(longest);
-  transport_->start_sum(problem.data(), longest, Scalar::uint8);
-  await_requests(timeout);
-  return problem.substr(0, problem.find('\0'));
+std::shared_ptr<Graph> Channel::capture(const Call& call, Seconds timeout,
+                                        const std::function<std::shared_ptr<Graph>(NcclGroup&)>& make) {
+  std::shared_ptr<Graph> graph;
+  const auto capture = [&] { graph = make(*agreement_.nccl()); };
+  sentry_ ? sentry_->prepare(call, timeout, capture) : capture();
+  return graph;
 }
 
-std::uint32_t Channel::agree(const HaloLists& send, const HaloLists& receive, const std::string& problem,
-                             Seconds timeout) {
+Task Channel::submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph,
+                     const Array<std::byte>& sent, const Array<std::byte>& received) {
+  const auto witness = [self = shared_from_this(), call, timeout](const auto& run) {
+    self->sentry_ ? self->sentry_->add(call, timeout, run) : self->agreement_.nccl()->check_health();
+  };
+  return detail::submit(Handles::core(runtime_),
+                        CollectiveCall{std::move(graph), std::make_shared<const Witness>(witness), 1},
+                        call.kind == Call::Kind::sum ? "halo sum" : "halo messages",
+                        std::array{operand_of(sent), operand_of(received), operand_of(turns_.of_nccl)});
+}
+
+void Channel::post_a_sentry() {
+  Sentry::Duties duties{std::bind_front(&Channel::end_job, this), nullptr};
+  if (!facts_.allows_any_thread) {
+    duties.hand_over = [this](std::function<void()> talk) {
+      const auto unless_ended = [this, talk = std::move(talk)] {
+        if (contacts_.log(Log::mpi).latest().call.kind != Call::Kind::end) talk();
+      };
+      queue_up(unless_ended, {.name = "comparing exchanges"});
+    };
+  }
+  sentry_.emplace(contacts_, *agreement_.nccl(), std::move(duties));
+  std::thread([self = shared_from_this()] { self->sentry_->watch(); }).detach();
+}
+
+Agreed Channel::agree(Proposal proposal) {
   if (!this_thread_scope().can_get_results())
     throw StateError(
         "Halo: making one waits for the other ranks, which a recording or a task cannot. Make it "
         "beforehand.");
+  contacts_.log(Log::nccl).add({Call::Kind::make});
   // The wait may be interrupted, so the task has its own copies.
-  const auto outcome = std::make_shared<std::pair<std::string, std::uint32_t>>();
-  const auto compare = [this, send, receive, problem, timeout, outcome] {
+  const auto agreed = std::make_shared<Agreed>();
+  const auto compare = [this, proposal = std::move(proposal), agreed] {
     begin({Call::Kind::make, halos_});
     if (!is_open_) {
-      transport_->start_opening();
-      await_requests(timeout);
+      mpi_->start_opening();
+      await([&] { return mpi_->test(); }, proposal.timeout);
+      arrivals_.leave();
       is_open_ = true;
     }
-    *outcome = {problem_anywhere(send, receive, problem, timeout), halos_};
-    if (!outcome->first.empty()) return;
-    ++halos_;
-    for (const HaloLists* lists : {&send, &receive}) {
-      for (const auto& [peer, list] : *lists) {
-        if (!list.empty()) contacts_.insert(peer);
-      }
-    }
+    *agreed = agreement_.reach(proposal);
+    if (!agreed->problem.empty()) return;
+    agreed->number = halos_++;
+    for (const int peer : proposal.neighbours()) contacts_.add(peer);
+    if (agreed->transport == HaloTransport::nccl && size() > 1 && !sentry_) post_a_sentry();
   };
   queue_up(compare, {.name = "making a halo"}).result();
-  if (!outcome->first.empty()) throw ArgumentError("Halo: " + outcome->first);
-  return outcome->second;
+  if (!agreed->problem.empty()) throw ArgumentError("Halo: " + agreed->problem);
+  return *agreed;
 }
 
 // It has no timeout, since another rank may have much still to do.
+void Channel::take_leave() {
+  if (!is_open_) return;
+  begin({Call::Kind::end});
+  contacts_.tell(Log::nccl);
+  contacts_.tell(Log::mpi);
+  await([&] { return contacts_.listen(), contacts_.have_all_ended(); }, Seconds::max());
+}
+
 void Channel::close() {
   if (Handles::core(runtime_).forked() || is_closed_.exchange(true)) return;
-  const auto take_leave = [this] {
-    if (!is_open_) return;
-    begin({Call::Kind::end});
-    tell_contacts();
-    await([&] { return read_notices(), std::ranges::includes(ended_, contacts_); }, Seconds(INFINITY));
-  };
   try {
-    finish(queue_up(take_leave, {.name = "ending halos"}));
+    // Not on the queue, which must stay free for the sentry.
+    finish(*static_cast<const View*>(operand_of(turns_.of_nccl).data));
+    contacts_.log(Log::nccl).add({Call::Kind::end});
+    this_thread_scope().will_block();
+    if (sentry_) sentry_->stop();
+    finish(queue_up([this] { take_leave(); }, {.name = "ending halos"}));
   } catch (const Error& error) {
     end_job(error.what());
   }
 }
 
-std::shared_ptr<Channel> make_channel(std::unique_ptr<Transport> transport, const HaloOptions& options) {
-  return std::make_shared<Channel>(std::move(transport), options.runtime ? *options.runtime : Runtime());
+std::shared_ptr<Channel> make_channel(std::unique_ptr<Communicator> mpi, const HaloOptions& options) {
+  return std::make_shared<Channel>(std::move(mpi), options.runtime ? *options.runtime : Runtime());
 }
 
 void close(Channel& channel) { channel.close(); }

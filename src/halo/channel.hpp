@@ -1,80 +1,68 @@
 #pragma once
 
-#include <atomic>
-#include <deque>
-#include <functional>
-#include <set>
-
-#include "abreast/detail/exchange.hpp"
+#include "halo/agreement.hpp"
+#include "halo/arrivals.hpp"
+#include "halo/sentry.hpp"
 
 namespace abreast::detail::halo {
 
-using Seconds = std::chrono::duration<double>;
-
-/// What every rank must agree on about one exchange.
-struct Call {
-  enum class Kind : std::uint32_t { make, update, accumulate, sum, end };
-  Kind kind = Kind::make;
-  std::uint32_t halo = 0;
-  Element element{};
-  std::uint64_t values = 0;  // for each node, or in a sum
-
-  friend bool operator==(const Call&, const Call&) = default;
-};
-
 /// Runs the exchanges of one group of ranks in one order, and finds out when a rank has left that order.
 ///
-/// A message's tag is a digest of all calls so far, so ranks that differ never take each other's data. One
-/// that has waited a second tells its contacts which call it is in, and they compare that with their own.
+/// An MPI message's tag is a digest of all calls so far, so ranks that differ never take each other's data.
+/// One that has waited a second tells its contacts which call it is in, and they compare that with their own.
+/// For NCCL's exchanges, the Sentry does that.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  Channel(std::unique_ptr<Transport> transport, const Runtime& runtime);
+  Channel(std::unique_ptr<Communicator> mpi, const Runtime& runtime);
 
   const Runtime& runtime() const { return runtime_; }
-  int size() const { return size_; }
+  int rank() const { return facts_.rank; }
+  int size() const { return static_cast<int>(facts_.members.size()); }
 
-  /// Compares every rank's lists. Gives the new halo's number, or throws ArgumentError on every rank.
-  std::uint32_t agree(const HaloLists& send, const HaloLists& receive, const std::string& problem,
-                      Seconds timeout);
+  /// Throws ArgumentError on every rank where they cannot agree.
+  Agreed agree(Proposal proposal);
 
   /// Starts requests, and calls `await` to have them finish.
-  using Talk = std::function<void(Transport&, int tag, const std::function<void()>& await)>;
+  using Talk = std::function<void(Communicator&, int tag, const std::function<void()>& await)>;
   /// A host task on the queue. If it fails or is skipped, the job ends.
   Task submit(const Call& call, Seconds timeout, Talk talk, HostTaskOptions options);
+
+  /// These two are for a halo that has agreed on NCCL.
+  std::shared_ptr<Graph> capture(const Call& call, Seconds timeout,
+                                 const std::function<std::shared_ptr<Graph>(NcclGroup&)>& make);
+  Task submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph, const Array<std::byte>& sent,
+              const Array<std::byte>& received);
 
   void close();
   void end_job(const std::string& cause);
 
  private:
-  struct Notice {
-    std::uint64_t number = 0;
-    std::uint64_t digest = 0;
-    Call call;
+  /// All groups on a device share these, or two ranks could each be waiting in a different group's exchange.
+  struct Turns {
+    Queue queue;
+    Array<std::byte> of_nccl;  // each of its tasks writes it
   };
 
+  static Turns turns_for(const Runtime& runtime, bool allows_any_thread);
   Task queue_up(std::function<void()> body, HostTaskOptions options);
   int begin(const Call& call);
   void await(const std::function<bool()>& is_done, Seconds timeout);
-  void await_requests(Seconds timeout);
-  void tell_contacts();
-  void read_notices();
-  std::string problem_anywhere(const HaloLists& send, const HaloLists& receive, std::string problem,
-                               Seconds timeout);
+  void post_a_sentry();
+  void take_leave();
 
-  std::unique_ptr<Transport> transport_;
-  int rank_;
-  int size_;
+  std::unique_ptr<Communicator> mpi_;
+  Communicator::Facts facts_ = mpi_->facts();
   Runtime runtime_;
-  Queue queue_;
+  Turns turns_ = turns_for(runtime_, facts_.allows_any_thread);
+  Contacts contacts_{*mpi_, rank(), size()};
   std::atomic<bool> is_closed_ = false;
+  std::optional<Sentry> sentry_;  // made before any halo that needs it
 
   // The rest is used only on the queue.
+  Arrivals arrivals_{*mpi_, facts_};
+  Agreement agreement_;
   bool is_open_ = false;
   std::uint32_t halos_ = 0;
-  std::set<int> contacts_;  // every halo's neighbours, and the ranks on either side
-  std::set<int> ended_;
-  std::deque<Notice> history_;  // the latest calls, up to the present one
-  std::deque<Notice> sent_;
 };
 
 }  // namespace abreast::detail::halo

@@ -1,5 +1,5 @@
 abreast_room(loader
-  SOURCES cublas.cpp cupti.cpp driver.cpp jit_link.cpp nvidia_folders.cpp nvrtc.cpp shared_library.cpp
+  SOURCES cublas.cpp cupti.cpp driver.cpp jit_link.cpp nccl.cpp nvidia_folders.cpp nvrtc.cpp shared_library.cpp
   LIBRARIES abreast_cuda_headers ${CMAKE_DL_LIBS})
 # A wheel is used far from where it was built.
 if(NOT SKBUILD)

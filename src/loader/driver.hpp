@@ -31,7 +31,8 @@
   X(cuUserObjectRelease) X(cuGraphRetainUserObject) X(cuDevicePrimaryCtxGetState) X(cuCtxGetDevice) \
   X(cuStreamGetCtx) X(cuStreamQuery) X(cuGraphExecMemcpyNodeSetParams) X(cuGraphExecMemsetNodeSetParams) \
   X(cuGraphAddNode) X(cuGraphConditionalHandleCreate) X(cuMemsetD32Async) X(cuStreamGetPriority) \
-  X(cuCtxGetFlags) X(cuCtxGetId) X(cuLaunchKernelEx)
+  X(cuCtxGetFlags) X(cuCtxGetId) X(cuLaunchKernelEx) X(cuGraphDestroyNode) X(cuGraphKernelNodeSetParams) \
+  X(cuGraphEventWaitNodeGetEvent)
 
 // Those that came with CUDA 12.5. With an older driver they are null.
 #define ABREAST_LATER_FUNCTIONS(X) \

@@ -39,9 +39,9 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, unreadable);
 }
 
-std::optional<fs::path> ask_dynamic_linker(const std::string& file) {
+std::optional<fs::path> ask_dynamic_linker(const std::string& file, int flags = 0) {
   // It stays loaded, since whoever asks is likely to open it next.
-  void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE | flags);
   if (!handle) return std::nullopt;
   link_map* entry = nullptr;
   std::optional<fs::path> path;
@@ -53,7 +53,7 @@ std::optional<fs::path> ask_dynamic_linker(const std::string& file) {
 // In pip's `nvidia` folder, CUDA 13's wheels share cu13, and CUDA 12's have a folder each.
 std::optional<fs::path> find_file_in(const fs::path& folder, const std::string& file) {
   for (const char* place : {"lib64", "lib", "extras/CUPTI/lib64", "", "cu13/lib", "cuda_nvrtc/lib",
-                            "nvjitlink/lib", "cuda_cupti/lib", "cublas/lib"}) {
+                            "nvjitlink/lib", "cuda_cupti/lib", "cublas/lib", "nccl/lib"}) {
     if (fs::path path = folder / place / file; is_there(path)) return path;
   }
   return std::nullopt;
@@ -133,6 +133,11 @@ std::optional<NvidiaLibrary> find_nvidia_library(std::string_view name, int driv
                          registry().identities.try_emplace(path, file_identity(path)).first->second};
   }
   return std::nullopt;
+}
+
+std::optional<fs::path> find_shared_with_others(const std::string& file) {
+  const std::optional<fs::path> loaded = ask_dynamic_linker(file, RTLD_NOLOAD);
+  return loaded ? loaded : find_file(file);
 }
 
 NvidiaLibrary require_nvidia_library(std::string_view name, int driver_version) {

@@ -29,6 +29,9 @@ std::optional<NvidiaLibrary> find_nvidia_library(std::string_view name, int driv
 /// The same, but throws a DeviceError that says how to install it.
 NvidiaLibrary require_nvidia_library(std::string_view name, int driver_version);
 
+/// A library of which a process should have one copy: that which is loaded, else the first in the folders.
+std::optional<std::filesystem::path> find_shared_with_others(const std::string& file);
+
 /// The package's extra whose libraries this driver can use.
 std::string_view extra_for(int driver_version);
 

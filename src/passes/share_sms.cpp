@@ -61,7 +61,8 @@ Program share_sms(Program program, const CostModel& model) {
   if (pairs.empty()) pairs = independent_heavy_pairs(program, model.sms, unmeasured);
   choose_sides(pairs);
   for (Node& node : program.nodes()) {
-    node.share = share_for(node.priority, needs_whole_gpu(node.operation), model.reserved);
+    node.share = share_for(node.leads ? Priority::urgent : node.priority, needs_whole_gpu(node.operation),
+                           model.reserved);
     if (model.split.first != 0 && node.side != Side::both)
       node.share = node.side == Side::first ? model.split.first : model.split.rest;
   }

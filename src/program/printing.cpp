@@ -81,6 +81,7 @@ std::string text_of(const Program& program, const Node& node) {
   if (node.duration_us > 0) line += fmt::format(" takes {}", node.duration_us);
   if (node.delay_us > 0) line += fmt::format(" delay {}", node.delay_us);
   if (node.priority != Priority::ordinary) line += node.priority == Priority::urgent ? " urgent" : " lent";
+  if (node.leads) line += " leads";
   if (node.barrier) line += " barrier";
   for (const Access& access : program.accesses(node)) {
     line +=
@@ -133,6 +134,7 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
   }
   if (first.priority != Priority::ordinary)
     line += first.priority == Priority::urgent ? "; urgent" : "; needed by urgent work";
+  if (step.leads) line += "; with priority";
   for (std::size_t wait = 0; wait < step.after.size(); ++wait) {
     const Mark mark = step.after[wait];
     line += fmt::format("; waits on lane {} step {}{}", mark.lane, mark.count,

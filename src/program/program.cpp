@@ -91,7 +91,8 @@ Step Program::step(std::size_t number, std::vector<const Launch*>& room) const {
   return {.work = room.size() > 1 ? batch : work_of(first.operation),
           .at = group.at,
           .after = group.waits.of(steps.waits),
-          .share = first.share};
+          .share = first.share,
+          .leads = first.leads && first.priority == Priority::ordinary};
 }
 
 std::vector<Program> Program::parts() const {

@@ -40,6 +40,7 @@ struct Node {
   Operation operation{};
   Priority priority = Priority::ordinary;
   bool barrier = false;  // it may reach any memory
+  bool leads = false;    // it is urgent, but stays in one graph with ordinary nodes
   Side side = Side::both;
   float duration_us = 0;
   float delay_us = 0;                      // the longest of the unfinished tasks outside that it follows
@@ -53,7 +54,7 @@ struct Node {
 
   /// Whether a split of the SMs may put it on either side.
   bool may_move() const {
-    return is<Launch>(operation) && priority == Priority::ordinary && !needs_whole_gpu(operation);
+    return is<Launch>(operation) && priority == Priority::ordinary && !leads && !needs_whole_gpu(operation);
   }
   friend bool operator==(const Node&, const Node&) = default;
 };

@@ -29,6 +29,7 @@ struct Step {
   bool timed = false;
   bool is_brief = false;  // it is known to be short, and cannot be waiting for the host
   Share share = 0;        // in a graph; else the lane says
+  bool leads = false;     // in a graph, it has priority over the rest
 };
 
 /// A Join for an operation that the device does not run by itself.

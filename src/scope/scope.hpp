@@ -1,6 +1,8 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,6 +18,12 @@ struct Bindings;
 struct FrozenParam;
 
 using ThreadKey = std::uint64_t;
+
+class CollectiveRun;
+
+/// Hears of each run of collective work just before it is submitted, and of a loop's later turns once they
+/// are over. It must not block.
+using Witness = std::function<void(const std::shared_ptr<const CollectiveRun>&)>;
 
 /// The task whose function a thread is inside.
 class RunningTask {

@@ -33,6 +33,12 @@ int local_rank() {
       .value_or(0);
 }
 
+std::string job_name() {
+  const std::string step = environment_variable("SLURM_STEP_ID");
+  return environment_variable("PMIX_NAMESPACE") + environment_variable("PMI_KVSNAME") +
+         (step.empty() ? "" : environment_variable("SLURM_JOB_ID") + "." + step);
+}
+
 bool has_other_ranks() {
   return launched_rank() > 0 ||
          first_stated({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) > 1;

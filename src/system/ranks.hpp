@@ -3,6 +3,7 @@
 // What MPI's launchers, srun and torchrun say of this process.
 
 #include <optional>
+#include <string>
 
 namespace abreast::detail {
 
@@ -13,5 +14,8 @@ int local_rank();
 
 /// Whether other ranks were started with it.
 bool has_other_ranks();
+
+/// What tells its job from others. Empty where the launcher does not say.
+std::string job_name();
 
 }  // namespace abreast::detail

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
@@ -56,7 +58,12 @@ FakeGpu& gpu() {
         std::fprintf(stderr, "Misuse: %s\n", misuse.c_str());
       if (!gpu().violations().empty()) std::_Exit(EXIT_FAILURE);
     });
-    return new FakeGpu({.text = library_source});
+    // The tests of NCCL name a file of other kernels.
+    const char* const file = std::getenv("FAKE_GPU_SOURCE");
+    if (file == nullptr) return new FakeGpu({.text = library_source});
+    auto* const made = new FakeGpu({.text = (std::ostringstream() << std::ifstream(file).rdbuf()).str()});
+    made->run_by_itself();
+    return made;
   }();
   return *instance;
 }
@@ -168,8 +175,8 @@ void add_captures(Driver& table) {
 // same.
 void add_collisions(Driver& table) {
   table.cuStreamSynchronize = [](CUstream stream) {
-    const std::lock_guard lock(gpu().mutex);
-    return gpu().queue(stream).capture ? spoil(stream) : inner().cuStreamSynchronize(stream);
+    if (const std::lock_guard lock(gpu().mutex); gpu().queue(stream).capture) return spoil(stream);
+    return inner().cuStreamSynchronize(stream);
   };
   table.cuCtxSynchronize = [] {
     const std::lock_guard lock(gpu().mutex);
@@ -248,6 +255,15 @@ void* function_named(std::string_view name) {
 
 }  // namespace
 }  // namespace abreast::testing
+
+// For the pretended NCCL: queues work that is tried until it says that it is done.
+void pretend_a_waiting_kernel(CUstream stream, const std::function<bool()>& try_to_finish) {
+  using abreast::testing::gpu;
+  const std::lock_guard lock(gpu().mutex);
+  gpu().enqueue(stream, {[try_to_finish] {
+                  while (!try_to_finish()) gpu().pause();
+                }});
+}
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 CUresult cuDriverGetVersion(int* version) {

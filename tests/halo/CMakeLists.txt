@@ -13,3 +13,10 @@ foreach(run "1;multiple" "3;multiple" "4;funneled")
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 endforeach()
+
+# For tests/python/halo.
+add_library(pretend_nccl SHARED pretend_nccl.cpp)
+target_include_directories(pretend_nccl PRIVATE "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(pretend_nccl PRIVATE fake_cuda abreast_cuda_headers abreast_warnings)
+set_target_properties(pretend_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY nccl)
+add_library(pretend_cuda_aware SHARED pretend_cuda_aware.cpp)

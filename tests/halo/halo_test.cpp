@@ -22,6 +22,7 @@ using testing::ThrowsMessage;
 
 int rank = 0;
 int ranks = 0;
+const ab::HaloOptions staged{.transport = ab::HaloTransport::staged};
 std::thread::id main_thread;
 std::atomic<int> calls_from_other_threads = 0;
 
@@ -104,14 +105,14 @@ TEST(Halo, RandomPatternsMatchASerialModel) {
 }
 
 // A ghost at each end, around `owned` nodes.
-ab::Halo ring(std::int64_t owned) {
+ab::Halo ring(std::int64_t owned, const ab::HaloOptions& options = {}) {
   const int left = (rank + ranks - 1) % ranks;
   const int right = (rank + 1) % ranks;
   ab::HaloLists send;
   ab::HaloLists receive;
   send[left].push_back(1), receive[right].push_back(owned + 1);
   send[right].push_back(owned), receive[left].push_back(0);
-  return {MPI_COMM_WORLD, send, receive};
+  return {MPI_COMM_WORLD, send, receive, options};
 }
 
 TEST(Halo, ConsecutiveNodesNeedNoKernel) {
@@ -121,7 +122,7 @@ TEST(Halo, ConsecutiveNodesNeedNoKernel) {
     std::iota(owned.begin(), owned.end(), 1);
     std::vector<std::int64_t> ghosts = owned;
     for (std::int64_t& ghost : ghosts) ghost += count;
-    const ab::Halo halo(MPI_COMM_WORLD, {{(rank + 1) % ranks, owned}}, {{left, ghosts}});
+    const ab::Halo halo(MPI_COMM_WORLD, {{(rank + 1) % ranks, owned}}, {{left, ghosts}}, staged);
     const auto values_of = [&](int whose) {
       std::vector<std::int64_t> values(2 * (2 * owned.size() + 2));
       std::iota(values.begin(), values.end(), whose * 1'000'000);
@@ -148,6 +149,32 @@ TEST(Halo, MovesAnyTriviallyCopyableType) {
   ab::zero(x.slice(0, 1));
   ring(2).update(x);
   EXPECT_THAT(x.to_vector()[0], ElementsAre('a', 'b', 'c', 'd', 'e', 'f', (rank + ranks - 1) % ranks));
+}
+
+// A line of 2 cells for each rank, whose ghosts reach past its neighbours.
+TEST(Halo, AGridExchangesSeveralFieldsAndParams) {
+  const std::int64_t cells = std::int64_t{2} * ranks;
+  const ab::GridHalo halo =
+      ab::Halo::grid(MPI_COMM_WORLD, {.shape = {cells}, .ghosts = {3}, .periodic = {true}});
+  ASSERT_THAT(halo.part().shape, ElementsAre(8));
+  EXPECT_EQ(halo.part().place, (ab::GridBox{{cells / ranks * rank}, {cells / ranks * (rank + 1)}}));
+  std::vector<std::int16_t> expected;
+  for (std::int64_t at = 2 * rank - 3; expected.size() < 8; ++at)
+    expected.push_back(static_cast<std::int16_t>((at + 4 * cells) % cells));
+  const auto with_no_ghosts = [&]<class T>(T nothing) {
+    std::vector<T> values(8, nothing);
+    std::copy_n(expected.begin() + 3, 2, values.begin() + 3);
+    return ab::array(values);
+  };
+  const auto narrow = with_no_ghosts(std::int16_t{-1});
+  auto wide = ab::param(ab::zeros<double>(8));
+  const ab::Plan plan = ab::record([&] { halo.update(narrow, wide); });
+  wide.set(with_no_ghosts(-1.0));
+  plan.run();
+  EXPECT_EQ(narrow.to_vector(), expected);
+  EXPECT_EQ(wide.value().to_vector(), std::vector<double>(expected.begin(), expected.end()));
+  wide.set(ab::zeros<double>(7));
+  EXPECT_THAT([&] { plan.run(); }, ThrowsMessage<ab::ArgumentError>(HasSubstr("a Param of 8 x float64")));
 }
 
 // A host task on the halo's data holds the exchange back until the owned values have been read.
@@ -177,7 +204,7 @@ TEST(Halo, WorkOnOwnedValuesGoesAheadAndWorkOnGhostsFollows) {
 }
 
 TEST(Halo, OnlyLargeMessagesAreCopied) {
-  const ab::Halo halo = ring(3);
+  const ab::Halo halo = ring(3, staged);
   const auto steps_for = [&](std::size_t width) {
     const auto x = ab::empty<double>(5 * width);
     return (std::ostringstream() << ab::record([&] { halo.update(x, width); })).str();
@@ -226,7 +253,7 @@ TEST(Halo, KeepsToTheThreadLevel) {
   int level = 0;
   MPI_Query_thread(&level);
   calls_from_other_threads = 0;
-  ring(1).update(ab::zeros<int>(3)).wait();
+  ring(1, staged).update(ab::zeros<int>(3)).wait();
   EXPECT_EQ(calls_from_other_threads != 0, level == MPI_THREAD_MULTIPLE);
   if (level == MPI_THREAD_MULTIPLE) return;
   std::thread([] {
@@ -270,6 +297,7 @@ int main(int count, char** arguments) {
       &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (ring(1).transport() == ab::HaloTransport::nccl) std::puts("It uses NCCL.");
   const int status = RUN_ALL_TESTS();
   // It is left in flight, for MPI_Finalize to finish.
   ring(1).update(ab::zeros<int>(3));

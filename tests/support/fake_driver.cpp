@@ -266,6 +266,7 @@ void define_graphs(Driver& table) {
   FAKE(cuGraphGetNodes,
        [](CUgraph graph, auto, std::size_t* count) { *count = gpu().get<Nodes>(graph).size(); });
   FAKE(cuGraphNodeGetType, [](auto, CUgraphNodeType* type) { *type = CU_GRAPH_NODE_TYPE_MEMSET; });
+  FAKE(cuGraphKernelNodeSetAttribute, [](auto...) {});
   FAKE(cuGraphAddEmptyNode, [](auto... place) { add_node(place..., nullptr); });
   FAKE(cuGraphAddKernelNode,
        [](auto node, auto graph, auto after, auto count, const CUDA_KERNEL_NODE_PARAMS* launch) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include "system/programs.hpp"
 
@@ -52,6 +53,21 @@ void FakeGpu::fail_next(const std::string& function, CUresult status) {
 void FakeGpu::set_stopped(bool stopped) {
   const std::lock_guard lock(mutex);
   stopped_ = stopped;
+}
+
+void FakeGpu::run_by_itself() {
+  runs_by_itself_ = stopped_ = true;
+  std::thread([this] {
+    for (const std::lock_guard lock(mutex);;) {
+      if (!run_one()) pause();
+    }
+  }).detach();
+}
+
+void FakeGpu::pause() {
+  mutex.unlock();
+  std::this_thread::sleep_for(std::chrono::microseconds(200));
+  mutex.lock();
 }
 
 std::vector<std::string> FakeGpu::calls() {
@@ -144,16 +160,17 @@ bool FakeGpu::run_one() {
   if (runnable.empty() || fault_ != CUDA_SUCCESS) return false;
   auto& operations = runnable[random_() % runnable.size()]->operations;
   const Action action = std::move(operations.front().action);
-  operations.pop_front();
   try {
     if (action) action();
   } catch (const Error&) {
     fault_ = CUDA_ERROR_LAUNCH_FAILED;
   }
+  operations.pop_front();
   return true;
 }
 
 void FakeGpu::run_until(const std::function<bool()>& done) {
+  while (runs_by_itself_ && !done() && fault_ == CUDA_SUCCESS) pause();
   while (!done() && run_one()) {
   }
   if (!done() && fault_ == CUDA_SUCCESS) misuses.emplace_back("a wait that would never end");

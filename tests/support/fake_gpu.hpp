@@ -43,6 +43,12 @@ class FakeGpu {
   /// While stopped, no work finishes unless something waits for it.
   void set_stopped(bool stopped);
 
+  /// From now on a thread of its own runs the work, which may then wait for other processes. It never ends.
+  void run_by_itself();
+
+  /// Lets other threads call the driver for a moment. The caller holds `mutex`, once.
+  void pause();
+
   std::vector<std::string> calls();
   std::size_t count(const std::string& function);
 
@@ -157,6 +163,7 @@ class FakeGpu {
   CUresult failing_status_ = CUDA_SUCCESS;
   CUresult fault_ = CUDA_SUCCESS;
   bool stopped_ = false;
+  bool runs_by_itself_ = false;
 };
 
 }  // namespace abreast::testing

@@ -81,6 +81,12 @@ def test_it_matches_scikit_fem_on_any_number_of_ranks(solve_all, awkward, ranks)
     assert "iterations" in output
 
 
+def test_it_matches_scikit_fem_through_nccl(gpu, mpirun, nccl, tmp_path):
+    result = mpirun(3, SOLVE, "box:5x6x7", "--out", tmp_path / "u.vtu", **nccl)
+    assert "transport nccl" in result.stdout, result.stderr
+    assert_matches(tmp_path / "u.vtu", tmp_path / "u.vtu")
+
+
 @pytest.mark.skipif(not PUBLIC, reason="The public meshes are not beside this checkout.")
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_it_matches_scikit_fem_on_public_meshes(solve_all, ranks):

@@ -5,7 +5,7 @@
 
 namespace abreast::python {
 
-/// `calls` is the package's _Transport.
-std::unique_ptr<detail::halo::Transport> transport_over(nb::handle calls);
+/// `calls` is the package's _Communicator.
+std::unique_ptr<detail::halo::Communicator> communicator_over(nb::handle calls);
 
 }  // namespace abreast::python

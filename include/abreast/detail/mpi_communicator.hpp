@@ -2,9 +2,12 @@
 
 // It is compiled in the user's program, with the user's MPI, so that the library links none.
 
+#include <dlfcn.h>
 #include <mpi.h>
 
+#include <array>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "abreast/detail/exchange.hpp"
@@ -20,17 +23,30 @@ inline void check_mpi(int status) {
   throw StateError("MPI failed: " + text.substr(0, static_cast<std::size_t>(length)));
 }
 
-class MpiTransport final : public Transport {
+class MpiCommunicator final : public Communicator {
  public:
-  explicit MpiTransport(MPI_Comm comm) : given_(comm) {
-    check_mpi(MPI_Comm_rank(comm, &rank_));
-    check_mpi(MPI_Comm_size(comm, &size_));
-    check_mpi(MPI_Query_thread(&level_));
-  }
+  explicit MpiCommunicator(MPI_Comm comm) : given_(comm) {}
 
-  int rank() const override { return rank_; }
-  int size() const override { return size_; }
-  bool allows_any_thread() const override { return level_ == MPI_THREAD_MULTIPLE; }
+  Facts facts() const override {
+    Facts facts;
+    int size = 0;
+    int level = 0;
+    check_mpi(MPI_Comm_rank(given_, &facts.rank));
+    check_mpi(MPI_Comm_size(given_, &size));
+    check_mpi(MPI_Query_thread(&level));
+    facts.allows_any_thread = level == MPI_THREAD_MULTIPLE;
+    std::vector<int> ranks(static_cast<std::size_t>(size));
+    std::iota(ranks.begin(), ranks.end(), 0);
+    facts.members = ranks;
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Group world = MPI_GROUP_NULL;
+    check_mpi(MPI_Comm_group(given_, &group));
+    check_mpi(MPI_Comm_group(MPI_COMM_WORLD, &world));
+    check_mpi(MPI_Group_translate_ranks(group, size, ranks.data(), world, facts.members.data()));
+    MPI_Group_free(&group);
+    MPI_Group_free(&world);
+    return facts;
+  }
 
   void start_opening() override { check_mpi(MPI_Comm_idup(given_, &comm_, &requests_.emplace_back())); }
 
@@ -66,30 +82,52 @@ class MpiTransport final : public Transport {
     return finished != 0;
   }
 
+  void* function(const char* name) const override { return dlsym(RTLD_DEFAULT, name); }
+
+  void set_published(const std::string& name, bool is_published) override {
+    succeeds([&] {
+      return (is_published ? MPI_Publish_name : MPI_Unpublish_name)(name.c_str(), MPI_INFO_NULL, "abreast");
+    });
+  }
+
+  bool is_published(const std::string& name) override {
+    std::string port(MPI_MAX_PORT_NAME, ' ');
+    return succeeds([&] { return MPI_Lookup_name(name.c_str(), MPI_INFO_NULL, port.data()); });
+  }
+
   void notify(int peer, std::span<const std::byte> notice) override {
     MPI_Request request = MPI_REQUEST_NULL;
     check_mpi(MPI_Isend(notice.data(), static_cast<int>(notice.size()), MPI_BYTE, peer, 0, comm_, &request));
     check_mpi(MPI_Request_free(&request));
   }
 
-  std::optional<int> take_notice(std::span<std::byte> notice) override {
+  bool take_notice(std::span<std::byte> notice) override {
     int has_come = 0;
     MPI_Status status;
     check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, 0, comm_, &has_come, &status));
-    if (has_come == 0) return std::nullopt;
+    if (has_come == 0) return false;
     check_mpi(MPI_Recv(notice.data(), static_cast<int>(notice.size()), MPI_BYTE, status.MPI_SOURCE, 0, comm_,
                        MPI_STATUS_IGNORE));
-    return status.MPI_SOURCE;
+    return true;
   }
 
   void abort() noexcept override { MPI_Abort(MPI_COMM_WORLD, 1); }
 
  private:
+  // The error of a call that has no communicator goes to one of these, which by default end the job.
+  template <class Call>
+  static bool succeeds(const Call& call) {
+    std::array<std::pair<MPI_Comm, MPI_Errhandler>, 2> handlers{{{MPI_COMM_WORLD, {}}, {MPI_COMM_SELF, {}}}};
+    for (auto& [comm, handler] : handlers)
+      MPI_Comm_get_errhandler(comm, &handler), MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    const int status = call();
+    for (auto& [comm, handler] : handlers)
+      MPI_Comm_set_errhandler(comm, handler), MPI_Errhandler_free(&handler);
+    return status == MPI_SUCCESS;
+  }
+
   MPI_Comm given_;
   MPI_Comm comm_ = MPI_COMM_NULL;
-  int rank_ = 0;
-  int size_ = 0;
-  int level_ = 0;
   std::vector<MPI_Request> requests_;
 };
 
@@ -128,7 +166,7 @@ inline std::shared_ptr<Channel> channel_for(MPI_Comm comm, const HaloOptions& op
     MPI_Group_compare(group, known, &likeness);
     if (likeness == MPI_IDENT) return MPI_Group_free(&group), channel;
   }
-  channels.emplace_back(group, make_channel(std::make_unique<MpiTransport>(comm), options));
+  channels.emplace_back(group, make_channel(std::make_unique<MpiCommunicator>(comm), options));
   if (channels.size() == 1) {
     const auto close_all = [](MPI_Comm, int, void*, void*) {
       for (auto& [known, channel] : channels) close(*channel), MPI_Group_free(&known);

@@ -1,4 +1,7 @@
-#include "bindings/mpi_transport.hpp"
+#include "bindings/mpi_communicator.hpp"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <utility>
@@ -8,26 +11,26 @@ namespace {
 
 using namespace detail;
 
+// No library's MPI_Status is larger.
+using Status = std::array<std::int64_t, 32>;
+
 nb::object memory_of(const void* data, std::size_t bytes) {
   return nb::steal(PyMemoryView_FromMemory(static_cast<char*>(const_cast<void*>(data)),
                                            static_cast<Py_ssize_t>(bytes), PyBUF_WRITE));
 }
 
 // An exchange calls the library that mpi4py has loaded, since a busy thread would keep the GIL from it for 5
-// ms at a time. The rest goes through the package's _Transport. MPI's handles are ints in some libraries, and
-// pointers in others.
+// ms at a time. The rest goes through the package's _Communicator. MPI's handles are ints in some libraries,
+// and pointers in others.
 template <class Handle>
-class PythonTransport final : public halo::Transport {
+class PythonCommunicator final : public halo::Communicator {
  public:
-  explicit PythonTransport(nb::handle calls)
+  explicit PythonCommunicator(nb::handle calls)
       : calls_(keep(calls)),
-        rank_(nb::cast<int>(calls.attr("rank"))),
-        size_(nb::cast<int>(calls.attr("size"))),
-        allows_any_thread_(nb::cast<bool>(calls.attr("allows_any_thread"))) {}
+        facts_{nb::cast<int>(calls.attr("rank")), nb::cast<std::vector<int>>(calls.attr("members")),
+               nb::cast<bool>(calls.attr("allows_any_thread"))} {}
 
-  int rank() const override { return rank_; }
-  int size() const override { return size_; }
-  bool allows_any_thread() const override { return allows_any_thread_; }
+  Facts facts() const override { return facts_; }
 
   void start_opening() override {
     const Gil gil;
@@ -61,8 +64,7 @@ class PythonTransport final : public halo::Transport {
       is_in_python_ = !nb::cast<bool>(call("test"));
       if (!is_in_python_) comm_ = value_of<Handle>("comm");
     }
-    // No library's MPI_Status is larger.
-    std::array<std::int64_t, 32> status{};
+    Status status{};
     for (int has_finished = 1; has_finished != 0 && !requests_.empty();) {
       check(test_(&requests_.back(), &has_finished, status.data()));
       if (has_finished != 0) requests_.pop_back();
@@ -70,15 +72,36 @@ class PythonTransport final : public halo::Transport {
     return !is_in_python_ && requests_.empty();
   }
 
-  void notify(int peer, std::span<const std::byte> notice) override {
+  void* function(const char* name) const override {
     const Gil gil;
-    call("notify", peer, memory_of(notice.data(), notice.size()));
+    return value_of<void*>(name);
   }
 
-  std::optional<int> take_notice(std::span<std::byte> notice) override {
+  void set_published(const std::string& name, bool is_published) override {
     const Gil gil;
-    const nb::object peer = call("take_notice", memory_of(notice.data(), notice.size()));
-    return peer.is_none() ? std::nullopt : std::optional(nb::cast<int>(peer));
+    call("set_published", name, is_published);
+  }
+
+  bool is_published(const std::string& name) override {
+    const Gil gil;
+    return nb::cast<bool>(call("is_published", name));
+  }
+
+  void notify(int peer, std::span<const std::byte> notice) override {
+    Handle request{};
+    check(send_(const_cast<std::byte*>(notice.data()), static_cast<int>(notice.size()), byte_, peer, 0, comm_,
+                &request));
+    check(forget_(&request));
+  }
+
+  bool take_notice(std::span<std::byte> notice) override {
+    Status status{};
+    int has_come = 0;
+    check(probe_(any_source_, 0, comm_, &has_come, status.data()));
+    if (has_come != 0)
+      check(
+          take_(notice.data(), static_cast<int>(notice.size()), byte_, any_source_, 0, comm_, status.data()));
+    return has_come != 0;
   }
 
   void abort() noexcept override {
@@ -112,17 +135,22 @@ class PythonTransport final : public halo::Transport {
   }
 
   Kept calls_;
-  int rank_;
-  int size_;
-  bool allows_any_thread_;
+  Facts facts_;
 
   using Post = int (*)(void*, int, Handle, int, int, Handle, Handle*);
   using Sum = int (*)(void*, void*, int, Handle, Handle, Handle, Handle*);
   using Test = int (*)(Handle*, int*, void*);
+  using Forget = int (*)(Handle*);
+  using Probe = int (*)(int, int, Handle, int*, void*);
+  using Take = int (*)(void*, int, Handle, int, int, Handle, void*);
   Post send_ = value_of<Post>("MPI_Isend");
   Post receive_ = value_of<Post>("MPI_Irecv");
   Sum sum_ = value_of<Sum>("MPI_Iallreduce");
   Test test_ = value_of<Test>("MPI_Test");
+  Forget forget_ = value_of<Forget>("MPI_Request_free");
+  Probe probe_ = value_of<Probe>("MPI_Iprobe");
+  Take take_ = value_of<Take>("MPI_Recv");
+  int any_source_ = value_of<int>("ANY_SOURCE");
   void* in_place_ = value_of<void*>("IN_PLACE");
   Handle adding_ = value_of<Handle>("SUM");
   Handle byte_ = value_of<Handle>("BYTE");
@@ -138,10 +166,10 @@ class PythonTransport final : public halo::Transport {
 
 }  // namespace
 
-std::unique_ptr<detail::halo::Transport> transport_over(nb::handle calls) {
+std::unique_ptr<detail::halo::Communicator> communicator_over(nb::handle calls) {
   if (nb::cast<std::size_t>(calls.attr("handle_bytes")) == sizeof(int))
-    return std::make_unique<PythonTransport<int>>(calls);
-  return std::make_unique<PythonTransport<void*>>(calls);
+    return std::make_unique<PythonCommunicator<int>>(calls);
+  return std::make_unique<PythonCommunicator<void*>>(calls);
 }
 
 }  // namespace abreast::python

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "front/collective.hpp"
+#include "halo/contacts.hpp"
+#include "halo/nccl_group.hpp"
+
+namespace abreast::detail::halo {
+
+/// Watches NCCL's exchanges from a thread of its own, since no host task takes part in them. NCCL compares
+/// nothing, and would wait for ever.
+class Sentry {
+ public:
+  struct Duties {
+    std::function<void(const std::string& cause)> end_job;
+    /// Where MPI takes calls from only one thread, gives that thread a function. Else empty.
+    std::function<void(std::function<void()>)> hand_over;
+  };
+
+  Sentry(Contacts& contacts, const NcclGroup& nccl, Duties duties);
+
+  /// Its thread's work, until `stop`.
+  void watch();
+  void stop();
+
+  void add(const Call& call, Seconds timeout, const std::shared_ptr<const CollectiveRun>& run);
+
+  /// Calls `capture`, which may wait for other ranks.
+  void prepare(const Call& call, Seconds timeout, const std::function<void()>& capture);
+
+ private:
+  struct Pending {
+    Notice notice;
+    Seconds timeout;
+    std::shared_ptr<const CollectiveRun> run;  // null while it is being prepared
+  };
+
+  void look();
+  std::optional<Pending> oldest_unfinished();
+  void compare_calls(Seconds stalled);
+
+  Contacts& contacts_;
+  const NcclGroup& nccl_;
+  Duties duties_;
+
+  std::mutex mutex_;
+  std::deque<Pending> pending_;
+  std::optional<Pending> being_prepared_;
+
+  std::mutex looking_;  // for the rest
+  std::condition_variable stopping_;
+  bool is_stopped_ = false;
+  std::uint64_t oldest_ = 0;
+  Clock::time_point oldest_since_;
+  std::uint64_t last_told_ = 0;
+  Clock::time_point told_at_;
+  std::atomic<bool> is_handed_over_ = false;
+};
+
+}  // namespace abreast::detail::halo
