@@ -63,7 +63,17 @@ def test_the_readme_opens_with_the_example_and_its_output(run_script):
     "snippet",
     [
         each
-        for page in ("python", "urgency", "explain", "profile", "covariance", "effects")
+        for page in (
+            "concepts",
+            "questions",
+            "python",
+            "urgency",
+            "copies",
+            "explain",
+            "profile",
+            "covariance",
+            "effects",
+        )
         for each in snippets(f"docs/{page}.md")
     ],
 )
