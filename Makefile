@@ -3,7 +3,6 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PREFIX ?= /usr/local
 PYTHON ?= python3
-EXAMPLES := quick_start two_datasets dot_products instances threads cpu_beside_gpu time_loop
 
 # The one that scripts/install_julia.sh installs, else the one on PATH.
 JULIA ?= $(firstword $(wildcard $(CURDIR)/build/julia/bin/julia) $(shell command -v julia))
@@ -15,15 +14,11 @@ VENV := build/venv
 # The package as it is in the source tree, with the release build's bindings.
 RUN_PYTHON := PYTHONPATH=$(CURDIR)/build/release/python ABREAST_CACHE_DIR=$(CURDIR)/build/kernel-cache $(VENV)/bin/python
 
-.PHONY: demo test test-julia test-gpu test-install sanitize fuzz lint format stubs freeze bench bench-julia bench-explain bench-profile wheel install configure packages clean
+.PHONY: demo test test-julia test-gpu test-install sanitize fuzz lint format stubs freeze bench bench-julia bench-explain bench-profile docs wheel release install configure packages clean
 
 demo: configure
 	cmake --build --preset release -j $(JOBS) --target _core examples abreast_command
-	@echo "== quick_start.py"; $(RUN_PYTHON) examples/python/quick_start.py
-	@set -e; for example in $(EXAMPLES); do echo "== $$example"; build/release/examples/$$example; done
-	@echo "== abreast explain, on a trace recorded on an H100"
-	@build/release/bin/abreast explain examples/traces/stalled_solver.json.gz --html build/stalled_solver.html
-	@echo; echo "Its timeline is in build/stalled_solver.html."
+	@scripts/demo.sh
 
 test: configure
 	cmake --build --preset release -j $(JOBS)
@@ -101,6 +96,7 @@ bench: configure
 	  $(RUN_PYTHON) bench/python/main.py || status=1; $(RUN_PYTHON) bench/python/solver.py || status=1; \
 	  $(RUN_PYTHON) bench/python/replay.py || status=1; $(RUN_PYTHON) bench/python/covariance.py || status=1; \
 	  $(RUN_PYTHON) bench/run.py build/release/bin/abreast build/release/bench/unchanged || status=1; \
+	  $(RUN_PYTHON) bench/whole_programs.py build/release/bin/abreast build/release/bench docs/whole_programs.svg || status=1; \
 	  $(RUN_PYTHON) bench/python/census.py || status=1; exit $$status
 
 bench-julia: configure
@@ -121,6 +117,16 @@ bench-profile: configure $(VENV)/gpu.stamp
 	$(RUN_PYTHON) bench/profile_causes.py build/release/bench/causes build/profiled; status=$$?; \
 	  $(RUN_PYTHON) bench/predictions.py build/release/bin/abreast build/release/bench/unchanged build/predicted || status=1; \
 	  $(RUN_PYTHON) bench/profile_cost.py && exit $$status
+
+# A broken link or anchor fails it. `make test` runs the pages' snippets.
+docs: configure $(VENV)/docs.stamp
+	scripts/install_packages.sh docs
+	cmake --build --preset release -j $(JOBS) --target _core
+	$(RUN_PYTHON) -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs/site --doctree-dir build/doctrees . build/site
+	@echo "The manual is in build/site/index.html."
+
+release:
+	scripts/release.sh
 
 # auditwheel puts simdjson, SQLite, LZ4, zstd and libdw inside it.
 wheel: $(VENV)/dev.stamp
@@ -145,6 +151,10 @@ $(VENV)/dev.stamp: requirements-dev.txt examples/fem/requirements.txt | packages
 
 $(VENV)/gpu.stamp: requirements-gpu.txt $(VENV)/dev.stamp
 	$(VENV)/bin/pip install -r $<
+	touch $@
+
+$(VENV)/docs.stamp: requirements-docs.txt $(VENV)/dev.stamp
+	$(VENV)/bin/pip install --quiet -r $<
 	touch $@
 
 $(VENV)/hta.stamp: $(VENV)/dev.stamp

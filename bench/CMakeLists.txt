@@ -49,6 +49,11 @@ foreach(program datasets long_kernels solver stencil stencil_per_thread)
   add_dependencies(unchanged_programs unchanged_${program})
 endforeach()
 target_compile_options(unchanged_stencil_per_thread PRIVATE --default-stream=per-thread)
+foreach(program datasets stencil)
+  add_executable(rewritten_${program} EXCLUDE_FROM_ALL rewritten/${program}.cu)
+  set_target_properties(rewritten_${program} PROPERTIES UNITY_BUILD OFF OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY rewritten)
+  add_dependencies(unchanged_programs rewritten_${program})
+endforeach()
 add_dependencies(benchmarks unchanged_programs)
 
 find_path(ABREAST_CUDASTF_INCLUDE cuda/experimental/stf.cuh

@@ -13,9 +13,10 @@ case "${1:-}" in
     ;;
   lint) wanted=(clang-format-19 clang-tidy-22 git) ;;
   fuzz) wanted=(clang-22 libclang-rt-22-dev) ;;
+  docs) wanted=(doxygen) ;;
   browser) wanted=(chromium) ;;
   *)
-    echo "usage: $0 build|lint|fuzz|browser" >&2
+    echo "usage: $0 build|lint|fuzz|docs|browser" >&2
     exit 2
     ;;
 esac

@@ -154,7 +154,7 @@ enum { ABREAST_DEVICE_MEMORY = 0, ABREAST_PINNED_MEMORY = 1 };
 /** An array is bytes, not initialised. Each operand gives them a type. */
 abreast_status abreast_allocate(abreast_caller caller, size_t bytes, uint32_t memory, abreast_array* array);
 
-/** Taking it orders nothing. The host may use pinned memory's after abreast_wait_for. */
+/** Taking it waits for no task. The host may use pinned memory's after abreast_wait_for. */
 abreast_status abreast_get_address(abreast_caller caller, abreast_array array, void** address);
 
 /** A source on the host may be changed once this returns. With a destination there, it waits. */

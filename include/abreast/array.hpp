@@ -55,7 +55,7 @@ class Array {
   bool empty() const { return view_.size == 0; }
   bool is_pinned() const { return detail::is_pinned(view_); }
 
-  /// The bare address, for a stream callback or a struct. Nothing is ordered by taking it.
+  /// The bare address, for a stream callback or a struct. Taking it does not wait for the array's tasks.
   T* data() const { return static_cast<T*>(view_.data); }
 
   /// Elements [first, last). Tasks on disjoint slices run side by side. Throws ArgumentError if out of range.

@@ -7,7 +7,7 @@ namespace abreast {
 
 /// A header that travels with a Source.
 struct Header {
-  std::string name;  ///< As it is spelled in the #include line.
+  std::string name;  ///< As it is spelled in the `#include` line.
   std::string text;
 
   friend bool operator==(const Header&, const Header&) = default;

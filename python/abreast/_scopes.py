@@ -23,7 +23,7 @@ def urgent() -> Block[None]:
     """What the block submits or records goes first.
 
     It is not held, has the highest priority, and runs on the reserved SMs if there are any. Priority cannot evict
-    blocks that are running: `reserve` keeps room.
+    blocks that are running: `reserve` keeps SMs free.
     """
     return block(_core.open_urgent)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).parents[3] / "examples/python"
+TUTORIAL = EXAMPLES.with_name("tutorial")
 
 
 @pytest.mark.parametrize(
@@ -25,3 +26,12 @@ def test_an_example_checks_its_answers(request, name, library, path):
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.count(": right") >= 2
     assert path in result.stdout
+
+
+def test_the_tutorials_scripts_agree(cp):
+    slow, fast = (
+        subprocess.run([sys.executable, TUTORIAL / name], capture_output=True, text=True, check=True)
+        for name in ("slow.py", "fast.py")
+    )
+    assert slow.stdout.split(";")[:2] == fast.stdout.split(";")[:2]
+    assert fast.stderr == ""  # it would warn if it were not replayed

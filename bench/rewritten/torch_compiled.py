@@ -1,0 +1,21 @@
+"""../unchanged/torch_classifier.py under torch.compile with graphs. Its kernels round differently."""
+
+import torch
+from torch import nn
+
+from program import measure
+
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 10)).cuda()
+optimiser = torch.optim.SGD(model.parameters(), 0.001)
+batches = [(torch.randn(64, 256, device="cuda"), torch.randint(10, (64,), device="cuda")) for _ in range(50)]
+loss_of = torch.compile(lambda x, y: nn.functional.cross_entropy(model(x), y), mode="reduce-overhead")
+
+
+def step(x, y):
+    optimiser.zero_grad()
+    loss_of(x, y).backward()
+    optimiser.step()
+
+
+measure(lambda n: step(*batches[n % 50]), 3000, lambda: model[0].weight.detach().cpu().numpy())
