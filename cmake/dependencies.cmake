@@ -31,7 +31,9 @@ if(NOT TARGET fmt::fmt-header-only)
 endif()
 
 # Static, so that the library needs no Boost where it runs.
-set(Boost_USE_STATIC_LIBS ON)
+if(NOT DEFINED Boost_USE_STATIC_LIBS)
+  set(Boost_USE_STATIC_LIBS ON)
+endif()
 find_package(Boost 1.74 CONFIG QUIET COMPONENTS context)
 add_library(abreast_boost INTERFACE)
 if(TARGET Boost::context)

@@ -25,6 +25,17 @@ if(TARGET abreast_preloaded)
   list(APPEND libraries abreast_preloaded _shortcut)
 endif()
 add_dependencies(_core ${libraries})
+
+option(ABREAST_STATIC_LIBSTDCXX "Link libstdc++ into the Python modules, for systems whose own is older" OFF)
+if(ABREAST_STATIC_LIBSTDCXX)
+  # Nothing else is exported, so this copy never mixes with the one that the process has.
+  file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit_*; local: *; };\n")
+  foreach(module _core _shortcut)
+    if(TARGET ${module})
+      target_link_options(${module} PRIVATE -static-libstdc++ "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
+    endif()
+  endforeach()
+endif()
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
 if(SKBUILD)
