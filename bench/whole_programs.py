@@ -56,7 +56,11 @@ PROGRAMS = [
 
 def command_in(folder: str, command: str, built: Path) -> list[str]:
     name, *arguments = command.split()
-    return [sys.executable, str(HERE / folder / name)] if name.endswith(".py") else [str(built / folder / name), *arguments]
+    return (
+        [sys.executable, str(HERE / folder / name)]
+        if name.endswith(".py")
+        else [str(built / folder / name), *arguments]
+    )
 
 
 def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: Path) -> dict[str, list[Timing]]:
@@ -65,10 +69,25 @@ def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: P
     ways = {ALONE: alone, RUN: [abreast, "run", "--quiet", "--json", str(scratch / "run.json"), "--", *alone]}
     if program.step:
         function = f"{Path(program.command).stem}:{program.step}"
-        ways[REPLAY] = [abreast, "run", "--quiet", "--json", str(scratch / "replay.json"), "--replay", function, "--", *alone]
+        ways[REPLAY] = [
+            abreast,
+            "run",
+            "--quiet",
+            "--json",
+            str(scratch / "replay.json"),
+            "--replay",
+            function,
+            "--",
+            *alone,
+        ]
     ways |= {how: command_in("rewritten", file, built) for how, file in program.rewrites.items()}
-    caches = {name: str(scratch / name) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
-    variables = caches | {"PYTHONWARNINGS": "ignore", "PYTHONPATH": os.pathsep.join([str(HERE / "unchanged"), *sys.path])}
+    caches = {
+        name: str(scratch / name) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+    }
+    variables = caches | {
+        "PYTHONWARNINGS": "ignore",
+        "PYTHONPATH": os.pathsep.join([str(HERE / "unchanged"), *sys.path]),
+    }
     rounds = [[time_once(command, variables) for command in ways.values()] for _ in range(1 + runs)]
     timings = dict(zip(ways, map(list, zip(*rounds, strict=True)), strict=True))
 
@@ -94,7 +113,10 @@ def main(abreast: str, built: str, chart: str, runs: str = "3") -> None:
         for how, (first, *later) in timings.items():
             process = statistics.median(each.process for each in later)
             cells = f"{1000 * work[how]:,.0f} | {work[ALONE] / work[how]:.2f}x | {work[ALONE] / first.work:.2f}x"
-            print(f"| {program.title} | {how} | {cells} | {1000 * process:,.0f} | {1000 * first.process:,.0f} |", flush=True)
+            print(
+                f"| {program.title} | {how} | {cells} | {1000 * process:,.0f} | {1000 * first.process:,.0f} |",
+                flush=True,
+            )
     draw(gains, (RUN, REPLAY), Path(chart))
 
 

@@ -26,6 +26,7 @@ int main() {
       relax<<<dim3(n / 16, n / 16), dim3(16, 16), 0, cudaStreamPerThread>>>(from, to, n, 1);
     check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
     check(cudaGraphInstantiate(&executable, graph));
-    for (int step = 0; step < steps; step += in_a_graph) check(cudaGraphLaunch(executable, cudaStreamPerThread));
+    for (int step = 0; step < steps; step += in_a_graph)
+      check(cudaGraphLaunch(executable, cudaStreamPerThread));
   });
 }

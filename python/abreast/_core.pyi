@@ -615,14 +615,14 @@ def make_replayer(started: Started, sighting: Sighting, comparison: Comparison, 
 class Channel:
     def __init__(self, mpi: object, started: Started) -> None: ...
 
-    def close(self) -> None: ...
-
     def end_job(self, cause: str) -> None: ...
 
 def local_gpu() -> int:
     """
     The number of this rank's GPU: its place on its node, modulo the GPUs that it sees. It starts no context, so other libraries can be given it first.
     """
+
+def close_channels(arg: Sequence[Channel], /) -> None: ...
 
 def name_of_its_end(arg: int, /) -> str: ...
 

@@ -117,15 +117,17 @@ class Halo:
             ghosts: The layers of them on each side of a rank's cells, for all axes or for each.
             periodic: Whether the grid wraps round, along all axes or each. Ghosts beyond another edge are left alone.
             corners: Whether cells that are ghosts along several axes are filled too.
-            ranks: How many lie along each axis. By default those of a Cartesian communicator, else so that the fewest
-                cells are sent.
+            ranks: How many lie along each axis. By default, so that the fewest cells are sent.
         """
 
         def pattern() -> _Pattern:
-            along = ranks if ranks is not None else getattr(comm, "dims", ())
             sizes, layers = _as_integers("shape", shape), _as_integers("ghosts", ghosts)
             wraps = [bool(each) for each in _as_integers("periodic", periodic)]
-            return {}, {}, _core.Grid(sizes, layers, wraps, bool(corners), _as_integers("ranks", along))
+            return (
+                {},
+                {},
+                _core.Grid(sizes, layers, wraps, bool(corners), _as_integers("ranks", () if ranks is None else ranks)),
+            )
 
         halo = GridHalo.__new__(GridHalo)
         halo._agree(comm, pattern, timeout, runtime or default_runtime, transport)

@@ -79,8 +79,7 @@ _lock = threading.Lock()
 
 
 def _close_all(*_: object) -> None:
-    for _, channel in _channels:
-        channel.close()
+    _core.close_channels([channel for _, channel in _channels])
 
 
 def _at_exit(mpi: Any) -> None:

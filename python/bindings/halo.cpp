@@ -91,7 +91,6 @@ void bind_halo(nb::module_& module) {
                 [&] { return halo::make_channel(std::move(calls), {Handles::runtime(*started.core)}); })};
           },
           "mpi"_a, "started"_a)
-      .def("close", [](const SharedChannel& self) { Call().run([&] { halo::close(*self.channel); }); })
       .def(
           "end_job",
           [](const SharedChannel& self, const std::string& cause) { halo::end_job(*self.channel, cause); },
@@ -101,6 +100,11 @@ void bind_halo(nb::module_& module) {
       "local_gpu", local_gpu,
       "The number of this rank's GPU: its place on its node, modulo the GPUs that it sees. It starts no "
       "context, so other libraries can be given it first.");
+  module.def("close_channels", [](const std::vector<SharedChannel>& given) {
+    std::vector<std::shared_ptr<halo::Channel>> all(given.size());
+    std::ranges::transform(given, all.begin(), &SharedChannel::channel);
+    Call().run([&] { halo::close(all); });
+  });
   module.def("name_of_its_end", halo::name_of_its_end);
 
   bind_grids(module);

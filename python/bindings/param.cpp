@@ -44,7 +44,7 @@ void Param::set(nb::handle next) {
     throw ArgumentError(
         fmt::format("This Param was recorded for a Numba kernel, a halo or ab.part, with {}, but the new "
                     "value has {}. Record "
-                    "another plan for it.",
+                    "another plan, with a new Param for it.",
                     layout, next_layout));
   }
   layout = std::move(next_layout);

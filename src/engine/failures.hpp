@@ -26,6 +26,7 @@ struct Failure {
 /// Whether a task ran. It outlives the task, for those who must know after the error has been raised.
 struct Outcome {
   std::shared_ptr<const Failure> failure;
+  TaskId task = 0;  // until it has been submitted
 };
 
 /// The failures that no wait has raised yet.

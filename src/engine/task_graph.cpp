@@ -28,6 +28,7 @@ void take_request(TaskRecord& task, Request& request) {
   for (const Stream stream : request.streams) details.streams.push_back(stream);
   for (Owned& owned : request.owned) details.owned.push_back(std::move(owned));
   details.outcome = request.outcome;
+  if (request.outcome) request.outcome->task = task.id;
 }
 
 }  // namespace

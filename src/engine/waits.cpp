@@ -106,7 +106,11 @@ void Waits::await(TaskId id, Goal goal, Lock& lock, Signals signals) {
     const Deadline deadline = signals == Signals::heeded ? scope.ask_at() : Deadline::max();
     const bool on_device = task->stage == Stage::issued && !engine_.workers.will_need(scope.thread);
     const Observer::Moment began = engine_.moment();
-    on_device ? engine_.progress.wait(task->at, lock, deadline) : sleep(*task, lock, deadline);
+    // Another thread may give this one's queue a task, which cannot wake it from a wait for the device.
+    const Deadline next_look = on_device && engine_.workers.has_a_queue(scope.thread)
+                                   ? std::min(deadline, Clock::now() + costs::between_looks_at_a_queue)
+                                   : deadline;
+    on_device ? engine_.progress.wait(task->at, lock, next_look) : sleep(*task, lock, deadline);
     const bool timed_out = deadline != Deadline::max() && Clock::now() >= deadline;
     if (engine_.observer != nullptr) engine_.observer->waited(began, timed_out);
     if (on_device) engine_.settle();

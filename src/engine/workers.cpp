@@ -76,6 +76,10 @@ bool Workers::will_need(ThreadKey thread) const {
   });
 }
 
+bool Workers::has_a_queue(ThreadKey thread) const {
+  return std::ranges::count(caller_queues_, thread, &HostQueue::caller) != 0;
+}
+
 void Workers::run_caller_tasks() {
   const Scope& scope = this_thread_scope();
   Lock lock = engine_.enter();

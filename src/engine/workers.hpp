@@ -33,6 +33,7 @@ class Workers {
   void put_urgent_first();
   HostQueue* ready_for(ThreadKey thread) const;
   bool will_need(ThreadKey thread) const;
+  bool has_a_queue(ThreadKey thread) const;
 
  private:
   std::shared_ptr<HostQueue> new_queue(std::size_t threads, ThreadKey caller);

@@ -1,23 +1,23 @@
 #include "front/collective.hpp"
 
+#include <utility>
+
 #include "front/requests.hpp"
 
 namespace abreast::detail {
 
-CollectiveRun::CollectiveRun(Core& core) : outcome(std::make_shared<Outcome>()), core_(core) {}
+CollectiveRun::CollectiveRun(Core& core, std::function<void()> catching_up)
+    : outcome(std::make_shared<Outcome>()), catch_up(std::move(catching_up)), core_(core) {}
 
-bool CollectiveRun::has_finished() const {
-  const TaskId id = task;
-  {
-    const Lock lock = core_.engine().enter();
-    if (id == 0 || !core_.engine().graph.tasks.contains(id)) return id != 0;
-  }
-  return core_.engine().waits.has_finished(id);
-}
-
-std::optional<std::string> CollectiveRun::why_skipped() const {
-  const Lock lock = core_.engine().enter();
-  return outcome->failure ? std::optional(outcome->failure->message) : std::nullopt;
+CollectiveRun::Progress CollectiveRun::progress() const {
+  core_.check_alive();
+  Engine& engine = core_.engine();
+  const Lock lock = engine.enter();
+  if (outcome->task == 0) return {};
+  if (engine.graph.tasks.contains(outcome->task)) engine.poll_all();
+  const TaskRecord* task = engine.graph.tasks.find(outcome->task);
+  return {outcome->task, task == nullptr || task->stage == Stage::issued, task == nullptr,
+          outcome->failure ? std::optional(outcome->failure->message) : std::nullopt};
 }
 
 void build(Core& core, const CollectiveCall& call, Operands operands, Request& request) {
@@ -28,12 +28,13 @@ void build(Core& core, const CollectiveCall& call, Operands operands, Request& r
   request.why_not_capturable = "Other ranks wait for it, and a replay would not be checked against theirs.";
 }
 
-std::shared_ptr<CollectiveRun> tell_witnesses(Core& core, Request& request) {
+std::shared_ptr<const CollectiveRun> tell_witnesses(Core& core, Request& request,
+                                                    std::function<void()> catch_up) {
   if (request.witnesses.empty()) return nullptr;
   this_thread_scope().put_off_signals();
-  auto run = std::make_shared<CollectiveRun>(core);
+  auto run = std::make_shared<const CollectiveRun>(core, std::move(catch_up));
   request.outcome = run->outcome;
-  for (const Witness* witness : request.witnesses) (*witness)(run);
+  for (const Witness* witness : std::exchange(request.witnesses, {})) (*witness)(run);
   return run;
 }
 

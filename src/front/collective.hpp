@@ -2,7 +2,7 @@
 
 // Work on the device that other processes wait for, and that waits for them.
 
-#include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,16 +14,20 @@ namespace abreast::detail {
 /// One submission of such work, alone or in a plan's graph. Any thread may ask about it.
 class CollectiveRun {
  public:
-  explicit CollectiveRun(Core& core);
+  explicit CollectiveRun(Core& core, std::function<void()> catch_up = {});
 
+  struct Progress {
+    TaskId task = 0;
+    bool is_issued = false;  // it waits for nothing on the host
+    bool has_finished = false;
+    std::optional<std::string> why_skipped{};
+  };
   /// Throws DeviceFault.
-  bool has_finished() const;
-
-  /// The error for which it does nothing, if there is one.
-  std::optional<std::string> why_skipped() const;
+  Progress progress() const;
 
   const std::shared_ptr<Outcome> outcome;
-  std::atomic<TaskId> task = 0;  // until it has been submitted
+  /// For a loop on the device: tells its witnesses of the turns that have begun since the first. Else empty.
+  const std::function<void()> catch_up;
 
  private:
   Core& core_;

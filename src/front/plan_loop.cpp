@@ -10,6 +10,33 @@ namespace {
 
 const GraphRun& graph_run_of(const Request& request) { return *std::get<Rerun>(request.operation).run; }
 
+// Tells the witnesses of a loop's collective work of each turn after the first, once.
+class LaterTurns {
+ public:
+  LaterTurns(const Request& request, std::uint32_t turns) : untold_(turns - 1) {
+    for (const Witness* witness : request.witnesses) witnesses_.push_back(*witness);
+  }
+
+  void tell_up_to(std::uint32_t turns_left) {
+    const std::lock_guard lock(mutex_);
+    for (const auto whole = run.lock(); whole && untold_ > turns_left; --untold_) {
+      for (const Witness& witness : witnesses_) witness(whole);
+    }
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    untold_ = 0;
+  }
+
+  std::weak_ptr<const CollectiveRun> run;
+
+ private:
+  std::mutex mutex_;
+  std::vector<Witness> witnesses_;
+  std::uint32_t untold_;
+};
+
 }  // namespace
 
 PlanLoop::PlanLoop(Core& core, const Request& run, std::shared_ptr<PlanLayout> body, Flag until)
@@ -20,6 +47,8 @@ PlanLoop::PlanLoop(Core& core, const Request& run, std::shared_ptr<PlanLayout> b
       state_(allocate_array(core, 1, element_of<LoopState>, Memory::device)) {
   StoredGraph& graph = *body_->segments.front().graph;
   core.naming_faults([&] {
+    const LoopState ended;
+    core.device().upload(state_.data, &ended, sizeof ended);
     graph_ =
         core.device().prepare_loop(graph.build(core.device()), until, static_cast<LoopState*>(state_.data));
   });
@@ -42,14 +71,19 @@ std::optional<LoopState> PlanLoop::run(const std::shared_ptr<PlanLoop>& loop, Re
   run.owned.push_back({loop});
   add_access(run, loop->core_, as_operand(loop->state_), 0, true, {});
   add_access(run, loop->core_, as_operand(flag), 0, false, {});
-  const TaskId whole = submit(loop->core_, run);
+  const auto later = std::make_shared<LaterTurns>(run, turns);
+  const auto catch_up = [later, &device = loop->core_.device(), on_the_device = loop->state_] {
+    LoopState now;
+    device.download(&now, on_the_device.data, sizeof now);
+    // Else it has ended, or this is still what the last one left.
+    if (now.turns_left != 0 && now.is_stopped == 0) later->tell_up_to(now.turns_left - 1);
+  };
+  const auto first = tell_witnesses(loop->core_, run, catch_up);
+  later->run = first;
+  submit(loop->core_, run);
   download(&state, 1, loop->state_);
-  if (run.witnesses.empty()) return state;
-  const auto over = std::make_shared<CollectiveRun>(loop->core_);
-  over->task = whole;
-  for (std::uint32_t later = state.turns_left + 1; later < turns; ++later) {
-    for (const Witness* witness : run.witnesses) (*witness)(over);
-  }
+  later->tell_up_to(state.turns_left);
+  later->close();
   return state;
 }
 

@@ -38,8 +38,9 @@ const void* address_in(Core& core, const Operand& operand);
 /// Turns the request's `current_streams` into streams. Memory in another library's graph counts as shared.
 void add_current_streams(Core& core, Request& request);
 
-/// Null where the request has no collective work. Else the caller gives it the task's id.
-std::shared_ptr<CollectiveRun> tell_witnesses(Core& core, Request& request);
+/// Only the first call for a request does anything. Null where it has no collective work.
+std::shared_ptr<const CollectiveRun> tell_witnesses(Core& core, Request& request,
+                                                    std::function<void()> catch_up = {});
 
 /// Returns 0 where it joined another library's capture.
 TaskId submit(Core& core, Request& request, const Scope& scope = this_thread_scope());

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "engine/hold.hpp"
-#include "front/collective.hpp"
 #include "front/joining.hpp"
 #include "front/recording.hpp"
 #include "front/storage.hpp"
@@ -65,13 +64,10 @@ TaskId submit(Core& core, Request& request, const Scope& scope) {
   if (request.current_streams != CurrentStreams::ignored || core.foreign_graphs.any())
     add_current_streams(core, request);
   warn_if_in_turn(core, scope, request);
-  const bool is_serial = core.engine().settings.serial;
-  if (!is_serial) announce_sharing(core, scope, request);
-  const std::shared_ptr<CollectiveRun> run = tell_witnesses(core, request);
-  const TaskId id =
-      is_serial ? run_each_alone(core, {&request, 1}) : core.engine().submissions.submit(scope, request);
-  if (run) run->task = id;
-  return id;
+  if (!core.engine().settings.serial) announce_sharing(core, scope, request);
+  if (!request.witnesses.empty()) tell_witnesses(core, request);
+  return core.engine().settings.serial ? run_each_alone(core, {&request, 1})
+                                       : core.engine().submissions.submit(scope, request);
 }
 
 TaskId submit_together(Core& core, std::span<Request> requests, bool as_one_window) {
@@ -82,16 +78,11 @@ TaskId submit_together(Core& core, std::span<Request> requests, bool as_one_wind
     if (!as_one_window) warn_if_in_turn(core, scope, request);
     announce_sharing(core, scope, request);
   }
-  std::vector<std::shared_ptr<CollectiveRun>> runs;
-  for (Request& request : requests) {
-    if (auto run = tell_witnesses(core, request)) runs.push_back(std::move(run));
-  }
-  const bool is_serial = core.engine().settings.serial;
-  if (is_serial) scope.put_off_signals();
-  const TaskId whole = is_serial ? run_each_alone(core, requests)
-                                 : core.engine().submissions.submit_together(scope, requests, as_one_window);
-  for (const std::shared_ptr<CollectiveRun>& run : runs) run->task = whole;
-  return whole;
+  for (Request& request : requests) tell_witnesses(core, request);
+  if (!core.engine().settings.serial)
+    return core.engine().submissions.submit_together(scope, requests, as_one_window);
+  scope.put_off_signals();
+  return run_each_alone(core, requests);
 }
 
 void add_current_streams(Core& core, Request& request) {

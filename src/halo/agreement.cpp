@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <future>
 #include <set>
 #include <thread>
@@ -97,29 +98,33 @@ std::string Agreement::problem_with_lists(const Proposal& proposal) {
   return first_problem("");
 }
 
-// NCCL's set-up blocks until other ranks come, and changes its thread's context.
+// NCCL's set-up blocks until other ranks come, and changes its thread's context. Where it cannot reach them,
+// it may never return.
 std::string Agreement::problem_in_the_background(std::function<void()> work) {
+  constexpr Seconds before_warning{10};
+  constexpr const char* advice =
+      "Set NCCL_DEBUG=WARN to see why, NCCL_SOCKET_IFNAME to choose its network, or "
+      "ABREAST_HALO_TRANSPORT=staged to do without it.";
   std::packaged_task<void()> task(std::move(work));
   std::future<void> done = task.get_future();
   std::thread(std::move(task)).detach();
-  await_([&] { return done.wait_for(Seconds(0)) == std::future_status::ready; }, timeout_);
+  const auto start = Clock::now();
+  const auto is_done = [&] { return done.wait_for(Seconds(0)) == std::future_status::ready; };
+  const auto wait_until = [&](Seconds limit) {
+    await_([&] { return is_done() || Clock::now() - start > limit; }, Seconds::max());
+    return is_done();
+  };
+  if (patience_ > before_warning && !wait_until(before_warning) && rank_ == 0)
+    fmt::print(stderr, "abreast: NCCL has been starting for {:g} s. {}\n", before_warning.count(), advice);
+  if (!wait_until(patience_))
+    return first_problem(
+        fmt::format("On rank {}, NCCL did not start within {:g} s. {}", rank_, patience_.count(), advice));
   try {
     done.get();
-    return first_problem("");
   } catch (const DeviceError& error) {
-    // Other ranks may never return from NCCL.
-    constexpr Seconds patience{20};
-    const Seconds usual = std::exchange(timeout_, std::min(timeout_, patience));
-    try {
-      std::string problem = first_problem(fmt::format("On rank {}, {}", rank_, error.what()));
-      timeout_ = usual;
-      return problem;
-    } catch (const StateError&) {
-      throw StateError(fmt::format(
-          "{} Set NCCL_DEBUG=WARN to see more, or ABREAST_HALO_TRANSPORT=staged to do without it.",
-          error.what()));
-    }
+    return first_problem(fmt::format("On rank {}, {}", rank_, error.what()));
   }
+  return first_problem("");
 }
 
 std::string Agreement::problem_starting_nccl(const Nccl& library) {
@@ -152,8 +157,9 @@ std::string Agreement::problem_with_nccl(const Proposal& proposal) {
   if (size_ == 1 && neighbours.empty()) return "";  // nothing will be sent
   if (nccl_ == nullptr && why_nccl_did_not_start_.empty())
     why_nccl_did_not_start_ = problem_starting_nccl(*library);
-  if (nccl_ == nullptr) return why_nccl_did_not_start_;
-  return problem_in_the_background([this, neighbours] { nccl_->connect(neighbours); });
+  if (why_nccl_did_not_start_.empty())
+    why_nccl_did_not_start_ = problem_in_the_background([this, neighbours] { nccl_->connect(neighbours); });
+  return why_nccl_did_not_start_;
 }
 
 std::string Agreement::problem_with_cuda_aware_mpi() {
@@ -165,6 +171,10 @@ std::string Agreement::problem_with_cuda_aware_mpi() {
 
 Agreed Agreement::reach(const Proposal& proposal) {
   timeout_ = proposal.timeout;
+  // Ranks that are done with NCCL wait for the rest meanwhile, within the timeout.
+  constexpr Seconds before_doing_without{90};
+  patience_ =
+      std::min(timeout_ / 2, proposal.transport == HaloTransport::best ? before_doing_without : timeout_);
   Agreed agreed{
       first_problem(proposal.problem.empty() ? "" : fmt::format("On rank {}, {}", rank_, proposal.problem))};
   if (!agreed.problem.empty()) return agreed;

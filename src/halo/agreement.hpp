@@ -56,6 +56,7 @@ class Agreement {
   int size_;
   Await await_;
   Seconds timeout_{};
+  Seconds patience_{};  // with NCCL's set-up
   NcclGroup* nccl_ = nullptr;
   std::string why_nccl_did_not_start_;
 };

@@ -37,6 +37,7 @@ struct Notice {
   std::uint64_t digest = 0;  // of all its calls so far
   Call call{};
   Call call_before{};
+  std::uint64_t held_up_at = 0;  // the number of a call that waits its turn behind another group's
 };
 
 /// A rank's latest calls. Thread-safe.

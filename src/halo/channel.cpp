@@ -19,7 +19,7 @@ Channel::Turns Channel::turns_for(const Runtime& runtime, bool allows_any_thread
   const std::lock_guard lock(mutex);
   if (!by_device.contains(device))
     by_device[device] = {runtime.queue(allows_any_thread ? RunOn::own_thread : RunOn::caller),
-                         runtime.empty<std::byte>(1)};
+                         runtime.empty<std::byte>(1), std::make_shared<Sentry::Line>()};
   return by_device[device];
 }
 
@@ -131,7 +131,7 @@ void Channel::post_a_sentry() {
       queue_up(unless_ended, {.name = "comparing exchanges"});
     };
   }
-  sentry_.emplace(contacts_, *agreement_.nccl(), std::move(duties));
+  sentry_.emplace(contacts_, *agreement_.nccl(), *turns_.line, std::move(duties));
   std::thread([self = shared_from_this()] { self->sentry_->watch(); }).detach();
 }
 
@@ -162,24 +162,34 @@ Agreed Channel::agree(Proposal proposal) {
   return *agreed;
 }
 
-// It has no timeout, since another rank may have much still to do.
-void Channel::take_leave() {
-  if (!is_open_) return;
-  begin({Call::Kind::end});
-  contacts_.tell(Log::nccl);
-  contacts_.tell(Log::mpi);
-  await([&] { return contacts_.listen(), contacts_.have_all_ended(); }, Seconds::max());
-}
-
-void Channel::close() {
+void Channel::say_that_it_ends() {
   if (Handles::core(runtime_).forked() || is_closed_.exchange(true)) return;
+  const auto tell = [this] {
+    if (!is_open_) return;
+    begin({Call::Kind::end});
+    contacts_.tell(Log::nccl);
+    contacts_.tell(Log::mpi);
+  };
   try {
     // Not on the queue, which must stay free for the sentry.
     finish(*static_cast<const View*>(operand_of(turns_.of_nccl).data));
     contacts_.log(Log::nccl).add({Call::Kind::end});
     this_thread_scope().will_block();
     if (sentry_) sentry_->stop();
-    finish(queue_up([this] { take_leave(); }, {.name = "ending halos"}));
+    finish(queue_up(tell, {.name = "ending halos"}));
+  } catch (const Error& error) {
+    end_job(error.what());
+  }
+}
+
+// It has no timeout, since another rank may have much still to do.
+void Channel::wait_for_the_others() {
+  if (Handles::core(runtime_).forked() || has_waited_.exchange(true)) return;
+  const auto wait = [this] {
+    if (is_open_) await([&] { return contacts_.listen(), contacts_.have_all_ended(); }, Seconds::max());
+  };
+  try {
+    finish(queue_up(wait, {.name = "ending halos"}));
   } catch (const Error& error) {
     end_job(error.what());
   }
@@ -189,7 +199,11 @@ std::shared_ptr<Channel> make_channel(std::unique_ptr<Communicator> mpi, const H
   return std::make_shared<Channel>(std::move(mpi), options.runtime ? *options.runtime : Runtime());
 }
 
-void close(Channel& channel) { channel.close(); }
+void close(std::span<const std::shared_ptr<Channel>> channels) {
+  for (const std::shared_ptr<Channel>& each : channels) each->say_that_it_ends();
+  for (const std::shared_ptr<Channel>& each : channels) each->wait_for_the_others();
+}
+
 void end_job(Channel& channel, const std::string& cause) { channel.end_job(cause); }
 
 }  // namespace abreast::detail::halo

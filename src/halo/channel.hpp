@@ -33,7 +33,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
   Task submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph, const Array<std::byte>& sent,
               const Array<std::byte>& received);
 
-  void close();
+  /// Every channel of a rank says that it ends before any waits for its contacts to.
+  void say_that_it_ends();
+  void wait_for_the_others();
+
   void end_job(const std::string& cause);
 
  private:
@@ -41,6 +44,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   struct Turns {
     Queue queue;
     Array<std::byte> of_nccl;  // each of its tasks writes it
+    std::shared_ptr<Sentry::Line> line;
   };
 
   static Turns turns_for(const Runtime& runtime, bool allows_any_thread);
@@ -48,7 +52,6 @@ class Channel : public std::enable_shared_from_this<Channel> {
   int begin(const Call& call);
   void await(const std::function<bool()>& is_done, Seconds timeout);
   void post_a_sentry();
-  void take_leave();
 
   std::unique_ptr<Communicator> mpi_;
   Communicator::Facts facts_ = mpi_->facts();
@@ -56,6 +59,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   Turns turns_ = turns_for(runtime_, facts_.allows_any_thread);
   Contacts contacts_{*mpi_, rank(), size()};
   std::atomic<bool> is_closed_ = false;
+  std::atomic<bool> has_waited_ = false;
   std::optional<Sentry> sentry_;  // made before any halo that needs it
 
   // The rest is used only on the queue.

@@ -18,26 +18,21 @@ class Contacts {
   void add(int peer);
 
   /// These two call MPI. `listen` throws StateError where a contact has made other calls.
-  void tell(Log which);
+  void tell(Log which, std::uint64_t held_up_at = 0);
   void listen();
 
   /// Those that are known to have ended, and whether all are.
   std::vector<int> ended() const;
   bool have_all_ended() const;
 
-  /// Those that have not lately said that they have come as far as this call.
+  /// Those that have not said that they have come as far as this call.
   std::vector<int> silent_about(const Notice& call) const;
 
  private:
-  struct Heard {
-    Notice notice;
-    Clock::time_point at;
-  };
-
   Communicator& mpi_;
   std::array<CallLog, 2> logs_;
   mutable std::mutex mutex_;
-  std::map<int, std::array<Heard, 2>> heard_;  // by contact and log
+  std::map<int, std::array<Notice, 2>> heard_;  // by contact and log
   std::deque<Notice> sent_;
 };
 

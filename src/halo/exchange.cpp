@@ -311,16 +311,20 @@ class Exchange::State {
   Task sum_by_nccl(const Call& call, Column column, Element word, std::size_t count) {
     const Element added = word.size == 2 ? element_of<std::uint32_t> : word;
     column.stride = added.size;
-    // Capturing a sum may involve every rank, so all keep the same ones, whatever their arrays.
-    const Room room = sums_.find({count, static_cast<std::size_t>(added.scalar)}, nullptr, [&] {
-      const Bytes values = shareable(count * added.size);
-      return Room{{values, values}, {}, channel_->capture(call, timeout_, [&](NcclGroup& nccl) {
-                    return nccl.sum(values.data(), count, added.scalar);
+    // Capturing a sum may involve every rank, so all keep the same ones, whatever their arrays. Short sums of
+    // many lengths, as in GMRES, share a few, and add numbers that nobody reads.
+    constexpr std::size_t longest_shared = 4096;
+    const std::size_t padded =
+        count > longest_shared ? count : std::bit_ceil(std::max<std::size_t>(count, 16));
+    const Room room = sums_.find({padded, static_cast<std::size_t>(added.scalar)}, nullptr, [&] {
+      const Bytes all = shareable(padded * added.size);
+      return Room{{all, all}, {}, channel_->capture(call, timeout_, [&](NcclGroup& nccl) {
+                    return nccl.sum(all.data(), padded, added.scalar);
                   })};
     });
-    const Bytes& values = room.out.packed;
+    const Bytes values = room.out.packed.slice(0, count * added.size);
     if (count != 0) packer_.pack(values, column, nullptr);
-    const Task summed = channel_->submit(call, timeout_, room.graph, values, values);
+    const Task summed = channel_->submit(call, timeout_, room.graph, values, room.out.packed);
     return count != 0 ? packer_.unpack(column, values, nullptr) : summed;
   }
 

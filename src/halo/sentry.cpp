@@ -2,18 +2,26 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace abreast::detail::halo {
 namespace {
 
 constexpr std::chrono::milliseconds between_looks{100};
-constexpr Seconds between_reminders{1};
+constexpr std::chrono::seconds between_reminders{1};
 
 }  // namespace
 
-Sentry::Sentry(Contacts& contacts, const NcclGroup& nccl, Duties duties)
-    : contacts_(contacts), nccl_(nccl), duties_(std::move(duties)) {}
+bool Sentry::Line::is_behind_another(const Sentry* sentry, TaskId oldest) {
+  const std::lock_guard lock(mutex_);
+  oldest_[sentry] = oldest;
+  return std::ranges::any_of(oldest_,
+                             [&](const auto& each) { return each.second != 0 && each.second < oldest; });
+}
+
+Sentry::Sentry(Contacts& contacts, const NcclGroup& nccl, Line& line, Duties duties)
+    : contacts_(contacts), nccl_(nccl), line_(line), duties_(std::move(duties)) {}
 
 void Sentry::watch() {
   std::unique_lock lock(looking_);
@@ -58,11 +66,11 @@ std::optional<Sentry::Pending> Sentry::oldest_unfinished() {
     if (pending_.empty()) return being_prepared_;
     Pending oldest = pending_.front();
     lock.unlock();
-    const bool has_finished = oldest.run->has_finished();
-    if (const std::optional<std::string> cause = oldest.run->why_skipped())
+    oldest.progress = oldest.run->progress();
+    if (const std::optional<std::string>& cause = oldest.progress.why_skipped)
       throw StateError(fmt::format("Its part in {} was skipped, and other ranks would wait for it: {}",
                                    words_for(oldest.notice.call), *cause));
-    if (!has_finished) return oldest;
+    if (!oldest.progress.has_finished) return oldest;
     lock.lock();
     pending_.pop_front();
   }
@@ -72,35 +80,45 @@ void Sentry::look() {
   nccl_.check_health();
   const std::optional<Pending> oldest = oldest_unfinished();
   const std::uint64_t number = oldest ? oldest->notice.number : 0;
-  if (std::exchange(oldest_, number) != number || !oldest) oldest_since_ = Clock::now();
-  const Seconds stalled = Clock::now() - oldest_since_;
-  compare_calls(stalled);
-  if (!oldest) return;
-  if (const std::vector<int> ended = contacts_.ended();
-      !oldest->run && !ended.empty() && stalled > between_reminders)
-    throw StateError(
-        fmt::format("It is preparing {}, which {} ended without. Every rank must make the same calls.",
-                    words_for(oldest->notice.call), words_for_ranks(ended)));
-  // Where every contact has come as far, the wait is for work on the GPUs.
-  const std::vector<int> silent = contacts_.silent_about(oldest->notice);
-  if (stalled > oldest->timeout && !silent.empty())
-    throw StateError(words_for_a_timeout(oldest->timeout, oldest->notice.call, silent));
+  const bool is_held_up = line_.is_behind_another(this, oldest ? oldest->progress.task : 0);
+  if (std::exchange(oldest_, number) != number || !oldest) {
+    next_reminder_ = Clock::now() + between_reminders;
+    unanswered_ = {};
+  }
+  const bool reminds = oldest && Clock::now() >= next_reminder_;
+  // While the one thread that may call MPI is at other work, this rank hears nothing, and is not waiting.
+  if (reminds && is_handed_over_ && oldest->run) unanswered_ = {};
+  compare_calls(reminds, is_held_up ? number : 0);
+  if (!reminds) return;
+  next_reminder_ = Clock::now() + between_reminders;
+  if (oldest->run && oldest->run->catch_up) oldest->run->catch_up();
+  if (oldest->progress.is_issued && !is_held_up) check_the_time(*oldest);
 }
 
-void Sentry::compare_calls(Seconds stalled) {
-  const std::uint64_t latest = contacts_.log(Log::nccl).latest().number;
-  const bool reminds = stalled > between_reminders && Clock::now() - told_at_ > between_reminders;
-  if (reminds) told_at_ = Clock::now();
+void Sentry::compare_calls(bool reminds, std::uint64_t held_up_at) {
   if (!duties_.hand_over) {
-    if (std::exchange(last_told_, latest) != latest || reminds) contacts_.tell(Log::nccl);
+    const std::pair news(contacts_.log(Log::nccl).latest().number, held_up_at);
+    if (std::exchange(last_told_, news) != news) contacts_.tell(Log::nccl, held_up_at);
     return contacts_.listen();
   }
   if (!reminds || is_handed_over_.exchange(true)) return;
-  duties_.hand_over([this] {
-    contacts_.tell(Log::nccl);
+  duties_.hand_over([this, held_up_at] {
+    contacts_.tell(Log::nccl, held_up_at);
     contacts_.listen();
     is_handed_over_ = false;
   });
+}
+
+// It is called once a second.
+void Sentry::check_the_time(const Pending& oldest) {
+  if (const std::vector<int> ended = contacts_.ended(); !oldest.run && !ended.empty())
+    throw StateError(
+        fmt::format("It is preparing {}, which {} ended without. Every rank must make the same calls.",
+                    words_for(oldest.notice.call), words_for_ranks(ended)));
+  const std::vector<int> silent = contacts_.silent_about(oldest.notice);
+  unanswered_ = silent.empty() ? Seconds() : unanswered_ + between_reminders;
+  if (unanswered_ > std::max<Seconds>(oldest.timeout, 2 * between_reminders))
+    throw StateError(words_for_a_timeout(oldest.timeout, oldest.notice.call, silent));
 }
 
 }  // namespace abreast::detail::halo

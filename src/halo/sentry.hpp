@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 
 #include "front/collective.hpp"
@@ -10,15 +11,29 @@ namespace abreast::detail::halo {
 
 /// Watches NCCL's exchanges from a thread of its own, since no host task takes part in them. NCCL compares
 /// nothing, and would wait for ever.
+///
+/// It cannot see whether the GPU is in an exchange or in the work before it. So time counts against the
+/// timeout only while a contact has not come to that exchange.
 class Sentry {
  public:
+  /// The oldest unfinished task of each group on one device. Thread-safe.
+  class Line {
+   public:
+    /// Returns whether another group's comes first. 0 stands for none.
+    bool is_behind_another(const Sentry* sentry, TaskId oldest);
+
+   private:
+    std::mutex mutex_;
+    std::map<const Sentry*, TaskId> oldest_;
+  };
+
   struct Duties {
     std::function<void(const std::string& cause)> end_job;
     /// Where MPI takes calls from only one thread, gives that thread a function. Else empty.
     std::function<void(std::function<void()>)> hand_over;
   };
 
-  Sentry(Contacts& contacts, const NcclGroup& nccl, Duties duties);
+  Sentry(Contacts& contacts, const NcclGroup& nccl, Line& line, Duties duties);
 
   /// Its thread's work, until `stop`.
   void watch();
@@ -34,14 +49,17 @@ class Sentry {
     Notice notice;
     Seconds timeout;
     std::shared_ptr<const CollectiveRun> run;  // null while it is being prepared
+    CollectiveRun::Progress progress{.is_issued = true};
   };
 
   void look();
   std::optional<Pending> oldest_unfinished();
-  void compare_calls(Seconds stalled);
+  void compare_calls(bool reminds, std::uint64_t held_up_at);
+  void check_the_time(const Pending& oldest);
 
   Contacts& contacts_;
   const NcclGroup& nccl_;
+  Line& line_;
   Duties duties_;
 
   std::mutex mutex_;
@@ -52,9 +70,9 @@ class Sentry {
   std::condition_variable stopping_;
   bool is_stopped_ = false;
   std::uint64_t oldest_ = 0;
-  Clock::time_point oldest_since_;
-  std::uint64_t last_told_ = 0;
-  Clock::time_point told_at_;
+  Clock::time_point next_reminder_;
+  Seconds unanswered_{};
+  std::pair<std::uint64_t, std::uint64_t> last_told_;
   std::atomic<bool> is_handed_over_ = false;
 };
 

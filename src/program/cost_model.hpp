@@ -69,6 +69,8 @@ inline constexpr std::size_t most_new_arguments_in_a_row = 64;
 inline constexpr std::size_t most_watched_operations = 20'000;
 /// A replayed function keeps what it uploads, on the host twice and on the device.
 inline constexpr std::size_t most_replayed_upload = 16 * mib;
+/// A thread that runs a queue's tasks, and waits for the device, looks this often for new ones.
+inline constexpr auto between_looks_at_a_queue = 100ms;
 /// A loop on the device comes back to the host about this often, so that other work and Ctrl-C get a turn.
 inline constexpr auto loop_away_from_host = 50ms;
 inline constexpr std::size_t first_turns_of_a_loop = 4;

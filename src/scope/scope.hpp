@@ -22,7 +22,7 @@ using ThreadKey = std::uint64_t;
 class CollectiveRun;
 
 /// Hears of each run of collective work just before it is submitted, and of a loop's later turns once they
-/// are over. It must not block.
+/// have begun. It must not block.
 using Witness = std::function<void(const std::shared_ptr<const CollectiveRun>&)>;
 
 /// The task whose function a thread is inside.

@@ -261,7 +261,9 @@ void pretend_a_waiting_kernel(CUstream stream, const std::function<bool()>& try_
   using abreast::testing::gpu;
   const std::lock_guard lock(gpu().mutex);
   gpu().enqueue(stream, {[try_to_finish] {
-                  while (!try_to_finish()) gpu().pause();
+                  while (!try_to_finish()) {
+                    if (!gpu().run_one()) gpu().pause();
+                  }
                 }});
 }
 

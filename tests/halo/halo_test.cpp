@@ -1,4 +1,4 @@
-// Usage, under mpirun: halo_test multiple|funneled
+// Usage, under mpirun: halo_test multiple|funneled [astray]
 
 #include <abreast/halo.hpp>
 // It must compile before any other.
@@ -298,6 +298,7 @@ int main(int count, char** arguments) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ring(1).transport() == ab::HaloTransport::nccl) std::puts("It uses NCCL.");
+  if (count > 2) (rank == 0 ? ring(1).update(ab::zeros<int>(3)) : ring(1).sum(ab::zeros<int>(3))).wait();
   const int status = RUN_ALL_TESTS();
   // It is left in flight, for MPI_Finalize to finish.
   ring(1).update(ab::zeros<int>(3));

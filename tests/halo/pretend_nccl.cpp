@@ -1,8 +1,8 @@
 // A libnccl.so.2 for the fake driver, whose messages are files. As NCCL does, it matches them by their order
 // alone, and waits for ever.
 //
-// PRETEND_NCCL is a folder for them. PRETEND_NCCL_FAILS makes joining fail, and a file named "error" in that
-// folder is an asynchronous error.
+// PRETEND_NCCL is a folder for them. PRETEND_NCCL_FAILS makes joining fail, or with "slowly" hang, and a file
+// named "error" in that folder is an asynchronous error.
 
 #include <cuda.h>
 #include <unistd.h>
@@ -123,7 +123,9 @@ int ncclGetUniqueId(Nccl::Id* id) {
 }
 
 int ncclCommInitRank(Communicator** communicator, int ranks, Nccl::Id id, int rank) {
-  if (std::getenv("PRETEND_NCCL_FAILS") != nullptr) return invalid_usage;
+  const char* const fails = std::getenv("PRETEND_NCCL_FAILS");
+  while (fails != nullptr && std::string_view(fails) == "slowly") pause();
+  if (fails != nullptr) return invalid_usage;
   *communicator = new Communicator{reinterpret_cast<char*>(id.bytes.data()), rank, ranks};
   return 0;
 }

@@ -160,6 +160,7 @@ bool FakeGpu::run_one() {
   if (runnable.empty() || fault_ != CUDA_SUCCESS) return false;
   auto& operations = runnable[random_() % runnable.size()]->operations;
   const Action action = std::move(operations.front().action);
+  operations.front().needs = std::make_shared<bool>(false);  // other streams go on if it waits
   try {
     if (action) action();
   } catch (const Error&) {

@@ -120,6 +120,7 @@ class FakeGpu {
   void enqueue(CUstream stream, Operation operation);
   void run_until(const std::function<bool()>& done);
   void run_some();
+  bool run_one();
   Action replay(const Nodes& nodes);
   Action launch(const CUDA_KERNEL_NODE_PARAMS& parameters);
   Action copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes);
@@ -149,7 +150,6 @@ class FakeGpu {
   struct Code;
 
   Action launch_fused(const Function& function, const CUDA_KERNEL_NODE_PARAMS& parameters);
-  bool run_one();
   void follow_implicitly(Queue& later);
   void check_live(CUdeviceptr address, std::size_t bytes);
 

@@ -58,7 +58,7 @@ class Channel;
 std::shared_ptr<Channel> make_channel(std::unique_ptr<Communicator> mpi, const HaloOptions& options);
 
 /// For when MPI ends: finishes the exchanges in flight, and checks that every rank made the same ones.
-void close(Channel& channel);
+void close(std::span<const std::shared_ptr<Channel>> channels);
 
 /// Prints the cause and ends every rank. With only one, it returns.
 void end_job(Channel& channel, const std::string& cause);

@@ -169,7 +169,9 @@ inline std::shared_ptr<Channel> channel_for(MPI_Comm comm, const HaloOptions& op
   channels.emplace_back(group, make_channel(std::make_unique<MpiCommunicator>(comm), options));
   if (channels.size() == 1) {
     const auto close_all = [](MPI_Comm, int, void*, void*) {
-      for (auto& [known, channel] : channels) close(*channel), MPI_Group_free(&known);
+      std::vector<std::shared_ptr<Channel>> all;
+      for (auto& [known, channel] : channels) all.push_back(channel), MPI_Group_free(&known);
+      close(all);
       return MPI_SUCCESS;
     };
     int key = 0;

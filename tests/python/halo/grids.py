@@ -95,7 +95,7 @@ def check_bad_grids():
 def check_the_cuts():
     assert ab.Halo.grid(comm, (10, 1000)).ranks == (1, comm.size)
     cartesian = comm.Create_cart(MPI.Compute_dims(comm.size, 2))
-    halo = ab.Halo.grid(cartesian, (10, 1000))
+    halo = ab.Halo.grid(cartesian, (10, 1000), ranks=cartesian.dims)
     assert (list(halo.ranks), list(halo.coordinates)) == (cartesian.dims, cartesian.coords)
 
 

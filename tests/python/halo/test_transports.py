@@ -1,5 +1,6 @@
 """Which transport the ranks agree on, and what NCCL's gives."""
 
+import re
 import textwrap
 from pathlib import Path
 
@@ -139,10 +140,65 @@ def test_an_asynchronous_error_ends_a_job_that_is_elsewhere(mpirun, pretended):
     assert "is ending the job. NCCL failed while exchanging" in mpirun(2, "-c", script, **pretended).stderr
 
 
-def test_long_work_before_an_exchange_is_no_timeout(passes, pretended):
+@pytest.mark.parametrize(
+    ("level", "script"),
+    [
+        ("multiple", "rank == 2 or ab.host_task(lambda: time.sleep(4), writes=x); halo.update(x).wait()"),
+        (
+            "multiple",
+            "with ab.record() as step:\n  halo.update(x), ab.host_task(lambda: time.sleep(4 * (rank == 0)), reads=x)"
+            "\nstep.run().wait()",
+        ),
+        ("funneled", "ab.host_task(lambda: time.sleep(4), writes=x); halo.update(x); time.sleep(4); ab.wait()"),
+    ],
+)
+def test_long_work_around_an_exchange_is_no_timeout(mpirun, pretended, level, script):
+    start = f"import mpi4py; mpi4py.rc.thread_level = {level!r}{START}"
+    pair = "({1 - rank: [3]}, {1 - rank: [4]}) if rank < 2 else ({}, {})"
+    result = mpirun(
+        3, "-c", f"{start}halo, x = ab.Halo(comm, *({pair}), timeout=2), ab.zeros(5)\n{script}", **pretended
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_an_nccl_that_never_starts_is_done_without(passes, pretended):
+    script = 'assert "NCCL did not start within 1.5 s" in ring(timeout=3).why_not_faster'
+    passes(2, script, pretended | {"PRETEND_NCCL_FAILS": "slowly"})
+
+
+def test_a_cpp_rank_that_waits_compares_its_calls_on_that_thread(mpirun, nccl):
+    result = mpirun(2, "funneled", "astray", program=BUILT / "halo_test", **nccl)
+    assert re.search("sum of 3 x int32.*update|update.*sum of 3 x int32", result.stderr), result.stderr
+
+
+def test_ranks_that_leave_a_loop_at_different_turns_are_found(mpirun, nccl):
+    script = START + LOOP.replace("300 * comm.size", "20 + 20 * rank").replace("assert step.run", "step.run")
+    result = mpirun(2, "-c", script, **nccl)
+    assert re.search("its end.*halo 0's update|halo 0's update.*its end", result.stderr), result.stderr
+
+
+TWO_GROUPS = """
+pair, x = comm.Split(rank // 2), ab.zeros(5)
+of_all, of_two = ring(timeout=2), ab.Halo(pair, *({pair.size - 1 - pair.rank: [n]} for n in (3, 4)), timeout=2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("[each.sum(x) for each in ((of_two, of_all) if rank else (of_all, of_two))]", "in a halo of other ranks"),
+        ("rank == 1 and of_two.update(x).wait()", "its end"),
+    ],
+)
+def test_mistakes_across_two_groups_end_the_job(mpirun, transport, script, cause):
+    assert cause in mpirun(3, "-c", f"{START}{TWO_GROUPS}{script}; ab.wait()", **transport).stderr
+
+
+def test_sums_that_share_a_padded_buffer_change_only_their_own_values(passes, nccl):
     script = """
-        halo, x = ring(timeout=2), ab.zeros(5)
-        ab.host_task(lambda: time.sleep(3), writes=x)
-        halo.update(x).wait()
+        halo, x = ring(), ab.array(np.ones(40))
+        for length in range(1, 41):
+            halo.sum(x[:length])
+        assert x.numpy().tolist() == [2.0 ** (40 - each) for each in range(40)]
     """
-    passes(2, script, pretended)
+    passes(2, script, nccl)
