@@ -49,7 +49,9 @@ git -C "$work/checkout" switch --quiet --detach "$(git rev-parse HEAD)"
 
 echo "== The toolchain"
 environment "$toolchain" --file "$work/checkout/scripts/release/toolchain.txt"
-"$toolchain/bin/x86_64-conda-linux-gnu-g++" -dumpspecs >"$toolchain/plain.specs"
+compiler=$toolchain/bin/x86_64-conda-linux-gnu-g++
+"$compiler" -dumpspecs >"$toolchain/plain.specs"
+"$compiler" -O2 -fPIC -c "$work/checkout/scripts/release/thread_exit.cpp" -o "$toolchain/thread_exit.o"
 # GNU libiconv comes with other packages, and its header would hide glibc's.
 rm -f "$toolchain/include/iconv.h"
 for version in "${versions[@]}"; do

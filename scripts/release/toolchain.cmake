@@ -6,7 +6,7 @@ set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
 
 set(CMAKE_CXX_FLAGS_INIT "-pthread -include \"${CMAKE_CURRENT_LIST_DIR}/glibc_2_28.hpp\"")
 # conda's own specs would write the environment's path into every library.
-set(CMAKE_MODULE_LINKER_FLAGS_INIT "-specs=\"${prefix}/plain.specs\"")
+set(CMAKE_MODULE_LINKER_FLAGS_INIT "-specs=\"${prefix}/plain.specs\" \"${prefix}/thread_exit.o\"")
 
 set(ABREAST_STATIC_LIBSTDCXX ON CACHE BOOL "")
 set(ABREAST_USE_CUDA_TOOLKIT OFF CACHE BOOL "")

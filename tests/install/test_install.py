@@ -164,3 +164,10 @@ def test_a_released_wheel_runs_on_the_oldest_glibc_behind_the_gate(released):
     assert "(host-sync)" in run(*python, "-m", "abreast", "explain", TRACE, cwd=released, **environment)
     # It waits on the steady clock, which this glibc has no call for.
     assert "kernels overlap" in run(*python, "-m", "abreast", "doctor", cwd=released, **environment)
+
+
+def test_a_released_wheel_passes_the_tests_of_threads_and_errors(released, tmp_path):
+    """They lean most on the C++ library, which is another one in a release."""
+    run(sys.executable, "-m", "venv", "clean", cwd=tmp_path)
+    run("clean/bin/pip", "install", os.environ["ABREAST_WHEEL"], "hypothesis", "pytest", "pytest-timeout", cwd=tmp_path)
+    run("clean/bin/pytest", "-q", ROOT / "tests/python/test_tasks.py", cwd=tmp_path, ABREAST_DEVICE="cpu")
