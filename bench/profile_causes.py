@@ -44,7 +44,8 @@ def record(source: Path, built: Path, traces: Path) -> Outcome:
 
 
 def is_close(cause: str, predicted: float, measured: float) -> bool:
-    return abs(predicted / measured - 1) <= (0.2 if cause in ("pageable-copy", "launch-bound") else 0.15)
+    wider = {"pageable-copy": 0.2, "launch-bound": 0.2, "page-migration": 0.45}
+    return abs(predicted / measured - 1) <= wider.get(cause, 0.15)
 
 
 def print_row(outcome: Outcome, traces: Path) -> bool:

@@ -1,13 +1,23 @@
 #include "front/collective.hpp"
 
+#include <atomic>
 #include <utility>
 
 #include "front/requests.hpp"
 
 namespace abreast::detail {
 
+namespace {
+
+std::atomic<std::uint64_t> runs_so_far = 0;
+
+}  // namespace
+
 CollectiveRun::CollectiveRun(Core& core, std::function<void()> catching_up)
-    : outcome(std::make_shared<Outcome>()), catch_up(std::move(catching_up)), core_(core) {}
+    : number(++runs_so_far),
+      outcome(std::make_shared<Outcome>()),
+      catch_up(std::move(catching_up)),
+      core_(core) {}
 
 CollectiveRun::Progress CollectiveRun::progress() const {
   core_.check_alive();
@@ -16,7 +26,7 @@ CollectiveRun::Progress CollectiveRun::progress() const {
   if (outcome->task == 0) return {};
   if (engine.graph.tasks.contains(outcome->task)) engine.poll_all();
   const TaskRecord* task = engine.graph.tasks.find(outcome->task);
-  return {outcome->task, task == nullptr || task->stage == Stage::issued, task == nullptr,
+  return {task == nullptr || task->stage == Stage::issued, task == nullptr,
           outcome->failure ? std::optional(outcome->failure->message) : std::nullopt};
 }
 
@@ -24,6 +34,7 @@ void build(Core& core, const CollectiveCall& call, Operands operands, Request& r
   add_declared(request, core, operands, 0, call.reads);
   request.operation = Replay{request.keep(call)->graph.get()};
   request.leads = true;
+  request.wholes.clear();  // checking its parts would run it again, on this rank alone
   request.witnesses.push_back(call.witness.get());
   request.why_not_capturable = "Other ranks wait for it, and a replay would not be checked against theirs.";
 }

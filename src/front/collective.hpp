@@ -17,7 +17,6 @@ class CollectiveRun {
   explicit CollectiveRun(Core& core, std::function<void()> catch_up = {});
 
   struct Progress {
-    TaskId task = 0;
     bool is_issued = false;  // it waits for nothing on the host
     bool has_finished = false;
     std::optional<std::string> why_skipped{};
@@ -25,6 +24,7 @@ class CollectiveRun {
   /// Throws DeviceFault.
   Progress progress() const;
 
+  const std::uint64_t number;  // later runs have larger ones
   const std::shared_ptr<Outcome> outcome;
   /// For a loop on the device: tells its witnesses of the turns that have begun since the first. Else empty.
   const std::function<void()> catch_up;

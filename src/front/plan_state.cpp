@@ -96,6 +96,23 @@ std::optional<LoopState> PlanState::loop(std::uint32_t turns, const View& array,
   return PlanLoop::run(current, std::move(request), turns, array);
 }
 
+// A step that hides an exchange is short, and the pause between two graphs is much of what is left.
+std::shared_ptr<PlanState> PlanState::unrolled(std::size_t times) {
+  const auto is_collective = [](const RecordedTask& task) { return is<CollectiveCall>(task.call); };
+  const auto has_a_body = [](const RecordedTask& task) { return is<BodyCall, ResultCall>(task.call); };
+  if (times * recording_.tasks.size() > costs::most_unrolled_tasks || tunes_ ||
+      std::ranges::none_of(recording_.tasks, is_collective) ||
+      std::ranges::any_of(recording_.tasks, has_a_body))
+    return nullptr;
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock) return nullptr;
+  const auto [found, is_new] = unrolled_.try_emplace(times);
+  if (is_new || found->second) return found->second;
+  Recording several;
+  for (std::size_t turn = 0; turn < times; ++turn) several.append(recording_, false);
+  return found->second = std::make_shared<PlanState>(std::move(several), false);
+}
+
 TaskId PlanState::run_to_time(const SharedBindings& bindings, Lock& lock) {
   timing_ = Timing::running;
   timing_run_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -27,6 +28,9 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   /// Runs it up to `turns` times with no round trip, and waits. Nothing, with nothing run, where it cannot
   /// yet.
   std::optional<LoopState> loop(std::uint32_t turns, const View& array, Flag until);
+
+  /// The plan of this one's tasks several times over, where that is worth having. Else null.
+  std::shared_ptr<PlanState> unrolled(std::size_t times);
 
   std::string describe();
 
@@ -58,6 +62,7 @@ class PlanState : public std::enable_shared_from_this<PlanState> {
   std::uint64_t failures_before_timing_ = 0;  // that run, or the latest trial
   std::list<PlanTuning> tunings_;
   std::shared_ptr<PlanLoop> loop_;
+  std::map<std::size_t, std::shared_ptr<PlanState>> unrolled_;  // null for a number that was asked for once
 };
 
 }  // namespace abreast::detail

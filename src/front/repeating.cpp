@@ -51,6 +51,14 @@ Repeated repeat(const Plan& plan, const Repetition& how) {
     const Scope& scope = this_thread_scope();
     scope.will_block();
     if (Clock::now() >= scope.ask_at() && scope.language->interrupted()) throw Interrupted();
+    const std::size_t at_once = std::min(how.times - done.runs, costs::most_unrolled_runs);
+    const bool is_a_usual_count = at_once == how.times || at_once == costs::most_unrolled_runs;
+    const bool may_unroll =
+        !how.until && state != nullptr && at_once > 1 && is_a_usual_count && scope.recording == nullptr;
+    if (const auto several = may_unroll ? state->unrolled(at_once) : nullptr) {
+      done = {Handles::plan(several).run(), done.runs + at_once};
+      continue;
+    }
     const auto looped = how.until && state != nullptr && done.runs != 0
                             ? pace.run(how.times - done.runs, loop)
                             : std::nullopt;

@@ -7,8 +7,6 @@
 #include <thread>
 #include <utility>
 
-#include "front/calls.hpp"
-
 namespace abreast::detail::halo {
 
 // Under MPI_THREAD_SERIALIZED too, a thread of ours might call MPI just as the user's does.
@@ -110,15 +108,18 @@ std::shared_ptr<Graph> Channel::capture(const Call& call, Seconds timeout,
   return graph;
 }
 
-Task Channel::submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph,
-                     const Array<std::byte>& sent, const Array<std::byte>& received) {
+Task Channel::submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph, Operands reads,
+                     Operands writes) {
+  std::vector<Operand> operands(reads.begin(), reads.end());
+  operands.insert(operands.end(), writes.begin(), writes.end());
+  operands.push_back(operand_of(turns_.of_nccl));
   const auto witness = [self = shared_from_this(), call, timeout](const auto& run) {
     self->sentry_ ? self->sentry_->add(call, timeout, run) : self->agreement_.nccl()->check_health();
   };
-  return detail::submit(Handles::core(runtime_),
-                        CollectiveCall{std::move(graph), std::make_shared<const Witness>(witness), 1},
-                        call.kind == Call::Kind::sum ? "halo sum" : "halo messages",
-                        std::array{operand_of(sent), operand_of(received), operand_of(turns_.of_nccl)});
+  return detail::submit(
+      Handles::core(runtime_),
+      CollectiveCall{std::move(graph), std::make_shared<const Witness>(witness), reads.size()},
+      call.kind == Call::Kind::sum ? "halo sum" : "halo messages", operands);
 }
 
 void Channel::post_a_sentry() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "front/calls.hpp"
 #include "halo/agreement.hpp"
 #include "halo/arrivals.hpp"
 #include "halo/sentry.hpp"
@@ -30,8 +31,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   /// These two are for a halo that has agreed on NCCL.
   std::shared_ptr<Graph> capture(const Call& call, Seconds timeout,
                                  const std::function<std::shared_ptr<Graph>(NcclGroup&)>& make);
-  Task submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph, const Array<std::byte>& sent,
-              const Array<std::byte>& received);
+  Task submit(const Call& call, Seconds timeout, std::shared_ptr<Graph> graph, Operands reads,
+              Operands writes);
 
   /// Every channel of a rank says that it ends before any waits for its contacts to.
   void say_that_it_ends();

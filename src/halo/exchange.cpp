@@ -11,7 +11,7 @@
 #include "front/wording.hpp"
 #include "halo/channel.hpp"
 #include "halo/grid.hpp"
-#include "halo/rooms.hpp"
+#include "halo/sums.hpp"
 #include "system/programs.hpp"
 
 namespace abreast::detail::halo {
@@ -21,8 +21,6 @@ namespace {
 // and leaves the SMs sooner.
 constexpr std::size_t max_direct_bytes = std::size_t{128} << 10;
 
-Bytes bytes_in(const View& x) { return Bytes(reinterpret(x, element_of<std::byte>, 1)); }
-
 Column column_for(const Operand& array, const char* verb) {
   const ParamState* param = param_of(array);
   const OwnedOperand value = param != nullptr ? param->get() : OwnedOperand(array);
@@ -30,44 +28,6 @@ Column column_for(const Operand& array, const char* verb) {
     throw ArgumentError(fmt::format("{}: it is given something that is not an array. Give it arrays.", verb));
   if (param != nullptr) fix_size(*param, verb);
   return {array, view_of(value.get())};
-}
-
-// Integers add alike whatever their sign, and a complex number is two reals.
-Element word_to_add(Element element, const char* verb) {
-  switch (element.scalar) {
-    case Scalar::int8:
-    case Scalar::uint8:
-      return element_of<std::uint8_t>;
-    case Scalar::int16:
-    case Scalar::uint16:
-      return element_of<std::uint16_t>;
-    case Scalar::int32:
-    case Scalar::uint32:
-      return element_of<std::uint32_t>;
-    case Scalar::int64:
-    case Scalar::uint64:
-      return element_of<std::uint64_t>;
-    case Scalar::float32:
-    case Scalar::complex64:
-      return element_of<float>;
-    case Scalar::float64:
-    case Scalar::complex128:
-      return element_of<double>;
-    default:
-      throw ArgumentError(
-          fmt::format("{}: it cannot add {} values. Use integers, float32, float64 or their complex types.",
-                      verb, element_name(element)));
-  }
-}
-
-// Open MPI 4.1 adds these with vector instructions that saturate, where a kernel's sum would wrap.
-template <class Narrow>
-void sum_widened(void* data, std::size_t count, Communicator& mpi, const std::function<void()>& await) {
-  const std::span narrow(static_cast<Narrow*>(data), count);
-  std::vector<std::uint32_t> wide(narrow.begin(), narrow.end());
-  mpi.start_sum(wide.data(), static_cast<int>(count), Scalar::uint32);
-  await();
-  std::ranges::transform(wide, narrow.begin(), [](std::uint32_t sum) { return static_cast<Narrow>(sum); });
 }
 
 // Unlike a kernel, a copy needs no room on the SMs.
@@ -161,6 +121,7 @@ class Exchange::State {
     const Room room = rooms_.find({first.stride, std::size_t{adds}, std::size_t{columns.size() > 1}},
                                   param_of(first.array) != nullptr ? first.array.data : first.now.data,
                                   [&] { return make_room(call, from, to, first.stride, columns.size()); });
+    if (!adds && columns.size() == 1 && may_use_in_place(first)) return update_in_place(call, first, room);
     const bool may_copy = !uses_nccl() && columns.size() == 1 && param_of(first.array) == nullptr;
     if (may_copy && from.is_one_run) {
       copy_as("halo pack", room.out.messages, run_in(first, from));
@@ -169,7 +130,8 @@ class Exchange::State {
       if (!room.out.are_one()) copy(room.out.messages, room.out.packed);
     }
     const Task messages =
-        uses_nccl() ? channel_->submit(call, timeout_, room.graph, room.out.messages, room.in.messages)
+        uses_nccl() ? channel_->submit(call, timeout_, room.graph, std::array{operand_of(room.out.messages)},
+                                       std::array{operand_of(room.in.messages)})
                     : send_by_mpi(call, room, from, to, first.stride);
     if (to.nodes.empty()) return messages;
     if (may_copy && to.is_one_run && !adds)
@@ -186,17 +148,7 @@ class Exchange::State {
     return needs_a_join ? follow_users_of(room.in.packed) : last;
   }
 
-  Task sum(const Operand& array) {
-    Column column = column_for(array, "sum");
-    const Element word = word_to_add(column.now.element, "sum");
-    const std::size_t count = column.now.bytes() / word.size;
-    if (count > INT_MAX)
-      throw ArgumentError("sum: MPI adds fewer than 2^31 numbers at once. Sum it in slices.");
-    if (channel_->size() == 1) return {};
-    const Call call{Call::Kind::sum, agreed.number, column.now.element, column.now.size};
-    column.node_bytes = column.stride = word.size;
-    return uses_nccl() ? sum_by_nccl(call, column, word, count) : sum_by_mpi(call, column, word, count);
-  }
+  Task sum(const Operand& array) { return sums_.submit(column_for(array, "sum")); }
 
   const Agreed agreed;
   const GridPart part;
@@ -257,20 +209,10 @@ class Exchange::State {
     }
   }
 
-  Bytes shareable(std::size_t bytes) const {
-    if (bytes == 0) return runtime_.empty<std::byte>(0);
-    this_thread_scope().will_block();
-    Buffer memory = core_.naming_faults([&] { return core_.device().allocate_shareable(bytes); });
-    void* const data = memory.get();
-    return Bytes(
-        {std::make_shared<Storage>(core_, range_at(data, bytes), Memory::device, std::move(memory), true),
-         data, bytes, element_of<std::byte>});
-  }
-
   // Several fields' values alternate, which is slow to write across the bus.
   Buffers make_buffers(std::size_t bytes, std::size_t fields) const {
     const bool is_staged = agreed.transport == HaloTransport::staged;
-    const Bytes messages = is_staged ? runtime_.pinned<std::byte>(bytes) : shareable(bytes);
+    const Bytes messages = is_staged ? runtime_.pinned<std::byte>(bytes) : shareable_bytes(core_, bytes);
     return {
         is_staged && (bytes > max_direct_bytes || fields > 1) ? runtime_.empty<std::byte>(bytes) : messages,
         messages};
@@ -286,6 +228,32 @@ class Exchange::State {
                            to.messages_in(room.in.messages, stride));
     });
     return room;
+  }
+
+  // NCCL may register the memory that it is given, and only a plan keeps an array for as long as its graph.
+  bool may_use_in_place(const Column& column) const {
+    return uses_nccl() && this_thread_scope().recording != nullptr && param_of(column.array) == nullptr &&
+           !is_pinned(column.now) && ghosts_.has_a_run_for_each && !ghosts_.nodes.empty();
+  }
+
+  // The ghosts need no unpacking, and the owned nodes no packing if they too lie together.
+  Task update_in_place(const Call& call, const Column& column, const Room& room) const {
+    const bool packs = !owned_.has_a_run_for_each || sends_ghosts_;
+    if (packs) packer_.pack(room.out.packed, column, &owned_);
+    const auto graph = channel_->capture(call, timeout_, [&](NcclGroup& nccl) {
+      return nccl.messages(
+          packs ? owned_.messages_in(room.out.packed, column.stride) : owned_.messages_in(column),
+          ghosts_.messages_in(column));
+    });
+    const DeviceSide::Boxes sent = owned_.boxes_in(column);
+    const DeviceSide::Boxes received = ghosts_.boxes_in(column);
+    const auto parts = [&](const DeviceSide::Boxes& boxes) {
+      std::vector<Operand> all;
+      for (const Box& box : boxes) all.push_back(part_of(column.array, box));
+      return all;
+    };
+    return channel_->submit(call, timeout_, graph,
+                            packs ? std::vector{operand_of(room.out.packed)} : parts(sent), parts(received));
   }
 
   Task send_by_mpi(const Call& call, const Room& room, const DeviceSide& from, const DeviceSide& to,
@@ -307,47 +275,6 @@ class Exchange::State {
         {.reads = {room.out.messages}, .writes = {room.in.messages}, .name = "halo messages"});
   }
 
-  // NCCL has no 16-bit integers, so each is the low half of a 32-bit one.
-  Task sum_by_nccl(const Call& call, Column column, Element word, std::size_t count) {
-    const Element added = word.size == 2 ? element_of<std::uint32_t> : word;
-    column.stride = added.size;
-    // Capturing a sum may involve every rank, so all keep the same ones, whatever their arrays. Short sums of
-    // many lengths, as in GMRES, share a few, and add numbers that nobody reads.
-    constexpr std::size_t longest_shared = 4096;
-    const std::size_t padded =
-        count > longest_shared ? count : std::bit_ceil(std::max<std::size_t>(count, 16));
-    const Room room = sums_.find({padded, static_cast<std::size_t>(added.scalar)}, nullptr, [&] {
-      const Bytes all = shareable(padded * added.size);
-      return Room{{all, all}, {}, channel_->capture(call, timeout_, [&](NcclGroup& nccl) {
-                    return nccl.sum(all.data(), padded, added.scalar);
-                  })};
-    });
-    const Bytes values = room.out.packed.slice(0, count * added.size);
-    if (count != 0) packer_.pack(values, column, nullptr);
-    const Task summed = channel_->submit(call, timeout_, room.graph, values, room.out.packed);
-    return count != 0 ? packer_.unpack(column, values, nullptr) : summed;
-  }
-
-  // Sums are small, and Open MPI's non-blocking ones take no memory on a GPU.
-  Task sum_by_mpi(const Call& call, const Column& column, Element word, std::size_t count) {
-    const Bytes x = bytes_in(column.now);
-    const bool is_a_param = param_of(column.array) != nullptr;
-    const bool is_staged = count != 0 && (is_a_param || !x.is_pinned());
-    const auto make = [&] { return Room{{{}, runtime_.pinned<std::byte>(x.size())}}; };
-    const Bytes values = is_staged ? sums_.find({x.size()}, x.data(), make).out.messages : x;
-    if (is_staged) is_a_param ? packer_.pack(values, column, nullptr) : copy(values, x);
-    const auto talk = [data = values.data(), count, word](Communicator& mpi, int, const auto& await) {
-      if (count == 0) return;
-      if (word.size == 1) return sum_widened<std::uint8_t>(data, count, mpi, await);
-      if (word.size == 2) return sum_widened<std::uint16_t>(data, count, mpi, await);
-      mpi.start_sum(data, static_cast<int>(count), word.scalar);
-      await();
-    };
-    Task summed = channel_->submit(call, timeout_, talk, {.writes = {values}, .name = "halo sum"});
-    if (!is_staged) return summed;
-    return is_a_param ? packer_.unpack(column, values, nullptr) : copy(x, values);
-  }
-
   std::shared_ptr<Channel> channel_;
   Runtime runtime_ = channel_->runtime();
   Core& core_ = Handles::core(runtime_);
@@ -355,8 +282,11 @@ class Exchange::State {
   DeviceSide owned_;
   DeviceSide ghosts_;
   Packer packer_{runtime_, owned_, uses_nccl()};
+  // A node that is both sent and received must be read first.
+  bool sends_ghosts_ = std::ranges::any_of(
+      owned_.distinct, [&](std::int64_t node) { return std::ranges::binary_search(ghosts_.distinct, node); });
   Rooms rooms_;
-  Rooms sums_;
+  Sums sums_{*channel_, packer_, agreed, timeout_};
 };
 
 Exchange::Exchange(const std::shared_ptr<Channel>& channel, const HaloLists& send, const HaloLists& receive,

@@ -164,7 +164,7 @@ void find_edges(const GridAxes& axes, GridPart& part) {
   }
 }
 
-GridPart part_of(const GridAxes& axes, int rank) {
+GridPart part_for(const GridAxes& axes, int rank) {
   GridPart part;
   part.coordinates.resize(axes.size());
   for (std::size_t axis = axes.size(); axis-- > 0; rank /= static_cast<int>(axes[axis].ranks))
@@ -253,7 +253,7 @@ class Lister {
 
 GridShare share_of(const Grid& grid, int rank, int ranks) {
   const GridAxes axes = shared_out(grid, ranks);
-  GridShare share{.part = part_of(axes, rank)};
+  GridShare share{.part = part_for(axes, rank)};
   Lister(axes, share.part, grid.corners, true).list(share.send, share.sent);
   Lister(axes, share.part, grid.corners, false).list(share.receive, share.received);
   std::uint64_t whole = grid.corners ? 1 : 0;

@@ -42,13 +42,16 @@ __device__ void move_any(void* to, const void* from, Layout layout, int word_byt
   if (word_bytes == 1) move_words<unsigned char, Gathers>(to, from, layout);
 }
 
-__global__ void pack(const void* x, void* buffer, const long long* nodes, long long start, long long words,
-                     int width, int stride, int offset, int word_bytes) {
+// With few registers, their blocks fit beside those of a kernel that is running.
+__global__ void __launch_bounds__(256, 8)
+    pack(const void* x, void* buffer, const long long* nodes, long long start, long long words, int width,
+         int stride, int offset, int word_bytes) {
   move_any<true>(buffer, x, {nodes, start, words, width, stride, offset}, word_bytes);
 }
 
-__global__ void unpack(void* x, const void* buffer, const long long* nodes, long long start, long long words,
-                       int width, int stride, int offset, int word_bytes) {
+__global__ void __launch_bounds__(256, 8)
+    unpack(void* x, const void* buffer, const long long* nodes, long long start, long long words, int width,
+           int stride, int offset, int word_bytes) {
   move_any<false>(x, buffer, {nodes, start, words, width, stride, offset}, word_bytes);
 }
 

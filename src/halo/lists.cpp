@@ -33,6 +33,8 @@ Side::Side(const HaloLists& lists) {
   for (const auto& [peer, list] : lists) {
     if (!list.empty()) neighbours.push_back({peer, {nodes.size(), nodes.size() + list.size()}});
     nodes.insert(nodes.end(), list.begin(), list.end());
+    const auto leaves_a_gap = [](std::int64_t node, std::int64_t next) { return next != node + 1; };
+    has_a_run_for_each = has_a_run_for_each && std::ranges::adjacent_find(list, leaves_a_gap) == list.end();
   }
   const auto node_at = [&](std::int64_t place) { return nodes[static_cast<std::size_t>(place)]; };
   places.resize(nodes.size());

@@ -30,6 +30,8 @@ struct Side {
   std::vector<Stretch> stretches;
   /// The nodes are consecutive, so they lie in an array as they do in a buffer.
   bool is_one_run = false;
+  /// So are those of each neighbour.
+  bool has_a_run_for_each = true;
 
   /// Each node once. Its places in a buffer are those of `places` from its start up to the next one.
   Indices distinct;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "front/storage.hpp"
 #include "generated/halo_kernels.hpp"
 
 namespace abreast::detail::halo {
@@ -24,12 +25,17 @@ std::size_t alignment_of(const Column& column) {
                                                    : reinterpret_cast<std::uintptr_t>(column.now.data) | 16;
 }
 
-Operand part_of(Operand array, const Box& part) {
-  array.part = &part;
-  return array;
-}
-
 }  // namespace
+
+Bytes shareable_bytes(Core& core, std::size_t bytes) {
+  if (bytes == 0) return Handles::runtime(core).empty<std::byte>(0);
+  this_thread_scope().will_block();
+  Buffer memory = core.naming_faults([&] { return core.device().allocate_shareable(bytes); });
+  void* const data = memory.get();
+  return Bytes(
+      {std::make_shared<Storage>(core, range_at(data, bytes), Memory::device, std::move(memory), true), data,
+       bytes, element_of<std::byte>});
+}
 
 DeviceSide::DeviceSide(const Runtime& runtime, const HaloLists& lists, std::vector<std::int64_t> of_a_grid,
                        std::vector<GridBox> around)
@@ -46,6 +52,23 @@ std::vector<Message> DeviceSide::messages_in(const Bytes& buffer, std::size_t st
   for (const auto& [peer, part] : neighbours)
     messages.push_back({peer, {buffer.data() + part.first * stride, (part.last - part.first) * stride}});
   return messages;
+}
+
+std::vector<Message> DeviceSide::messages_in(const Column& column) const {
+  std::vector<Message> messages;
+  messages.reserve(neighbours.size());
+  for (const auto& [peer, part] : neighbours)
+    messages.push_back(
+        {peer,
+         {static_cast<std::byte*>(column.now.data) + nodes[part.first] * to_signed(column.node_bytes),
+          (part.last - part.first) * column.node_bytes}});
+  return messages;
+}
+
+DeviceSide::Boxes DeviceSide::boxes_in(const Column& column) const {
+  Boxes all;
+  for (const GridBox& box : boxes) all.push_back(bytes_of(box, shape, column.node_bytes));
+  return all;
 }
 
 Packer::Packer(const Runtime& runtime, const Side& owned, bool leads)
@@ -107,10 +130,8 @@ Task Packer::launch(Use use, std::size_t words, const Bytes& buffer, const Colum
   const std::int64_t nodes = to_signed(buffer.size() / column.stride);
   Box own = box_around(std::array{Axis{nodes, to_signed(column.stride), 0, nodes}}, column.node_bytes);
   own.range = {own.range.begin + column.offset, own.range.end + column.offset};
-  boost::container::small_vector<Box, Side::max_stretches> used;
-  if (side == nullptr) used.push_back({{0, column.now.bytes()}});
-  for (std::size_t each = 0; side != nullptr && each < side->boxes.size(); ++each)
-    used.push_back(bytes_of(side->boxes[each], side->shape, column.node_bytes));
+  const DeviceSide::Boxes used =
+      side != nullptr ? side->boxes_in(column) : DeviceSide::Boxes{Box{{0, column.now.bytes()}}};
 
   boost::container::small_vector<Operand, 32> operands{
       part_of(column.array, nothing),

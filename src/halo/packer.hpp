@@ -9,6 +9,16 @@ namespace abreast::detail::halo {
 
 using Bytes = Array<std::byte>;
 
+inline Bytes bytes_in(const View& x) { return Bytes(reinterpret(x, element_of<std::byte>, 1)); }
+
+/// Memory on the device that MPI and NCCL can share with other processes.
+Bytes shareable_bytes(Core& core, std::size_t bytes);
+
+inline Operand part_of(Operand array, const Box& part) {
+  array.part = &part;
+  return array;
+}
+
 /// One field's place in a buffer. There each node has `stride` bytes, of which the field's start at `offset`.
 struct Column {
   Operand array;  // perhaps a Param
@@ -25,6 +35,13 @@ struct DeviceSide : Side {
              std::vector<GridBox> boxes = {});
 
   std::vector<Message> messages_in(const Bytes& buffer, std::size_t stride) const;
+
+  /// For a side with a run for each neighbour.
+  std::vector<Message> messages_in(const Column& column) const;
+
+  /// The parts of the array that hold the nodes.
+  using Boxes = boost::container::small_vector<Box, max_stretches>;
+  Boxes boxes_in(const Column& column) const;
 
   std::vector<std::int64_t> shape;
   std::vector<GridBox> boxes;

@@ -13,7 +13,7 @@ constexpr std::chrono::seconds between_reminders{1};
 
 }  // namespace
 
-bool Sentry::Line::is_behind_another(const Sentry* sentry, TaskId oldest) {
+bool Sentry::Line::is_behind_another(const Sentry* sentry, std::uint64_t oldest) {
   const std::lock_guard lock(mutex_);
   oldest_[sentry] = oldest;
   return std::ranges::any_of(oldest_,
@@ -80,7 +80,7 @@ void Sentry::look() {
   nccl_.check_health();
   const std::optional<Pending> oldest = oldest_unfinished();
   const std::uint64_t number = oldest ? oldest->notice.number : 0;
-  const bool is_held_up = line_.is_behind_another(this, oldest ? oldest->progress.task : 0);
+  const bool is_held_up = line_.is_behind_another(this, oldest && oldest->run ? oldest->run->number : 0);
   if (std::exchange(oldest_, number) != number || !oldest) {
     next_reminder_ = Clock::now() + between_reminders;
     unanswered_ = {};

@@ -16,15 +16,15 @@ namespace abreast::detail::halo {
 /// timeout only while a contact has not come to that exchange.
 class Sentry {
  public:
-  /// The oldest unfinished task of each group on one device. Thread-safe.
+  /// The oldest unfinished run of each group on one device. Thread-safe.
   class Line {
    public:
     /// Returns whether another group's comes first. 0 stands for none.
-    bool is_behind_another(const Sentry* sentry, TaskId oldest);
+    bool is_behind_another(const Sentry* sentry, std::uint64_t oldest);
 
    private:
     std::mutex mutex_;
-    std::map<const Sentry*, TaskId> oldest_;
+    std::map<const Sentry*, std::uint64_t> oldest_;
   };
 
   struct Duties {

@@ -34,7 +34,8 @@ const Nccl& open_nccl(int driver_version) {
                   extra_for(driver_version) == "cuda12" ? "nccl12" : "nccl");
   const std::optional<std::filesystem::path> path = find_shared_with_others("libnccl.so.2");
   if (!path) throw DeviceError("libnccl.so.2 was not found. " + fix);
-  const Nccl& table = open_once({*path, 2, ""}, &nccl_table);
+  const NvidiaLibrary library{*path, 2, ""};
+  const Nccl& table = open_once(library, &nccl_table);
   if (table.version < Nccl::oldest_version)
     throw DeviceError(fmt::format("{} is older than NCCL 2.18. {}", path->string(), fix));
   return table;

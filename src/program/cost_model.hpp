@@ -71,6 +71,9 @@ inline constexpr std::size_t most_watched_operations = 20'000;
 inline constexpr std::size_t most_replayed_upload = 16 * mib;
 /// A thread that runs a queue's tasks, and waits for the device, looks this often for new ones.
 inline constexpr auto between_looks_at_a_queue = 100ms;
+/// Runs of a plan with collective work go into one graph, up to this many at a time and this many tasks.
+inline constexpr std::size_t most_unrolled_runs = 16;
+inline constexpr std::size_t most_unrolled_tasks = 256;
 /// A loop on the device comes back to the host about this often, so that other work and Ctrl-C get a turn.
 inline constexpr auto loop_away_from_host = 50ms;
 inline constexpr std::size_t first_turns_of_a_loop = 4;

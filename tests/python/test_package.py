@@ -53,8 +53,18 @@ def test_no_modules_import_each_other_in_a_circle():
     assert order.index("_numba") < order.index("_kernels") < order.index("_runtime")
 
 
-def test_the_readme_opens_with_the_example_and_its_output(run_script):
-    (program,) = snippets("README.md")
+def test_the_readmes_replayed_step_runs(cp, run_script):
+    result = run_script(snippets("README.md")[0] + "print(step.replayed > 9990)")
+    assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_the_tutorial_shows_the_scripts_that_are_tested():
+    scripts = [(ROOT / f"examples/tutorial/{name}.py").read_text() for name in ("slow", "fast")]
+    assert snippets("docs/tutorial.md") == scripts
+
+
+def test_the_readme_shows_the_quick_start_and_its_output(run_script):
+    _, program = snippets("README.md")
     assert program == (ROOT / "examples/python/quick_start.py").read_text()
     assert f"```\n{run_script(program).stdout}```" in (ROOT / "README.md").read_text()
 

@@ -29,7 +29,7 @@ def mpirun():
 
     def run(ranks, *arguments, program=sys.executable, **variables):
         start = AS_ITS_OWN_HOST if "NCCL_SOCKET_IFNAME" in variables else []
-        command = ["timeout", "-k", "5", "100", "mpirun", "-n", ranks, *start, program, *arguments]
+        command = ["timeout", "-k", "5", "60", "mpirun", "-n", ranks, *start, program, *arguments]
         result = subprocess.run(
             list(map(str, command)), capture_output=True, text=True, env=os.environ | ANYWHERE | variables
         )

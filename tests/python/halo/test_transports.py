@@ -121,6 +121,31 @@ def test_a_step_is_one_graph_and_loops_on_the_device(passes, nccl):
     passes(1, LOOP + "assert replays < 5, replays", nccl)
 
 
+def test_repeated_steps_share_a_graph_and_need_no_packing(passes, nccl):
+    script = """
+        halo, x, part = ring(), ab.zeros(5), ab.zeros(1)
+        with ab.record() as step:
+            halo.update(x), kernel("count_up")[1, 1](x, part)
+        assert "pack" not in str(step), step
+        step.run(times=10), step.run(times=10).wait(), step.run(times=10).wait()
+        start = ab.counters()
+        step.run(times=10)
+        assert x.numpy()[3] == 40 and (ab.counters() - start).replays == 1
+    """
+    passes(2, script, nccl)
+
+
+def test_a_node_that_is_also_a_ghost_is_sent_before_it_changes(passes, nccl):
+    script = """
+        halo, x = ab.Halo(comm, {0: [0, 1, 2]}, {0: [1, 2, 3]}), ab.array([1, 2, 3, 4])
+        with ab.record() as step:
+            halo.update(x)
+        step.run()
+        assert "halo pack" in str(step) and x.numpy().tolist() == [1, 1, 2, 3]
+    """
+    passes(1, script, nccl)
+
+
 def test_ranks_loop_together_until_a_sum_is_reached(passes, nccl):
     passes(2, LOOP.replace("300", "30").replace("298", "28"), nccl)
 
