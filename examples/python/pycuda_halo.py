@@ -20,9 +20,11 @@ SIZE, STEPS = 512, 200
 
 module = compiler.SourceModule("""
     __global__ void heat(double* v, const double* u, int columns, int top, int bottom, int left, int right) {
-      const int row = top + blockIdx.y * blockDim.y + threadIdx.y, column = left + blockIdx.x * blockDim.x + threadIdx.x;
+      const int row = top + blockIdx.y * blockDim.y + threadIdx.y;
+      const int column = left + blockIdx.x * blockDim.x + threadIdx.x;
       const int at = row * columns + column;
-      if (row < bottom && column < right) v[at] = 0.2 * (u[at] + u[at - 1] + u[at + 1] + u[at - columns] + u[at + columns]);
+      if (row < bottom && column < right)
+        v[at] = 0.2 * (u[at] + u[at - 1] + u[at + 1] + u[at - columns] + u[at + columns]);
     }""")
 wave = np.sin(2 * np.pi * np.arange(SIZE) / SIZE)
 whole = np.outer(wave, wave)

@@ -179,7 +179,8 @@ Task upload(const Operand& to, Element element, HostBytes from) {
   }
 
   const OwnedOperand destination = resolved(to);
-  const View& array = view_of(destination.get());
+  const Operand operand = destination.get();
+  const View& array = view_of(operand);
   check_sizes(array.size, from.size);
   if (bytes == 0) return {};
   const Access access = access_to(array, true, as_destination);

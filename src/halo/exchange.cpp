@@ -129,7 +129,7 @@ class Exchange::State {
       for (const Column& column : columns) packer_.pack(room.out.packed, column, &from);
       if (!room.out.are_one()) copy(room.out.messages, room.out.packed);
     }
-    const Task messages =
+    Task messages =
         uses_nccl() ? channel_->submit(call, timeout_, room.graph, std::array{operand_of(room.out.messages)},
                                        std::array{operand_of(room.in.messages)})
                     : send_by_mpi(call, room, from, to, first.stride);
