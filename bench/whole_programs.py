@@ -81,9 +81,7 @@ def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: P
             *alone,
         ]
     ways |= {how: command_in("rewritten", file, built) for how, file in program.rewrites.items()}
-    caches = {
-        name: str(scratch / name) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
-    }
+    caches = {name: str(scratch) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
     variables = caches | {
         "PYTHONWARNINGS": "ignore",
         "PYTHONPATH": os.pathsep.join([str(HERE / "unchanged"), *sys.path]),

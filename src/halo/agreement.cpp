@@ -116,15 +116,19 @@ std::string Agreement::problem_in_the_background(std::function<void()> work) {
   };
   if (patience_ > before_warning && !wait_until(before_warning) && rank_ == 0)
     fmt::print(stderr, "abreast: NCCL has been starting for {:g} s. {}\n", before_warning.count(), advice);
-  if (!wait_until(patience_))
-    return first_problem(
-        fmt::format("On rank {}, NCCL did not start within {:g} s. {}", rank_, patience_.count(), advice));
+  std::string problem;
   try {
+    if (!wait_until(patience_))
+      throw DeviceError(fmt::format("NCCL did not start within {:g} s. {}", patience_.count(), advice));
     done.get();
   } catch (const DeviceError& error) {
-    return first_problem(fmt::format("On rank {}, {}", rank_, error.what()));
+    problem = fmt::format("On rank {}, {}", rank_, error.what());
   }
-  return first_problem("");
+  // Other ranks may be waiting for NCCL still.
+  const Seconds usual = std::exchange(timeout_, timeout_ + patience_);
+  problem = first_problem(problem);
+  timeout_ = usual;
+  return problem;
 }
 
 std::string Agreement::problem_starting_nccl(const Nccl& library) {
@@ -171,10 +175,11 @@ std::string Agreement::problem_with_cuda_aware_mpi() {
 
 Agreed Agreement::reach(const Proposal& proposal) {
   timeout_ = proposal.timeout;
-  // Ranks that are done with NCCL wait for the rest meanwhile, within the timeout.
+  constexpr Seconds least_patience{10};
   constexpr Seconds before_doing_without{90};
-  patience_ =
-      std::min(timeout_ / 2, proposal.transport == HaloTransport::best ? before_doing_without : timeout_);
+  patience_ = std::max(least_patience, proposal.transport == HaloTransport::best
+                                           ? std::min(timeout_, before_doing_without)
+                                           : timeout_);
   Agreed agreed{
       first_problem(proposal.problem.empty() ? "" : fmt::format("On rank {}, {}", rank_, proposal.problem))};
   if (!agreed.problem.empty()) return agreed;

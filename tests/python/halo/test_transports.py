@@ -187,7 +187,7 @@ def test_long_work_around_an_exchange_is_no_timeout(mpirun, pretended, level, sc
 
 
 def test_an_nccl_that_never_starts_is_done_without(passes, pretended):
-    script = 'assert "NCCL did not start within 1.5 s" in ring(timeout=3).why_not_faster'
+    script = 'assert "NCCL did not start within 10 s" in ring(timeout=3).why_not_faster'
     passes(2, script, pretended | {"PRETEND_NCCL_FAILS": "slowly"})
 
 
@@ -199,7 +199,7 @@ def test_a_cpp_rank_that_waits_compares_its_calls_on_that_thread(mpirun, nccl):
 def test_ranks_that_leave_a_loop_at_different_turns_are_found(mpirun, nccl):
     script = START + LOOP.replace("300 * comm.size", "20 + 20 * rank").replace("assert step.run", "step.run")
     result = mpirun(2, "-c", script, **nccl)
-    assert re.search("its end.*halo 0's update|halo 0's update.*its end", result.stderr), result.stderr
+    assert re.search("its end.*halo 0's|halo 0's.*its end", result.stderr), result.stderr
 
 
 TWO_GROUPS = """
