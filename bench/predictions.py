@@ -41,7 +41,7 @@ def main(abreast: str, built: str, traces: str, part: str = "") -> int:
     print("| program | gain of | advised | predicted | measured | |\n|---|---|---|--:|--:|---|")
     results = []
     for row in (row for row in ROWS if row.target and part in row.program):
-        program = command_of(row, Path(built))
+        program = command_of(row.program, Path(built))
         behind = [abreast, "run", "--quiet", "--", *program]
         time_once(behind, {})  # fills the caches of compiled kernels
         gain = statistics.median(time_once(program, {}).work / time_once(behind, {}).work for _ in range(RUNS))

@@ -54,14 +54,15 @@ def time_once(command: list[str], variables: dict[str, str]) -> Timing:
     return Timing(digest, float(work), time.perf_counter() - start)
 
 
-def command_of(row: Row, built: Path) -> list[str]:
-    name, *arguments = row.program.split()
-    script = Path(__file__).with_name("unchanged") / name
+def command_of(program: str, built: Path, folder: str = "unchanged") -> list[str]:
+    """A script is in that folder of bench/, and a compiled program in `built`."""
+    name, *arguments = program.split()
+    script = Path(__file__).with_name(folder) / name
     return [sys.executable, str(script)] if name.endswith(".py") else [str(built / name), *arguments]
 
 
 def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> bool:
-    program = command_of(row, built)
+    program = command_of(row.program, built)
     behind = [abreast, "run", "--quiet", "--json", str(scratch / "report.json"), "--", *program]
     variables = {"ABREAST_CACHE_DIR": str(scratch / "abreast"), "PYCUDA_CACHE_DIR": str(scratch)}
     variables["PYTHONWARNINGS"] = "ignore"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chart import draw
-from run import Timing, time_once
+from run import Timing, command_of, time_once
 
 HERE = Path(__file__).parent
 ALONE, RUN, REPLAY = "alone", "abreast run", "@ab.replay"
@@ -54,18 +54,9 @@ PROGRAMS = [
 ]
 
 
-def command_in(folder: str, command: str, built: Path) -> list[str]:
-    name, *arguments = command.split()
-    return (
-        [sys.executable, str(HERE / folder / name)]
-        if name.endswith(".py")
-        else [str(built / folder / name), *arguments]
-    )
-
-
 def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: Path) -> dict[str, list[Timing]]:
     """The first timing of each way has empty caches of compiled kernels."""
-    alone = command_in("unchanged", program.command, built)
+    alone = command_of(program.command, built / "unchanged")
     ways = {ALONE: alone, RUN: [abreast, "run", "--quiet", "--json", str(scratch / "run.json"), "--", *alone]}
     if program.step:
         function = f"{Path(program.command).stem}:{program.step}"
@@ -80,7 +71,7 @@ def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: P
             "--",
             *alone,
         ]
-    ways |= {how: command_in("rewritten", file, built) for how, file in program.rewrites.items()}
+    ways |= {how: command_of(file, built / "rewritten", "rewritten") for how, file in program.rewrites.items()}
     caches = {name: str(scratch) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
     variables = caches | {
         "PYTHONWARNINGS": "ignore",
