@@ -22,6 +22,7 @@ namespace {
 struct Preloading {
   std::map<std::string, std::string> variables{};
   std::string why_not{};
+  bool reaches_python = false;
 };
 
 std::string joined(const std::string& first, const std::string& second) {
@@ -50,7 +51,9 @@ Preloading preload_the_gate(const TemporaryFolder& tallies, const RunCommand& co
   Preloading preloading{{{"LD_PRELOAD", joined(environment_variable("LD_PRELOAD"), gate)},
                          {gate::folder_variable, tallies.path().string()},
                          {"ABREAST_RUN_REPLAY", fmt::format("{}", fmt::join(command.replay, ","))}}};
-  if (const auto boot = std::filesystem::path(gate).replace_filename("_boot"); std::filesystem::exists(boot))
+  const auto boot = std::filesystem::path(gate).replace_filename("_boot");
+  preloading.reaches_python = std::filesystem::exists(boot);
+  if (preloading.reaches_python)
     preloading.variables["PYTHONPATH"] = joined(boot, environment_variable("PYTHONPATH"));
   return preloading;
 } catch (const NoGpu& absent) {
@@ -78,7 +81,7 @@ int run_behind_the_gate(const RunCommand& command) {
   if (preloading.why_not.empty()) assembler.emplace(tallies.path());
   const int status = profile::run_program(command.program, preloading.variables);
 
-  const RunReport report(tallies.path(), preloading.why_not, command.replay);
+  const RunReport report(tallies.path(), preloading.why_not, preloading.reaches_python, command.replay);
   if (!command.quiet) std::cerr << report.text();
   try {
     if (!json.empty()) write_report(json, std::ios::trunc, report.json());

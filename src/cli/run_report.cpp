@@ -48,19 +48,29 @@ double milliseconds(std::uint64_t nanoseconds) { return static_cast<double>(nano
 
 }  // namespace
 
-RunReport::RunReport(const std::filesystem::path& tallies, std::string why_no_gate,
+RunReport::RunReport(const std::filesystem::path& tallies, std::string why_no_gate, bool reaches_python,
                      const std::vector<std::string>& replayed)
     : why_no_gate_(std::move(why_no_gate)) {
   add({});
+  bool was_python = false;
   std::error_code missing;
   for (const auto& file : std::filesystem::directory_iterator(tallies, missing)) {
     const std::string name = file.path().filename();
     const bool is_a_tally = name.starts_with(gate::tally_prefix);
     if (!is_a_tally && !name.starts_with("notes-")) continue;
     std::ifstream in(file.path(), std::ios::binary);
-    if (gate::Tally one; is_a_tally && in.read(reinterpret_cast<char*>(&one), sizeof one)) add(one);
+    if (gate::Tally one; is_a_tally && in.read(reinterpret_cast<char*>(&one), sizeof one)) {
+      add(one);
+      was_python = was_python || one.is_python;
+    }
     for (std::string subject, note; !is_a_tally && std::getline(in, subject) && std::getline(in, note);)
       notes_[trace::printable(subject)] = trace::printable(note);
+  }
+  if (why_no_gate_.empty() && !reaches_python && (was_python || !replayed.empty())) {
+    notes_["Python"] =
+        "got no shortcuts and no --replay, since this command was installed without the Python package. Use "
+        "the one that pip installs";
+    return;
   }
   for (const std::string& function : replayed) {
     notes_.try_emplace(

@@ -12,8 +12,9 @@ namespace abreast::detail {
 /// What the gate did in all of a program's processes.
 class RunReport {
  public:
-  /// `why_no_gate` is empty where the program ran behind it.
-  RunReport(const std::filesystem::path& tallies, std::string why_no_gate,
+  /// `why_no_gate` is empty where the program ran behind it. `reaches_python` is false for a command that
+  /// came without the Python package.
+  RunReport(const std::filesystem::path& tallies, std::string why_no_gate, bool reaches_python,
             const std::vector<std::string>& replayed);
 
   std::string text() const;

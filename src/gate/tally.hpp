@@ -53,6 +53,7 @@ struct Tally {
 
   alignas(64) std::array<std::atomic<std::uint64_t>, reasons> passed_launches{};
   std::atomic<std::uint64_t> native_launches = 0;  // of Numba and PyCUDA
+  bool is_python = false;
 
   alignas(64) Count held_launches;
   Count waited_ns;  // by the program's threads, for held calls

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -169,6 +170,20 @@ def test_an_unknown_version_keeps_its_own_launches_and_that_is_said(run_script):
     result = run_script(PYCUDA_LOOP.format(twist=0), PYCUDA_VERSION="2099.1")
     assert (result.stdout, result.report["native"]) == (result.alone(), 0)
     assert "PyCUDA 2099.1 kept its own launches" in result.stderr
+
+
+def test_a_command_without_the_python_package_says_so_only_to_python(run_script, tmp_path):
+    for file in "bin/abreast", "lib/abreast/libabreast_gate.so":
+        (tmp_path / file).parent.mkdir(parents=True)
+        shutil.copy(BUILT.parents[1] / file, tmp_path / file)
+
+    def notes(*program):
+        alone(tmp_path / "bin/abreast", "run", "--json", tmp_path / "bare.json", "--", *program, PYTHONPATH=STAND_INS)
+        return json.loads((tmp_path / "bare.json").read_text())["notes"]
+
+    assert "Python" not in run_script(PYCUDA_LOOP.format(twist=0)).report["notes"]
+    assert "installed without the Python package" in notes(sys.executable, tmp_path / "solver.py")["Python"]
+    assert notes(LAUNCHER, "linked") == {}
 
 
 def test_urgent_covers_another_librarys_launches_and_streams(run_script):

@@ -15,6 +15,10 @@
 #include "gate/preloaded/unseen_calls.hpp"
 #include "system/programs.hpp"
 
+// Null outside Python.
+extern "C" [[gnu::weak, gnu::visibility("default")]] int
+Py_IsInitialized();  // NOLINT(readability-identifier-naming)
+
 namespace abreast::detail::gate {
 namespace {
 
@@ -79,8 +83,9 @@ bool sees_all_calls() {
 
 Gate* start(const Driver& driver) {
   const std::filesystem::path folder = environment_variable(folder_variable);
-  auto* gate =
-      new Gate(driver, open_tally(folder), {*new RemoteAssembler(folder), sees_all_calls, share_of_a_core});
+  Tally& tally = open_tally(folder);
+  tally.is_python = &Py_IsInitialized != nullptr;
+  auto* gate = new Gate(driver, tally, {*new RemoteAssembler(folder), sees_all_calls, share_of_a_core});
   const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
   if (blocking != nullptr && std::string_view(blocking) != "0") gate->step_aside(Reason::blocking_launches);
   if (has_one_core()) gate->step_aside(Reason::one_core);
