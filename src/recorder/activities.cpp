@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <span>
+#include <unordered_map>
+#include <vector>
 
 namespace abreast::detail::recorder {
 namespace {
@@ -24,25 +25,39 @@ Work work_in(const Record& record, Work::Sort sort, std::uint64_t size) {
           .sort = sort};
 }
 
+// Launches take the spool's lock too, and would sleep on it if this thread took it for each record.
 struct Destination {
   template <class Timed>
-  void add_timed(Timed record) const {
+  void add_timed(Timed record) {
     const auto start = static_cast<std::uint64_t>(record.start);
     if (start != 0 && clock.is_before_the_start(start)) return;
     if (start != 0)
       record.start = clock.time_of(start), record.end = clock.time_of(static_cast<std::uint64_t>(record.end));
-    spool.add(record);
+    if constexpr (std::is_same_v<Timed, Work>) {
+      work.push_back(record);
+    } else {
+      spool.add(record);
+    }
+  }
+
+  // CUPTI keeps one copy of each name.
+  spool::TextId symbol(const char* name) {
+    const auto [known, is_new] = symbols.try_emplace(name);
+    if (is_new) known->second = spool.text(name != nullptr ? name : "kernel", spool::Text::Form::symbol);
+    return known->second;
   }
 
   SpoolWriter& spool;
   const CuptiClock& clock;
   std::uint32_t cupti_version;
+  std::unordered_map<const char*, spool::TextId> symbols{};
+  std::vector<Work> work{};
 };
 
-void add_kernel(const CUpti_ActivityKernel9& kernel, const Destination& to) {
+void add_kernel(const CUpti_ActivityKernel9& kernel, Destination& to) {
   Work work = work_in(kernel, Work::Sort::kernel,
                       static_cast<std::uint64_t>(std::int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ));
-  work.name = to.spool.text(kernel.name != nullptr ? kernel.name : "kernel", spool::Text::Form::symbol);
+  work.name = to.symbol(kernel.name);
   work.threads = static_cast<std::uint32_t>(kernel.blockX * kernel.blockY * kernel.blockZ);
   work.shared_bytes = static_cast<std::uint32_t>(kernel.staticSharedMemory + kernel.dynamicSharedMemory);
   work.registers = kernel.registersPerThread;
@@ -50,7 +65,7 @@ void add_kernel(const CUpti_ActivityKernel9& kernel, const Destination& to) {
 }
 
 template <class Copy>
-void add_copy(const Copy& copy, const Destination& to) {
+void add_copy(const Copy& copy, Destination& to) {
   const bool up =
       copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD || copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOA;
   const bool down =
@@ -67,14 +82,14 @@ void add_copy(const Copy& copy, const Destination& to) {
   to.add_timed(work);
 }
 
-void add_memset(const CUpti_ActivityMemset4& memset, const Destination& to) {
+void add_memset(const CUpti_ActivityMemset4& memset, Destination& to) {
   Work work = work_in(memset, Work::Sort::memset, memset.bytes);
   work.name = to.spool.text("Memset");
   to.add_timed(work);
 }
 
 // It belongs to no context or stream, so each direction gets a stream's number that no stream has.
-void add_migration(const CUpti_ActivityUnifiedMemoryCounter2& move, const Destination& to) {
+void add_migration(const CUpti_ActivityUnifiedMemoryCounter2& move, Destination& to) {
   const bool up = move.counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
   if (move.start == 0 || move.end < move.start) return;
   to.add_timed(Work{.start = static_cast<spool::Time>(move.start),
@@ -114,7 +129,7 @@ void add_stream(const CUpti_ActivityStream& stream, const Destination& to) {
 }
 
 // The other kinds are on CUPTI's threads or ours, and hold nothing up.
-void add_overhead(const CUpti_ActivityOverhead2& overhead, const Destination& to) {
+void add_overhead(const CUpti_ActivityOverhead2& overhead, Destination& to) {
   const auto is = [&](auto... kinds) { return ((overhead.overheadKind == kinds) || ...); };
   const bool loads =
       is(CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER, CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING,
@@ -125,12 +140,9 @@ void add_overhead(const CUpti_ActivityOverhead2& overhead, const Destination& to
                                  static_cast<spool::Time>(overhead.end), loads ? 1U : 0U});
 }
 
-}  // namespace
-
-void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, SpoolWriter& spool,
-                  const CuptiClock& clock) {
-  const auto add = [&]<class Record>(void (*function)(const Record&, const Destination&)) {
-    function(reinterpret_cast<const Record&>(record), {spool, clock, cupti_version});
+void add_activity(const CUpti_Activity& record, Destination& to) {
+  const auto add = [&]<class Record, class To>(void (*function)(const Record&, To&)) {
+    function(reinterpret_cast<const Record&>(record), to);
   };
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
@@ -154,6 +166,20 @@ void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, Spo
     default:
       return;
   }
+}
+
+}  // namespace
+
+void add_activities(const Cupti& cupti, std::span<std::uint8_t> buffer, SpoolWriter& spool,
+                    const CuptiClock& clock) {
+  Destination to{spool, clock, cupti.version};
+  CUpti_Activity* record = nullptr;
+  CUptiResult status = CUPTI_SUCCESS;
+  while ((status = cupti.next_record(buffer.data(), buffer.size(), &record)) == CUPTI_SUCCESS)
+    add_activity(*record, to);
+  spool.add_all(std::span<const Work>(to.work));
+  if (status != CUPTI_ERROR_MAX_LIMIT_REACHED)
+    spool.note("had records that CUPTI could not complete, so a gap may be missing work.");
 }
 
 }  // namespace abreast::detail::recorder

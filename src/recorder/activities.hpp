@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "recorder/cupti_clock.hpp"
 
@@ -15,9 +16,9 @@ inline constexpr std::array work_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CU
                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
                                        CUPTI_ACTIVITY_KIND_OVERHEAD};
 
-/// Adds one of CUPTI's records to the spool. From 12.1 on, CUPTI has only added fields to the ends of these
-/// records, and one that it added is read only if `cupti_version` has it.
-void add_activity(const CUpti_Activity& record, std::uint32_t cupti_version, SpoolWriter& spool,
-                  const CuptiClock& clock);
+/// Adds the records in one of CUPTI's buffers to the spool. From 12.1 on, CUPTI has only added fields to the
+/// ends of these records, and one that it added is read only if this version has it.
+void add_activities(const Cupti& cupti, std::span<std::uint8_t> buffer, SpoolWriter& spool,
+                    const CuptiClock& clock);
 
 }  // namespace abreast::detail::recorder

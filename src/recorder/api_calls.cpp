@@ -91,7 +91,8 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const C
   if (open.session != started_) open = {.session = started_, .last_poll = {}};
   if (data.callbackSite == CUPTI_API_ENTER) {
     if (open.depth == 0) open.outer_correlation = data.correlationId;
-    if (open.depth < open.starts.size()) open.starts[open.depth] = now();
+    const bool is_part_of_the_outer = open.depth != 0 && data.correlationId == open.outer_correlation;
+    if (open.depth < open.starts.size() && !is_part_of_the_outer) open.starts[open.depth] = now();
     ++open.depth;
     return;
   }

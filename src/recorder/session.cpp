@@ -201,13 +201,7 @@ void Session::lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t*
 
 void Session::take_buffer(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t used) {
   with_session([&](Session& session) {
-    const CuptiClock clock = session.clock();
-    CUpti_Activity* record = nullptr;
-    CUptiResult status = CUPTI_SUCCESS;
-    while ((status = session.cupti_.next_record(buffer, used, &record)) == CUPTI_SUCCESS)
-      add_activity(*record, session.cupti_.version, session.spool_, clock);
-    if (status != CUPTI_ERROR_MAX_LIMIT_REACHED)
-      session.spool_.note("had records that CUPTI could not complete, so a gap may be missing work.");
+    add_activities(session.cupti_, {buffer, used}, session.spool_, session.clock());
   });
   std::free(buffer);
 }

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <filesystem>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -52,6 +53,14 @@ class SpoolWriter {
     const Ticket ticket = append(Record::kind, {reinterpret_cast<const char*>(&record), sizeof record});
     if (pending_.size() >= most_pending) lock.unlock(), flush();
     return ticket;
+  }
+
+  template <class Record>
+  void add_all(std::span<const Record> records) {
+    std::unique_lock lock(mutex_);
+    for (const Record& each : records)
+      append(Record::kind, {reinterpret_cast<const char*>(&each), sizeof each});
+    if (pending_.size() >= most_pending) lock.unlock(), flush();
   }
 
   /// Gives a Call a later end, if it still can.
