@@ -69,8 +69,8 @@ int Channel::begin(const Call& call) {
 // MPI moves messages only inside its calls, so this spins at first.
 void Channel::await(const std::function<bool()>& is_done, Seconds timeout) {
   constexpr auto spin_for = std::chrono::milliseconds(50);
-  constexpr Seconds between_tellings{1};
-  Seconds next_telling = between_tellings;
+  constexpr Seconds tell_after{1};
+  bool has_told = false;
   for (const auto start = Clock::now(); !is_done();) {
     const Seconds waited = Clock::now() - start;
     if (waited < spin_for) {
@@ -80,12 +80,10 @@ void Channel::await(const std::function<bool()>& is_done, Seconds timeout) {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
     const Notice latest = contacts_.log(Log::mpi).latest();
     is_open_ ? contacts_.listen() : arrivals_.look_around(waited);
-    if (is_open_ && waited > next_telling && latest.call.kind != Call::Kind::end) {
+    // Once, since a contact that is not in a halo's call lets notices pile up.
+    if (is_open_ && waited > tell_after && latest.call.kind != Call::Kind::end &&
+        !std::exchange(has_told, true))
       contacts_.tell(Log::mpi);
-      // A contact that is not in a halo's call lets them pile up, so the next is for the timeout's message.
-      next_telling =
-          waited < timeout - 2 * between_tellings ? timeout - 2 * between_tellings : Seconds::max();
-    }
     if (waited > timeout)
       throw StateError(words_for_a_timeout(timeout, latest.call,
                                            is_open_ ? contacts_.silent_about(latest) : arrivals_.missing()));

@@ -118,10 +118,11 @@ class Exchange::State {
     if (channel_->size() == 1 && from.nodes.empty()) return {};
 
     const Column& first = columns.front();
-    const Room room = rooms_.find({first.stride, std::size_t{adds}, std::size_t{columns.size() > 1}},
-                                  param_of(first.array) != nullptr ? first.array.data : first.now.data,
-                                  [&] { return make_room(call, from, to, first.stride, columns.size()); });
-    if (!adds && columns.size() == 1 && may_use_in_place(first)) return update_in_place(call, first, room);
+    if (!adds && columns.size() == 1 && may_use_in_place(first)) return update_in_place(call, first);
+    const Room room =
+        rooms_.find({first.stride, adds ? Rooms::Use::accumulate : Rooms::Use::update, columns.size() > 1},
+                    param_of(first.array) != nullptr ? first.array.data : first.now.data,
+                    [&] { return make_room(call, from, to, first.stride, columns.size()); });
     const bool may_copy = !uses_nccl() && columns.size() == 1 && param_of(first.array) == nullptr;
     if (may_copy && from.is_one_run) {
       copy_as("halo pack", room.out.messages, run_in(first, from));
@@ -237,8 +238,11 @@ class Exchange::State {
   }
 
   // The ghosts need no unpacking, and the owned nodes no packing if they too lie together.
-  Task update_in_place(const Call& call, const Column& column, const Room& room) const {
+  Task update_in_place(const Call& call, const Column& column) {
     const bool packs = !owned_.has_a_run_for_each || sends_ghosts_;
+    const auto make = [&] { return Room{make_buffers(owned_.nodes.size() * column.stride, 1)}; };
+    const Room room =
+        packs ? rooms_.find({column.stride, Rooms::Use::packing_alone}, column.now.data, make) : Room{};
     if (packs) packer_.pack(room.out.packed, column, &owned_);
     const auto graph = channel_->capture(call, timeout_, [&](NcclGroup& nccl) {
       return nccl.messages(

@@ -27,7 +27,14 @@ struct Room {
 /// The rooms that were used lately. Thread-safe.
 class Rooms {
  public:
-  using Key = std::array<std::size_t, 3>;
+  enum class Use : std::uint8_t { update, accumulate, packing_alone, sum };
+  struct Key {
+    std::size_t bytes;
+    Use use;
+    std::size_t variant = 0;  // whatever else shapes the room
+
+    bool operator==(const Key&) const = default;
+  };
 
   /// Each key has two, so that one field is packed while another is on its way. A field comes back to its
   /// own, which is still in the cache.

@@ -70,12 +70,13 @@ Task Sums::by_nccl(const Call& call, Column column, Element word, std::size_t co
   // many lengths, as in GMRES, share a few, and add numbers that nobody reads.
   constexpr std::size_t longest_shared = 4096;
   const std::size_t padded = count > longest_shared ? count : std::bit_ceil(std::max<std::size_t>(count, 16));
-  const Room room = rooms_.find({padded, static_cast<std::size_t>(added.scalar)}, nullptr, [&] {
-    const Bytes all = shareable_bytes(Handles::core(channel_.runtime()), padded * added.size);
-    return Room{{all, all}, {}, channel_.capture(call, timeout_, [&](NcclGroup& nccl) {
-                  return nccl.sum(all.data(), padded, added.scalar);
-                })};
-  });
+  const Room room =
+      rooms_.find({padded, Rooms::Use::sum, static_cast<std::size_t>(added.scalar)}, nullptr, [&] {
+        const Bytes all = shareable_bytes(Handles::core(channel_.runtime()), padded * added.size);
+        return Room{{all, all}, {}, channel_.capture(call, timeout_, [&](NcclGroup& nccl) {
+                      return nccl.sum(all.data(), padded, added.scalar);
+                    })};
+      });
   const Bytes values = room.out.packed.slice(0, count * added.size);
   if (count != 0) packer_.pack(values, column, nullptr);
   const Task summed =
@@ -89,7 +90,7 @@ Task Sums::by_mpi(const Call& call, const Column& column, Element word, std::siz
   const bool is_a_param = param_of(column.array) != nullptr;
   const bool is_staged = count != 0 && (is_a_param || !x.is_pinned());
   const auto make = [&] { return Room{{{}, channel_.runtime().pinned<std::byte>(x.size())}}; };
-  const Bytes values = is_staged ? rooms_.find({x.size()}, x.data(), make).out.messages : x;
+  const Bytes values = is_staged ? rooms_.find({x.size(), Rooms::Use::sum}, x.data(), make).out.messages : x;
   if (is_staged) is_a_param ? packer_.pack(values, column, nullptr) : copy(values, x);
   const auto talk = [data = values.data(), count, word](Communicator& mpi, int, const auto& await) {
     if (count == 0) return;
