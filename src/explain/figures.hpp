@@ -18,6 +18,14 @@ struct Union {
   }
 };
 
+/// The value that so many tenths of them are below. There must be one.
+template <class Value>
+Value decile(std::vector<Value> values, int tenths) {
+  const auto place = values.begin() + std::ssize(values) * tenths / 10;
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
 DeviceFigures figures_of(const Model& model, Interval part);
 
 /// The time in which communication kernels ran, and no other kernel.

@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "explain/figures.hpp"
 #include "explain/words.hpp"
 
 namespace abreast::detail::explain {
@@ -111,13 +112,12 @@ Interval longest_whole_stretch(const Model& model, Interval part) {
   };
   std::vector<std::int64_t> steps{0};
   for (Index op = part.first + 1; op < part.last; ++op) steps.push_back(step_to(op));
-  const auto usual = steps.begin() + static_cast<std::ptrdiff_t>(steps.size() * 9 / 10);
-  std::ranges::nth_element(steps, usual);
+  const std::int64_t usual = decile(std::move(steps), 9);
 
   Interval longest;
   for (Index first = part.first, op = first + 1; op <= part.last; ++op) {
     const bool is_hole = op < part.last && model.ops[op].idle > slow_launch_interval &&
-                         step_to(op) > least_leap && step_to(op) / 20 > *usual;
+                         step_to(op) > least_leap && step_to(op) / 20 > usual;
     if (!is_hole && op < part.last) continue;
     if (op - first > longest.size()) longest = {first, op};
     first = op;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bitset>
 
+#include "explain/figures.hpp"
 #include "explain/library.hpp"
 #include "explain/parts.hpp"
 #include "explain/words.hpp"
@@ -36,11 +37,10 @@ void replay_part(const Model& model, const Steps& steps, const Part& part, Scena
     if (roles[call] == Role::later) inside.push_back(gap);
     return gap;
   });
-  const auto long_one = inside.begin() + std::ssize(inside) * (part.own_loop.empty() ? 9 : 5) / 10;
-  std::ranges::nth_element(inside, long_one);
   // The time before a function's first launch is partly its own, and partly the loop's other work. Where it
   // holds several steps, any gap may be that one.
-  const Us its_own = inside.empty() ? slow_launch_interval : 3 * *long_one;
+  const Us its_own =
+      inside.empty() ? slow_launch_interval : 3 * decile(inside, part.own_loop.empty() ? 9 : 5);
   scenario.change_gaps([&](Index call, Us gap) {
     if (roles[call] == Role::first) return replayed_call + std::max(0.0, gap - its_own);
     if (roles[call] == Role::outside) return gap;

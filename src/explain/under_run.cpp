@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "explain/figures.hpp"
 #include "explain/library.hpp"
 
 namespace abreast::detail::explain {
@@ -15,17 +16,11 @@ constexpr Us contended_launch = 0.55;
 // Launches that come more slowly are not gathered into graphs.
 constexpr Us drivers_pace = 3;
 
-Us median_of(std::vector<Us> times) {
-  const auto middle = times.begin() + std::ssize(times) / 2;
-  std::ranges::nth_element(times, middle);
-  return *middle;
-}
-
 // The shortcuts take the library's own Python out of the time before a launch, and leave the program's. Hosts
 // differ in speed, so it is counted in the lengths of launch calls.
 Us gap_before_a_launch(const Library& library, Us gap, Us launch_call) {
   if (&library == &numba) return std::max(0.045 * gap, gap - 8 * launch_call);
-  return &library == &pycuda ? std::max(0.25 * gap, gap - 1.5 * launch_call) : gap;
+  return std::max(0.25 * gap, gap - 1.5 * launch_call);
 }
 
 class UnderRun {
@@ -33,7 +28,7 @@ class UnderRun {
   explicit UnderRun(const Model& model) : model_(model) {}
 
   void change(Scenario& scenario) const {
-    shorten_gaps(scenario);
+    if (has_shortcuts()) shorten_gaps(scenario);
     std::vector<bool> is_gathered(model_.calls.size());
     std::map<Index, std::size_t> held_by_thread;
     std::size_t held = 0;
@@ -57,6 +52,8 @@ class UnderRun {
   }
 
  private:
+  bool has_shortcuts() const { return model_.library == &numba || model_.library == &pycuda; }
+
   // The gaps at one line shrink in proportion, or their jitter would be left as the program's own work.
   void shorten_gaps(Scenario& scenario) const {
     const auto launches = [&](const HostCall& call) {
@@ -71,9 +68,9 @@ class UnderRun {
       return gap;
     });
     if (lengths.empty()) return;
-    const Us launch_call = median_of(std::move(lengths));
+    const Us launch_call = decile(std::move(lengths), 5);
     std::map<trace::Name, Us> usual;
-    for (auto& [site, each] : gaps) usual[site] = median_of(std::move(each));
+    for (auto& [site, each] : gaps) usual[site] = decile(std::move(each), 5);
     scenario.change_gaps([&](Index number, Us gap) {
       if (!launches(model_.calls[number])) return gap;
       const Us typical = usual[site_of(model_.calls[number])];
@@ -91,10 +88,9 @@ class UnderRun {
 
   // Under `run`, Numba and PyCUDA give it the PTX that the recording lacks.
   bool is_proved(const Op& op) const {
-    const bool gets_ptx = model_.library == &numba || model_.library == &pycuda;
     return op.is_kernel() && model_.is_narrow(op) &&
            op.recorded->knowledge >=
-               (gets_ptx ? Operation::Knowledge::arguments : Operation::Knowledge::effects);
+               (has_shortcuts() ? Operation::Knowledge::arguments : Operation::Knowledge::effects);
   }
 
   const Model& model_;
