@@ -54,8 +54,7 @@ void Issuer::issue(std::vector<TaskRecord*>& tasks) {
   model.launch_us = costs::lane_launch_us;
   model.lanes = pools.pool_for(Priority::ordinary, false).limit;
   if (program_.steps.groups.empty()) program_ = batch(std::move(program_), model);
-  if (prints)
-    fmt::print(stderr, "abreast: {} tasks in {} steps\n", wave_.size(), program_.steps.groups.size());
+  if (prints) fmt::print(stderr, "abreast: {}\n", describe_size(wave_.size(), program_.steps.groups.size()));
   for (const Group& group : program_.steps.groups) {
     members_.clear();
     for (const std::uint32_t node : group.members.of(program_.steps.order)) members_.push_back(wave_[node]);
@@ -131,8 +130,8 @@ bool Issuer::issue_as_graph(const CostModel& model) {
   if (step.timed) progress_.expect_sample(step.at, entry->durations);
   send(step, wave_, entry->graph.get());
   if (engine_.settings.print_schedules) {
-    fmt::print(stderr, "abreast: {} tasks in {} steps\n  lane {} step {}: all of them, as a graph\n",
-               wave_.size(), entry->graph->steps_in_use(), lane, step.at.count);
+    fmt::print(stderr, "abreast: {}\n  lane {} step {}: all of them, as a graph\n",
+               describe_size(wave_.size(), entry->graph->steps_in_use()), lane, step.at.count);
   }
   entry->last_replay = step.at;
   progress_.add(wave_, step.at);

@@ -9,6 +9,7 @@
 
 #include "engine/engine.hpp"
 #include "passes/passes.hpp"
+#include "program/printing.hpp"
 
 namespace abreast::detail {
 namespace {
@@ -127,8 +128,9 @@ std::string PlanLayout::describe() const {
   for (const Segment& segment : segments) {
     text += !segment.graph
                 ? segment.heading
-                : fmt::format("graph of {} tasks in {} steps{}\n{}", segment.graph->program().size(),
-                              segment.graph->steps_in_use(), segment.heading, segment.graph->describe());
+                : fmt::format("graph of {}{}\n{}",
+                              describe_size(segment.graph->program().size(), segment.graph->steps_in_use()),
+                              segment.heading, segment.graph->describe());
   }
   return text;
 }

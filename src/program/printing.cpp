@@ -143,6 +143,10 @@ std::string describe(const Step& step, const Node& first, std::string_view name,
   return line + '\n';
 }
 
+std::string describe_size(std::size_t tasks, std::size_t steps) {
+  return fmt::format("{} task{} in {} step{}", tasks, tasks == 1 ? "" : "s", steps, steps == 1 ? "" : "s");
+}
+
 std::string describe_steps(const Program& program) {
   std::string text;
   std::vector<const Launch*> room;

@@ -16,7 +16,10 @@ std::ostream& operator<<(std::ostream& out, const Program& program);
 std::string describe(const Step& step, const Node& first, std::string_view name, Verdict verdict,
                      std::span<const Via> reasons);
 
-/// Those lines for a program that has been placed.
+/// "2 tasks in 1 step".
+std::string describe_size(std::size_t tasks, std::size_t steps);
+
+/// The lines of a program that has been placed.
 std::string describe_steps(const Program& program);
 
 /// Where one chain has over half of the tasks, a sentence that names what most often links it. Else it is

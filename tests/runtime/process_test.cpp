@@ -82,7 +82,7 @@ TEST_P(Process, SwitchesChangeHowWorkRuns) {
   expect_exit(with({{"ABREAST_BATCH", "never"}}), add_to_two_arrays, 0, HasSubstr("gave 7 in 0 batches"));
   expect_exit(with({{"ABREAST_SERIAL", "1"}}), add_to_two_arrays, 0, HasSubstr("gave 7 in 0 batches"));
   expect_exit(with({{"ABREAST_PRINT_SCHEDULE", "1"}}), add_to_two_arrays, 0,
-              AllOf(HasSubstr("2 tasks in 1 steps\n  lane 0 step "), HasSubstr("add, a batch of 2")));
+              AllOf(HasSubstr("2 tasks in 1 step\n  lane 0 step "), HasSubstr("add, a batch of 2")));
 }
 
 TEST_P(Process, ExitFinishesWorkInFlightAndPrintsErrorsNeverRaised) {
