@@ -11,20 +11,20 @@ import numpy as np
 
 from . import _shortcut
 from ._run_notes import note
-from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, SHAPE, Background, Facts, Launches
+from ._run_shortcuts import CONVERTED, DESCRIBED, NUMPY_CODES, SHAPE, Background, Facts, Launches
 
 _KNOWN_VERSIONS = "0.30."
 _MANY_LAUNCHES = 1000
 
 
 class _Numba:
-    number_types = (int, float, bool, np.bool_, *NUMPY_NUMBERS)
     stream_type = None
 
     def __init__(self, module: Any) -> None:
         self._module = module
         self._array_type = importlib.import_module("numba.cuda.cudadrv.devicearray").DeviceNDArray
-        self.described_types = [self._array_type]
+        self.own_codes = NUMPY_CODES | dict.fromkeys([int, float, bool, np.bool_], CONVERTED)
+        self.own_codes[self._array_type] = DESCRIBED
         self._background = Background(is_daemon=False)  # exit would pull the linker from under it
         self._first_arrays: weakref.WeakKeyDictionary[Any, list[int] | None] = weakref.WeakKeyDictionary()
         self._kinds: dict[object, int] = {}

@@ -17,7 +17,7 @@ import numpy as np
 from . import _shortcut
 from ._imports import after_import
 from ._run_notes import note, run_folder
-from ._run_shortcuts import DESCRIBED, NUMPY_NUMBERS, Background, Facts
+from ._run_shortcuts import DESCRIBED, NUMPY_CODES, Background, Facts
 
 _OLDEST, _NEWEST = (2022, 2), (2026, 1)
 
@@ -26,11 +26,11 @@ _background = Background(is_daemon=True)
 
 
 class _PyCuda:
-    number_types = NUMPY_NUMBERS
-
     def __init__(self, driver: Any) -> None:
         self._function_type, self.stream_type = driver.Function, driver.Stream
-        self.described_types = [driver.DeviceAllocation, driver.PooledDeviceAllocation]
+        self.own_codes = NUMPY_CODES | dict.fromkeys(
+            [driver.DeviceAllocation, driver.PooledDeviceAllocation], DESCRIBED
+        )
 
     def facts_of(self, given: Any) -> Facts | None:
         if isinstance(given, self._function_type):
@@ -63,7 +63,7 @@ def add_shortcut(driver: Any) -> None:
     _shortcut.take_over_calls_of(driver.Function, pycuda)
 
     def add_arrays(gpuarray: Any) -> None:
-        pycuda.described_types.append(gpuarray.GPUArray)
+        pycuda.own_codes[gpuarray.GPUArray] = DESCRIBED
         _shortcut.take_over_calls_of(driver.Function, pycuda)
 
     after_import("pycuda.gpuarray", add_arrays)

@@ -11,8 +11,9 @@ import numpy as np
 
 SHAPE = struct.Struct("7IP")  # the grid, the block, the shared bytes and the stream
 DESCRIBED = "a"  # the code for an argument that has Facts. A number's is that of the struct module
+CONVERTED = " "  # the own code of a type whose value cannot be read in place
 
-NUMPY_NUMBERS = [np.dtype(code).type for code in "bBhHiIlLqQfd"]
+NUMPY_CODES: dict[type, str] = {np.dtype(code).type: code for code in "bBhHiIlLqQfd"}
 
 # By a context and the arguments' types: a kernel's handle, its codes and its launches so far, or else how many
 # calls have not taught them.

@@ -27,7 +27,9 @@ const Facts* FactsByObject::ask_for(nb::handle object) {
   // What is dropped may run Python, so it leaves the map first.
   facts.weak_reference =
       nb::weakref(object, nb::cpp_function([this, key = object.ptr()](nb::handle) { known_.extract(key); }));
+  ++questions_;
   known_.extract(object.ptr());
+  ++questions_;  // another thread may have run meanwhile
   const Facts& kept = known_[object.ptr()] = std::move(facts);
   return kept.still_hold(object) ? &kept : nullptr;
 }

@@ -18,6 +18,7 @@ struct Facts {
   nb::object launches;
   nb::object must_be_empty;
   nb::object weak_reference;
+  mutable nb::object last_key{};  // into `launches`, which keeps its hash
 
   bool still_hold(nb::handle object) const;
 };
@@ -27,14 +28,16 @@ class FactsByObject {
  public:
   explicit FactsByObject(nb::object describe) : describe_(std::move(describe)) {}
 
-  /// Null where Python has none. They last until Python next runs.
+  /// Null where Python has none. They last while the object lives and `questions` stays the same.
   const Facts* of(nb::handle object);
+  std::uint64_t questions() const { return questions_; }
 
  private:
   const Facts* ask_for(nb::handle object);
 
   nb::object describe_;
   std::unordered_map<PyObject*, Facts> known_;
+  std::uint64_t questions_ = 0;
 };
 
 }  // namespace abreast::shortcut

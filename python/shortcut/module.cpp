@@ -31,6 +31,22 @@ struct Arguments {
   nb::list as_a_list() const { return nb::list(nb::handle(tuple)); }
 };
 
+// What one look at a call has found.
+struct Reading {
+  struct Argument {
+    char own_code;
+    const Facts* facts;
+  };
+
+  boost::container::small_vector<Argument, 32> arguments;
+  nb::object launches;
+  nb::object key;  // the context and the arguments' types
+};
+
+std::string_view bytes_in(nb::handle bytes) {
+  return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
 bool read_size(nb::handle value, unsigned& size) {
   int overflow = 0;
   const long read = PyLong_CheckExact(value.ptr()) ? PyLong_AsLongAndOverflow(value.ptr(), &overflow) : -1;
@@ -58,21 +74,18 @@ class Shortcut {
   }
 
   void read_types(const nb::object& library) {
-    for (const nb::handle type : library.attr("number_types"))
-      is_described_[nb::borrow(type).release().ptr()] = false;
-    for (const nb::handle type : library.attr("described_types"))
-      is_described_[nb::borrow(type).release().ptr()] = true;
+    for (const auto [type, code] : nb::dict(library.attr("own_codes")))
+      own_codes_[nb::borrow(type).release().ptr()] = *nb::cast<const char*>(code);
   }
 
   nb::object call(const Arguments& arguments) {
     PackedLaunch launch;
-    nb::object launches;
-    const nb::object key = key_of(arguments, launch.shape, launches);
-    if (!key) return call_original(arguments);
-    const nb::object known = nb::borrow(PyDict_GetItem(launches.ptr(), key.ptr()));
+    Reading found;
+    if (!read(arguments, launch.shape, found)) return call_original(arguments);
+    const nb::object known = nb::borrow(PyDict_GetItem(found.launches.ptr(), found.key.ptr()));
     if (!known || PyLong_CheckExact(known.ptr()))
-      return try_to_learn(arguments, launch, launches, key, known ? nb::cast<std::uint64_t>(known) : 0);
-    if (!pack(arguments, PyList_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
+      return try_to_learn(arguments, found, known ? nb::cast<std::uint64_t>(known) : 0);
+    if (!pack(arguments, found, PyList_GET_ITEM(known.ptr(), 1), launch)) return call_original(arguments);
 
     launch.function = static_cast<CUfunction>(PyLong_AsVoidPtr(PyList_GET_ITEM(known.ptr(), 0)));
     const CUresult status = make(launch);
@@ -117,9 +130,10 @@ class Shortcut {
     PyObject* given = nullptr;
     for (Py_ssize_t place = 0;
          arguments.keywords != nullptr && PyDict_Next(arguments.keywords, &place, &key, &given) != 0;) {
-      const char* const text = PyUnicode_AsUTF8(key);
+      Py_ssize_t length = 0;
+      const char* const text = PyUnicode_AsUTF8AndSize(key, &length);
       if (text == nullptr) return PyErr_Clear(), false;
-      const std::string_view name = text;
+      const std::string_view name(text, static_cast<std::size_t>(length));
       const nb::handle value = given;
       has_block = has_block || name == "block";
       if (name == "stream" && value.type().is(stream_type_)) {
@@ -136,45 +150,60 @@ class Shortcut {
     return has_block;
   }
 
-  // The context and the arguments' types. Null where the library must make this launch.
-  nb::object key_of(const Arguments& arguments, Shape& shape, nb::object& launches) {
-    boost::container::small_vector<std::uint64_t, 32> key{
-        reinterpret_cast<std::uintptr_t>(current_context())};
-    for (const nb::handle argument : arguments.of_the_kernel()) {
-      const auto type = is_described_.find(argument.type().ptr());
-      if (type == is_described_.end()) return {};
-      const Facts* facts = type->second ? facts_.of(argument) : nullptr;
-      if (type->second && facts == nullptr) return {};
-      key.push_back(facts != nullptr ? facts->kind : reinterpret_cast<std::uintptr_t>(type->first));
+  // False where the library must make this launch. A question to Python may outdate the facts before it.
+  bool read(const Arguments& arguments, Shape& shape, Reading& found) {
+    for (int tries = 0; tries < 2; ++tries) {
+      const std::uint64_t questions = facts_.questions();
+      if (!read_once(arguments, shape, found)) return false;
+      if (facts_.questions() == questions) return true;
     }
-    const Facts* kernel = key.front() != 0 ? facts_.of(arguments.kernel) : nullptr;
-    if (kernel == nullptr) return {};
-    launches = kernel->launches;
-    if (kernel->data.size() == sizeof shape)
-      std::memcpy(static_cast<void*>(&shape), kernel->data.data(), sizeof shape);
-    if (stream_type_.is_none() ? arguments.keywords != nullptr : !read_keywords(arguments, shape)) return {};
-    if (shape.stream == CU_STREAM_LEGACY) shape.stream = nullptr;
-    return nb::bytes(key.data(), key.size() * sizeof key.front());
+    return false;
   }
 
-  bool pack(const Arguments& arguments, nb::handle codes, PackedLaunch& launch) {
-    const char* code = PyBytes_AS_STRING(codes.ptr());
+  bool read_once(const Arguments& arguments, Shape& shape, Reading& found) {
+    boost::container::small_vector<std::uint64_t, 32> key{
+        reinterpret_cast<std::uintptr_t>(current_context())};
+    found.arguments.clear();
     for (const nb::handle argument : arguments.of_the_kernel()) {
-      const Facts* facts = *code == described ? facts_.of(argument) : nullptr;
+      const auto type = own_codes_.find(argument.type().ptr());
+      if (type == own_codes_.end()) return false;
+      const Facts* facts = type->second == described ? facts_.of(argument) : nullptr;
+      if (type->second == described && facts == nullptr) return false;
+      key.push_back(facts != nullptr ? facts->kind : reinterpret_cast<std::uintptr_t>(type->first));
+      found.arguments.push_back({type->second, facts});
+    }
+    const Facts* kernel = key.front() != 0 ? facts_.of(arguments.kernel) : nullptr;
+    if (kernel == nullptr) return false;
+    const std::string_view bytes(reinterpret_cast<const char*>(key.data()), key.size() * sizeof key.front());
+    if (!kernel->last_key || bytes_in(kernel->last_key) != bytes)
+      kernel->last_key = nb::bytes(bytes.data(), bytes.size());
+    found.key = kernel->last_key;
+    found.launches = kernel->launches;
+    if (kernel->data.size() == sizeof shape)
+      std::memcpy(static_cast<void*>(&shape), kernel->data.data(), sizeof shape);
+    if (stream_type_.is_none() ? arguments.keywords != nullptr : !read_keywords(arguments, shape))
+      return false;
+    if (shape.stream == CU_STREAM_LEGACY) shape.stream = nullptr;
+    return true;
+  }
+
+  static bool pack(const Arguments& arguments, const Reading& found, nb::handle codes, PackedLaunch& launch) {
+    for (std::size_t place = 0; const char code : bytes_in(codes)) {
+      const auto [own_code, facts] = found.arguments[place];
+      const nb::handle value = arguments.of_the_kernel()[place++];
+      if ((code == described) != (facts != nullptr)) return false;
       if (facts != nullptr) {
         launch.add_words(facts->data);
-      } else if (*code == described || !launch.add_number(*code, argument)) {
+      } else if (!(code == own_code ? launch.add_scalar(code, value) : launch.add_number(code, value))) {
         return false;
       }
-      ++code;
     }
     return true;
   }
 
-  nb::object try_to_learn(const Arguments& arguments, PackedLaunch& own, const nb::object& launches,
-                          const nb::object& key, std::uint64_t calls) {
+  nb::object try_to_learn(const Arguments& arguments, const Reading& found, std::uint64_t calls) {
     // A first launch also loads the kernel, and some values may not suit. Later tries come ever more rarely.
-    launches[key] = calls + 1;
+    found.launches[found.key] = calls + 1;
     if (!std::has_single_bit(calls + 1)) return call_original(arguments);
     std::optional<Witness> witness(std::in_place);
     nb::object result = call_original(arguments);
@@ -185,11 +214,14 @@ class Shortcut {
 
     const nb::list given = arguments.as_a_list();
     const nb::object codes = codes_for_(arguments.kernel, given);
-    if (!nb::isinstance<nb::bytes>(codes) || nb::len(codes) != given.size() || !pack(arguments, codes, own) ||
-        own.shape != seen->shape || own.arguments != seen->arguments)
+    PackedLaunch own;
+    Reading again;
+    if (!nb::isinstance<nb::bytes>(codes) || nb::len(codes) != given.size() ||
+        !read(arguments, own.shape, again) || !again.key.equal(found.key) ||
+        !pack(arguments, again, codes, own) || own.shape != seen->shape || own.arguments != seen->arguments)
       return result;
     const auto function = reinterpret_cast<std::uintptr_t>(seen->function);
-    launches[key] = nb::list(nb::make_tuple(function, codes, 0));
+    found.launches[found.key] = nb::list(nb::make_tuple(function, codes, 0));
     note_launch_(arguments.kernel, given, function, 0);
     return result;
   }
@@ -199,7 +231,7 @@ class Shortcut {
   nb::object codes_for_;
   nb::object note_launch_;
   nb::object stream_type_;
-  std::unordered_map<PyObject*, bool> is_described_;  // by type
+  std::unordered_map<PyObject*, char> own_codes_;  // by type
 };
 
 // They last for good, as their classes do.

@@ -1,5 +1,6 @@
 #include "shortcut/packed_launch.hpp"
 
+#include <cmath>
 #include <cstring>
 
 namespace abreast::shortcut {
@@ -21,7 +22,7 @@ bool place_of(CUfunction handle, std::size_t parameter, std::size_t& offset, std
          parameter_of_kernel(reinterpret_cast<CUkernel>(handle), parameter, &offset, &size) == CUDA_SUCCESS;
 }
 
-std::size_t size_of_an_integer(char code) {
+std::size_t size_of(char code) {
   switch (code) {
     case 'b':
     case 'B':
@@ -31,6 +32,7 @@ std::size_t size_of_an_integer(char code) {
       return 2;
     case 'i':
     case 'I':
+    case 'f':
       return 4;
     default:
       return 8;
@@ -46,7 +48,7 @@ CUcontext current_context() {
 }
 
 void PackedLaunch::add(const void* bytes, std::size_t size, std::size_t alignment) {
-  const std::size_t place = (arguments.size() + alignment - 1) / alignment * alignment;
+  const std::size_t place = (arguments.size() + alignment - 1) & ~(alignment - 1);
   arguments.resize(place + size);
   std::memcpy(&arguments[place], bytes, size);
 }
@@ -60,11 +62,20 @@ bool PackedLaunch::add_number(char code, nb::handle value) {
   } else if (code == 'f') {
     put(static_cast<float>(PyFloat_AsDouble(value.ptr())), sizeof(float));
   } else if (PyLong_CheckExact(value.ptr())) {  // Numba gives a larger one another type
-    put(PyLong_AsLongLong(value.ptr()), size_of_an_integer(code));
+    put(PyLong_AsLongLong(value.ptr()), size_of(code));
   } else {
-    put(PyLong_AsUnsignedLongLongMask(value.ptr()), size_of_an_integer(code));
+    put(PyLong_AsUnsignedLongLongMask(value.ptr()), size_of(code));
   }
   return PyErr_Occurred() == nullptr || (PyErr_Clear(), false);
+}
+
+// NumPy's arrayscalars.h puts the value straight after the object's head.
+bool PackedLaunch::add_scalar(char code, nb::handle value) {
+  const void* const bytes = value.ptr() + 1;
+  // The libraries pass a float through a double, which may change a NaN's bits.
+  if (code == 'f' && std::isnan(*static_cast<const float*>(bytes))) return add_number(code, value);
+  const std::size_t size = size_of(code);
+  return add(bytes, size, size), true;
 }
 
 CUresult PackedLaunch::make() {

@@ -24,6 +24,8 @@ struct Shape {
 struct PackedLaunch {
   /// False where the value does not suit this code of Python's struct module.
   bool add_number(char code, nb::handle value);
+  /// The same for a NumPy scalar whose own code that is.
+  bool add_scalar(char code, nb::handle value);
   void add_words(std::string_view words) { add(words.data(), words.size(), sizeof(void*)); }
 
   CUresult make();

@@ -52,7 +52,7 @@ struct Tally {
   };
 
   alignas(64) std::array<std::atomic<std::uint64_t>, reasons> passed_launches{};
-  std::atomic<std::uint64_t> native_launches = 0;  // of Numba and PyCUDA
+  Count native_launches;  // of Numba and PyCUDA, under the GIL
   bool is_python = false;
 
   alignas(64) Count held_launches;

@@ -161,6 +161,23 @@ def test_pycudas_launches_take_the_shortcut_and_give_the_driver_the_same(run_scr
     assert result.report["native"] == 198  # one taught it, and one failed
 
 
+def test_every_numpy_scalar_reaches_the_driver_as_pycuda_packs_it(run_script):
+    result = run_script("""
+        import numpy as np
+        from pycuda import driver
+
+        bits = np.frombuffer(bytes(range(100, 196)) + bytes.fromhex("0100807f 0100c0ff"), np.uint8)
+        for code in "bBhHiIlLqQfd":
+            values = bits.view(code)[-12:]
+            kernel = driver.Function(4)
+            for value in values:
+                kernel(np.int64(1), *[value] * (8 // values.itemsize), block=(32, 1, 1))
+        driver.print_log()
+        """)
+    assert result.stdout == result.alone()
+    assert result.report["native"] == 12 * 11
+
+
 def test_a_library_that_is_seen_to_pack_otherwise_keeps_its_own_launches(run_script):
     result = run_script(PYCUDA_LOOP.format(twist=1))
     assert (result.stdout, result.report["native"]) == (result.alone(), 0)
