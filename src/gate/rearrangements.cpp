@@ -28,7 +28,9 @@ bool has_independent_launches(const Steps& steps) {
 void note_obstacle(Tally& tally, const SeenKernel& kernel, std::string_view why) {
   if (why.empty()) return;
   const std::string name = split_function(demangle(kernel.device.description.symbol)).name;
-  tally.note_obstacle(std::string_view(name).substr(0, name.find_first_of("<[")), why);
+  const std::string_view whole = std::string_view(name).substr(0, name.find_first_of("<["));
+  // CUB's namespaces alone would fill the report's space for a name.
+  tally.note_obstacle(whole.substr(whole.rfind(':') + 1), why);
 }
 
 }  // namespace
