@@ -66,6 +66,7 @@ std::vector<Part> parts_of(const Model& model, Interval step, const Places& plac
   for (Index call = step.first; const auto& around : all_around) {
     const auto& before = all_around[(call - step.first + step.size() - 1) % step.size()];
     const bool fits = can_be_replayed(model, model.calls[call]);
+    bool is_in_a_loop = false;
     for (std::size_t depth = 0; const std::string& called : around) {
       const std::string place = called.substr(0, called.find('@', called.rfind(':')));
       const std::vector<bool> none_yet(parts.contains(place) ? 0 : step.size());
@@ -75,6 +76,8 @@ std::vector<Part> parts_of(const Model& model, Interval step, const Places& plac
       ++part.calls;
       part.launches += fits && model.calls[call].first_op != none ? 1U : 0U;
       part.depth = std::max(part.depth, depth++);
+      part.has_a_loop = part.has_a_loop || is_in_a_loop;
+      is_in_a_loop = is_in_a_loop || !part.is_a_function();
       if (!fits && part.obstacle == none) part.obstacle = call;
       if (part.upload == none && is_a_small_upload(model, model.calls[call])) part.upload = call;
     }
@@ -85,6 +88,31 @@ std::vector<Part> parts_of(const Model& model, Interval step, const Places& plac
   for (Part& part : parts | std::views::values) all.push_back(std::move(part));
   std::ranges::stable_sort(all, {}, &Part::depth);
   return all;
+}
+
+// A function that is called over and over from one line shows only in its calls' repeating, with no loop of
+// its own.
+void find_calls_in_a_row(const Model& model, Interval step, Part& part) {
+  constexpr Index fewest_in_a_row = 8;
+  const auto recorded = [&](Index place) {
+    return &model.trace->calls[model.calls[step.first + place].recorded];
+  };
+  const auto look_of = [&](Index place) {
+    const Index op = model.calls[step.first + place].first_op;
+    return std::tuple(recorded(place)->site, recorded(place)->repeated,
+                      op != none ? model.ops[op].recorded->name : 0);
+  };
+  for (Index first = 0, last = 1; first < step.size(); first = last++) {
+    if (!part.makes[first]) continue;
+    while (last < step.size() && part.makes[last] && !part.is_called_anew[last]) ++last;
+    Index period = 1;
+    while (first + period < last && look_of(first + period) != look_of(first)) ++period;
+    const auto repeats = [&](Index place) { return look_of(place) == look_of(place - period); };
+    if (last - first < fewest_in_a_row * period ||
+        !std::ranges::all_of(std::views::iota(first + period, last), repeats))
+      continue;
+    for (Index place = first + period; place < last; place += period) part.is_called_anew[place] = true;
+  }
 }
 
 }  // namespace
@@ -99,13 +127,14 @@ Part part_to_replay(const Model& model, Interval step, const Places& places) {
       parts, [&](const Part& part) { return !part.is_a_function() && part.calls == step.size(); });
   // A function needs only the decorator, which is worth a tenth of the launches, unless each call makes few.
   // Of parts that make the same launches, the outer one does so in fewer calls.
-  const Part& best = *std::ranges::max_element(parts, {}, [&](const Part& part) {
+  Part& best = *std::ranges::max_element(parts, {}, [&](const Part& part) {
     const bool is_around_the_loop =
         loop != parts.end() && part.calls == step.size() && part.depth > loop->depth;
     const bool is_a_wrapper = part.launches_a_call() < std::min(part.launches, enough_for_a_function);
     const double worth = !part.is_a_function() ? 1 : is_a_wrapper ? 0.5 : 1.1;
     return std::pair(is_around_the_loop ? -1 : part.launches * worth, part.depth);
   });
+  if (best.is_a_function() && !best.has_a_loop) find_calls_in_a_row(model, step, best);
   if (best.launches >= (best.is_a_function() ? enough_for_a_function : enough_for_a_loops_body)) return best;
   const auto outer = std::find_if(loop, parts.end(), [&](const Part& part) {
     return part.is_a_function() && part.calls == step.size() && part.obstacle == none;

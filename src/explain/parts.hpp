@@ -12,12 +12,13 @@ namespace abreast::detail::explain {
 struct Part {
   std::string place;  // empty for the whole step, where the trace has no source lines
   std::vector<bool> makes;
-  std::vector<bool> is_called_anew{};  // from another line than at the call before
+  std::vector<bool> is_called_anew{};  // where that is plain from the calls' lines
   Index calls = 0;
   Index launches = 0;
-  Index obstacle = none;   // a call that cannot be replayed
-  Index upload = none;     // one that can, if its data stays the same
-  std::size_t depth = 0;   // how many other parts are inside it
+  Index obstacle = none;  // a call that cannot be replayed
+  Index upload = none;    // one that can, if its data stays the same
+  std::size_t depth = 0;  // how many other parts are inside it
+  bool has_a_loop = false;
   std::string own_loop{};  // that repeats the step, where the part holds several steps
 
   double launches_a_call() const {

@@ -109,6 +109,18 @@ for _ in range(30):
     assert verdict.replay_speedup < 1.3
 
 
+def test_each_call_of_a_small_function_is_paid_for_where_a_step_has_many():
+    verdict = verdict_for("""
+def step():
+    time.sleep(1e-5); gpu.pretend_launch(1, b"cupy_a", 1, 1)
+    time.sleep(1e-5); gpu.pretend_launch(1, b"cupy_b", 1, 1)
+for number in range(1000):
+    step()
+    if number % 50 == 0: gpu.pretend_launch(1, b"cupy_check", 1, 1)""")
+    assert (verdict.location, verdict.steps) == (f"solver.py:{line_of('def step')} in step", 20)
+    assert verdict.possible_us > 50 * 8
+
+
 def test_a_function_that_sets_up_its_own_loop_is_not_replayed_whole():
     verdict = verdict_for("""
 def solve():
