@@ -48,7 +48,7 @@ const Library numba{
 
 const Library pycuda{
     .name = "PyCUDA",
-    .streams = "`stream=pycuda.driver.Stream()`",
+    .streams = "`stream=stream`, with a `pycuda.driver.Stream()` that is made once and kept",
     .unfenced_streams = "`pycuda.driver.Stream(flags=1)`",
     .pinned_upload = "`pycuda.driver.pagelocked_empty`, and `memcpy_htod_async`",
     .pinned_download = "`pycuda.driver.pagelocked_empty`, and `memcpy_dtoh_async`",

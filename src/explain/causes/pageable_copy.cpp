@@ -24,17 +24,28 @@ void remove(const Model& model, Scenario& scenario) {
   }
 }
 
+// A direction is left out where it takes little of the time, as the one download of a result does.
+std::string words_for_pinning(const Library& library, Us uploading, Us downloading) {
+  constexpr double times_less = 5;
+  if (times_less * downloading <= uploading || library.pinned_upload == library.pinned_download)
+    return std::string(library.pinned_upload);
+  if (times_less * uploading <= downloading) return std::string(library.pinned_download);
+  return fmt::format("for uploads, {}; for downloads, {}", library.pinned_upload, library.pinned_download);
+}
+
 Telling tell(const Case& found) {
   double bytes = 0;
   Us copying = 0;
+  Us downloading = 0;
   bool downloads = false;
   for (const Instance& each : found.instances) {
     const Op& copy = found.model.ops[each.op];
     bytes += static_cast<double>(copy.recorded->size);
     copying += copy.duration();
-    downloads = downloads || copy.recorded->direction == Operation::Direction::download;
+    if (copy.recorded->direction == Operation::Direction::download)
+      downloads = true, downloading += copy.duration();
   }
-  const std::string_view pinned = downloads ? found.library().pinned_download : found.library().pinned_upload;
+  const std::string pinned = words_for_pinning(found.library(), copying - downloading, downloading);
   const char* grounds = measured_bytes_a_us(found.model) != 0 ? "as others in this trace do"
                         : found.model.gpu.compute_capability != 0
                             ? "as the PCIe of this GPU's generation allows, since the trace shows none"

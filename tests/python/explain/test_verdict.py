@@ -95,6 +95,17 @@ def test_the_last_downloads_are_a_one_off_cost(explain):
     assert (report.findings[0].cause, [each.cause for each in report.one_off_costs]) == ("host-sync", ["pageable-copy"])
 
 
+@pytest.mark.parametrize(("up", "down"), [(100, 1), (1, 100), (100, 100)])
+def test_pinning_is_worded_for_the_directions_that_take_the_time(explain, up, down):
+    program = Program()
+    for _ in range(10):
+        program.copy(20, up * 100_000, pinned=False)
+        program.launch(20, 100, name="cupy_add")
+        program.copy(20, down * 100_000, up=False, pinned=False)
+    (fix,) = (each.fix for each in explain(program).findings if each.cause == "pageable-copy")
+    assert ("x.set(" in fix, "x.get(" in fix) == (up > 1, down > 1)
+
+
 def test_a_warm_up_that_is_waited_for_is_start_up():
     report = ab.explain(PROFILED / "lazy-load.fixed.json.gz")
     assert "lazy-load" not in [each.cause for each in report.findings]
