@@ -10,24 +10,33 @@ namespace ab = abreast;
 
 namespace {
 
+void check_upload(const ab::Array<unsigned>& data) {
+  for (std::size_t index = data.size() - 1; index < data.size(); index -= 9'999'991)
+    require(data.slice(index, index + 1).to_vector()[0] == index, "an upload is wrong");
+}
+
 void add_upload() {
+  static constexpr std::size_t count = 500'000'000;
   const std::string row = "a 2 GB upload from ordinary memory";
   for (const bool ours : {false, true}) {
     add_contender(row, ours ? "abreast" : "cudaMemcpy", [ours] {
-      const auto values = std::make_shared<std::vector<unsigned>>(500'000'000);
+      const auto values = std::make_shared<std::vector<unsigned>>(count);
       std::iota(values->begin(), values->end(), 0U);
       const auto data = ab::empty<unsigned>(values->size());
-      const auto check = [=] {
-        for (std::size_t index = data.size() - 1; index < data.size(); index -= 9'999'991)
-          require(data.slice(index, index + 1).to_vector()[0] == index, "an upload is wrong");
-      };
       return Contender{[=] {
                          ours ? ab::copy(data, *values).wait()
                               : cuda_memcpy(data.data(), values->data(), data.bytes());
                        },
-                       [=] { ab::zero(data).wait(); }, check};
+                       [=] { ab::zero(data).wait(); }, [=] { check_upload(data); }};
     });
   }
+  add_contender(row, "cudaMemcpy, had it been pinned", [] {
+    const auto values = ab::pinned<unsigned>(count);
+    const auto data = ab::empty<unsigned>(count);
+    std::iota(values.host().begin(), values.host().end(), 0U);
+    return Contender{[=] { cuda_memcpy(data.data(), values.data(), data.bytes()); },
+                     [=] { ab::zero(data).wait(); }, [=] { check_upload(data); }};
+  });
   add_target(row, "abreast", Bound::times_faster_than, 3, "cudaMemcpy");
 }
 
