@@ -93,7 +93,8 @@ void Rearrangements::time_again_if_due(const Held& call) {
   SeenKernel& kernel = *call.kernel();
   const float estimate = call.durations().estimate();
   float& judged_by = kernel.judged_by_us[call.is_narrow() ? 1 : 0];
-  if (estimate != unmeasured && estimate < judged_by / 2) {
+  const bool has_become_short = estimate <= costs::short_us && judged_by > costs::short_us;
+  if (estimate != unmeasured && (estimate < judged_by / 2 || has_become_short)) {
     cache_.clear();
     judged_by = estimate;
   }
@@ -166,7 +167,14 @@ bool Rearrangements::is_worth_examining(Calls calls, bool has_come_back) const {
   const bool is_long_work = std::ranges::count_if(calls, is_long) > 1;
   const bool may_pay_at_once = is_long_work || (calls.size() > costs::longest_chain &&
                                                 examined_in_vain_ < costs::most_fruitless_windows);
-  return credit_.allows(is_long_work ? costs::first_credit_us : 0) && (has_come_back || may_pay_at_once);
+  // A fused window saves nearly all of the driver's time, and plain launches would be slow to earn its cost.
+  const bool may_fuse = std::ranges::any_of(fusions_, [](const Compiled& each) {
+    return each.is_loaded || (each.compiling.valid() && is_ready(each.compiling));
+  });
+  const float saving_us = is_long_work ? costs::first_credit_us
+                          : may_fuse   ? costs::driver_launch_us * static_cast<float>(calls.size())
+                                       : 0;
+  return credit_.allows(saving_us) && (has_come_back || may_pay_at_once);
 }
 
 bool Rearrangements::is_overdue(const Entry& entry) {

@@ -1,8 +1,20 @@
 #include "gate/site.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace abreast::detail::gate {
+namespace {
+
+// An idle GPU waits for the host's launch, which is slow where graphs have left that code cold. So only a
+// heavy kernel's sample can show that it has grown. A graph that has grown is found by its own timings.
+float kernels_time(float sample_us, float queueing_us, float estimate_us) {
+  const float cold_us = std::clamp(queueing_us - costs::driver_launch_us, 0.0F, costs::coldest_launch_us);
+  const float own_us = std::max(sample_us - cold_us, std::min(sample_us, costs::timing_overhead_us));
+  return estimate_us == unmeasured || own_us >= costs::heavy_us ? own_us : std::min(own_us, estimate_us);
+}
+
+}  // namespace
 
 bool Site::is_calm(Patience patience) {
   const Driver& driver = context.driver;
@@ -43,9 +55,11 @@ void Site::collect_times() {
     if (status == CUDA_ERROR_NOT_READY) return;
     float milliseconds = 0;
     context.driver.cuEventElapsedTime(&milliseconds, oldest.start.get(), oldest.end.get());
-    oldest.durations->add(1000 * milliseconds);
+    const float sample_us = 1000 * milliseconds;
+    oldest.durations->add(
+        oldest.graph ? sample_us : kernels_time(sample_us, oldest.queueing_us, oldest.durations->estimate()));
     *oldest.is_running = false;
-    oldest.keeper.reset();
+    oldest.graph.reset();
     spare_.splice(spare_.end(), running_, running_.begin());
   }
 }

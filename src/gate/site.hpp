@@ -38,14 +38,16 @@ class Site final : public GraphMaker {
   void stir() { state_ = State::stirred; }
 
   /// Calls `queue`, and adds the GPU's time for that to `durations` in a later `collect_times`, which then
-  /// clears the flag. That is set here, and `keeper` keeps both alive.
+  /// clears the flag. That is set here, and `graph` keeps both alive. It is null for a lone kernel.
   template <class Queue>
-  void time(CUstream stream, std::shared_ptr<void> keeper, Durations& durations, bool& is_being_timed,
+  void time(CUstream stream, std::shared_ptr<void> graph, Durations& durations, bool& is_being_timed,
             const Queue& queue) {
     Stopwatch& stopwatch = start(stream);
+    const Clock::time_point before = Clock::now();
     queue();
+    stopwatch.queueing_us = microseconds_since(before);
     context.driver.cuEventRecord(stopwatch.end.get(), stream);
-    stopwatch.keeper = std::move(keeper);
+    stopwatch.graph = std::move(graph);
     stopwatch.durations = &durations;
     *(stopwatch.is_running = &is_being_timed) = true;
     running_.splice(running_.end(), spare_, spare_.begin());
@@ -71,7 +73,8 @@ class Site final : public GraphMaker {
   struct Stopwatch {
     cuda::OwnedEvent start;
     cuda::OwnedEvent end;
-    std::shared_ptr<void> keeper{};
+    std::shared_ptr<void> graph{};
+    float queueing_us = 0;
     Durations* durations = nullptr;
     bool* is_running = nullptr;
   };

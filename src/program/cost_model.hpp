@@ -160,6 +160,8 @@ inline constexpr float node_build_us = 6;
 inline constexpr float chained_launch_us = 1.1F;
 /// A timed launch seems longer than its kernel by this much.
 inline constexpr float timing_overhead_us = 4;
+/// After thousands of launches in graphs, a lone one was timed up to this much longer.
+inline constexpr float coldest_launch_us = 30;
 /// How long the second thread waits for the GPU to catch up before a build, and how long the program does.
 inline constexpr auto patience_to_build = 2ms;
 inline constexpr auto patience_in_a_hurry = 30us;

@@ -228,6 +228,16 @@ TEST_F(GateRounds, OneSlowTimingDoesNotKeepAKernelFromBatches) {
       });
 }
 
+TEST_F(GateRounds, LaterTimingsOfALoneLaunchDoNotUndoFusion) {
+  expect_to_reach(&Tally::fused_launches, 20'000,
+                  [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
+                    std::lock_guard(program.gpu.mutex),
+                        program.gpu.kernel_milliseconds = program.tally.fused_launches == 0 ? 0.018F : 0.09F;
+                    for (unsigned each = 0; each < 8 * 50; ++each)
+                      program.launch(bump, streams[each / 50], arrays[each / 50], 0, round);
+                  });
+}
+
 TEST_F(GateRounds, AGraphAcrossStreamsFollowsEachOnesEarlierWork) {
   expect_to_reach(&Tally::batched_launches, 500,
                   [](PlainProgram& program, auto arrays, auto streams, unsigned round) {
