@@ -20,7 +20,7 @@ constexpr Us drivers_pace = 3;
 // differ in speed, so it is counted in the lengths of launch calls.
 Us gap_before_a_launch(const Library& library, Us gap, Us launch_call) {
   if (&library == &numba) return std::max(0.045 * gap, gap - 8 * launch_call);
-  return std::max(0.25 * gap, gap - 1.5 * launch_call);
+  return std::max(0.2 * gap, gap - 1.5 * launch_call);
 }
 
 class UnderRun {
