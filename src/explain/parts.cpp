@@ -108,7 +108,10 @@ void find_calls_in_a_row(const Model& model, Interval step, Part& part) {
     Index period = 1;
     while (first + period < last && look_of(first + period) != look_of(first)) ++period;
     const auto repeats = [&](Index place) { return look_of(place) == look_of(place - period); };
+    // One line's repeats may be a library's own loop.
+    const auto is_another_line = [&](Index place) { return recorded(place)->site != recorded(first)->site; };
     if (last - first < fewest_in_a_row * period ||
+        std::ranges::none_of(std::views::iota(first, first + period), is_another_line) ||
         !std::ranges::all_of(std::views::iota(first + period, last), repeats))
       continue;
     for (Index place = first + period; place < last; place += period) part.is_called_anew[place] = true;
@@ -134,7 +137,9 @@ Part part_to_replay(const Model& model, Interval step, const Places& places) {
     const double worth = !part.is_a_function() ? 1 : is_a_wrapper ? 0.5 : 1.1;
     return std::pair(is_around_the_loop ? -1 : part.launches * worth, part.depth);
   });
-  if (best.is_a_function() && !best.has_a_loop) find_calls_in_a_row(model, step, best);
+  // Only our recorder tells of loops.
+  if (model.has_our_recorder() && best.is_a_function() && !best.has_a_loop)
+    find_calls_in_a_row(model, step, best);
   if (best.launches >= (best.is_a_function() ? enough_for_a_function : enough_for_a_loops_body)) return best;
   const auto outer = std::find_if(loop, parts.end(), [&](const Part& part) {
     return part.is_a_function() && part.calls == step.size() && part.obstacle == none;

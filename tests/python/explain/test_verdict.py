@@ -125,6 +125,22 @@ def test_a_long_loop_is_predicted_from_a_sample_unless_its_pace_changes(explain)
     assert {each.cause: each.speedup for each in uneven.findings}["host-bound"] == pytest.approx(1.5, rel=0.05)
 
 
+def test_a_functions_own_loop_is_one_call_in_a_trace_that_shows_no_loops(tmp_path):
+    program = Program()
+    for _ in range(30):
+        with program.range("train.py(10): step"):
+            for _ in range(40):
+                program.work(6)
+                program.launch(7, 2, name="at::native::add")
+        program.launch(7, 2, name="at::native::check")
+    trace = kineto(program)
+    for event in trace["traceEvents"]:
+        event["cat"] = event["cat"].replace("user_annotation", "python_function")
+    (tmp_path / "trace.json").write_text(json.dumps(trace))
+    verdict = ab.explain(tmp_path / "trace.json").verdict
+    assert (verdict.action, verdict.location) == ("replay", "train.py:10 in step")
+
+
 def test_a_full_gpu_gets_no_action(explain):
     verdict = explain(programs.gpu_full(False, 3, 900)).verdict
     assert (verdict.action, verdict.possible_us, "fill the GPU" in verdict.advice) == ("none", verdict.step_us, True)

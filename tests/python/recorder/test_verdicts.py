@@ -121,6 +121,18 @@ for number in range(1000):
     assert verdict.possible_us > 50 * 8
 
 
+def test_one_lines_many_launches_are_one_call():
+    launches = "; ".join(["time.sleep(1e-5); gpu.pretend_launch(1, b'cupy_a', 1, 1)"] * 40)
+    verdict = verdict_for(f"""
+def step():
+    {launches}
+for _ in range(30):
+    step()
+    gpu.pretend_launch(1, b"cupy_check", 1, 1)""")
+    assert (verdict.action, verdict.steps) == ("replay", 30)
+    assert verdict.possible_us < 40 * 8
+
+
 def test_a_function_that_sets_up_its_own_loop_is_not_replayed_whole():
     verdict = verdict_for("""
 def solve():
