@@ -40,24 +40,24 @@ struct Destination {
     }
   }
 
-  // CUPTI keeps one copy of each name.
-  spool::TextId symbol(const char* name) {
-    const auto [known, is_new] = symbols.try_emplace(name);
-    if (is_new) known->second = spool.text(name != nullptr ? name : "kernel", spool::Text::Form::symbol);
+  // For a literal, or a kernel's name, of which CUPTI keeps one copy.
+  spool::TextId name(const char* text, spool::Text::Form form = spool::Text::Form::plain) {
+    const auto [known, is_new] = names.try_emplace(text);
+    if (is_new) known->second = spool.text(text, form);
     return known->second;
   }
 
   SpoolWriter& spool;
   const CuptiClock& clock;
   std::uint32_t cupti_version;
-  std::unordered_map<const char*, spool::TextId> symbols{};
+  std::unordered_map<const char*, spool::TextId> names{};
   std::vector<Work> work{};
 };
 
 void add_kernel(const CUpti_ActivityKernel9& kernel, Destination& to) {
   Work work = work_in(kernel, Work::Sort::kernel,
                       static_cast<std::uint64_t>(std::int64_t{kernel.gridX} * kernel.gridY * kernel.gridZ));
-  work.name = to.symbol(kernel.name);
+  work.name = to.name(kernel.name != nullptr ? kernel.name : "kernel", spool::Text::Form::symbol);
   work.threads = static_cast<std::uint32_t>(kernel.blockX * kernel.blockY * kernel.blockZ);
   work.shared_bytes = static_cast<std::uint32_t>(kernel.staticSharedMemory + kernel.dynamicSharedMemory);
   work.registers = kernel.registersPerThread;
@@ -75,7 +75,7 @@ void add_copy(const Copy& copy, Destination& to) {
                       : down ? Work::Sort::download
                              : Work::Sort::copy,
                       copy.bytes);
-  work.name = to.spool.text(up ? "Memcpy HtoD" : down ? "Memcpy DtoH" : "Memcpy DtoD");
+  work.name = to.name(up ? "Memcpy HtoD" : down ? "Memcpy DtoH" : "Memcpy DtoD");
   const std::uint8_t host = up ? copy.srcKind : down ? copy.dstKind : 0;
   if (host == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE) work.host_memory = Work::HostMemory::pageable;
   if (host == CUPTI_ACTIVITY_MEMORY_KIND_PINNED) work.host_memory = Work::HostMemory::pinned;
@@ -84,7 +84,7 @@ void add_copy(const Copy& copy, Destination& to) {
 
 void add_memset(const CUpti_ActivityMemset4& memset, Destination& to) {
   Work work = work_in(memset, Work::Sort::memset, memset.bytes);
-  work.name = to.spool.text("Memset");
+  work.name = to.name("Memset");
   to.add_timed(work);
 }
 
@@ -95,14 +95,14 @@ void add_migration(const CUpti_ActivityUnifiedMemoryCounter2& move, Destination&
   to.add_timed(Work{.start = static_cast<spool::Time>(move.start),
                     .end = static_cast<spool::Time>(move.end),
                     .size = move.value,
-                    .name = to.spool.text(up ? "Memcpy HtoD" : "Memcpy DtoH"),
+                    .name = to.name(up ? "Memcpy HtoD" : "Memcpy DtoH"),
                     .device = up ? move.dstId : move.srcId,
                     .stream = spool::no_stream - (up ? 2 : 1),
                     .sort = up ? Work::Sort::upload : Work::Sort::download,
                     .is_migration = move.flags != CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER});
 }
 
-void add_gpu(const CUpti_ActivityDevice5& gpu, const Destination& to) {
+void add_gpu(const CUpti_ActivityDevice5& gpu, Destination& to) {
   if (gpu.isCudaVisible == 0) return;
   const CUuuid identity = gpu.isMigEnabled != 0 ? gpu.migUuid : gpu.uuid;
   to.spool.add(spool::Gpu{
@@ -113,7 +113,7 @@ void add_gpu(const CUpti_ActivityDevice5& gpu, const Destination& to) {
       10 * gpu.computeCapabilityMajor + gpu.computeCapabilityMinor});
 }
 
-void add_context(const CUpti_ActivityContext2& context, const Destination& to) {
+void add_context(const CUpti_ActivityContext2& context, Destination& to) {
   // Before CUPTI 12.4 the record ends at nullStreamId, and what follows it is the next record.
   constexpr std::uint32_t first_with_green_contexts = 22;
   to.spool.add(to.cupti_version >= first_with_green_contexts && context.isGreenContext != 0
@@ -121,7 +121,7 @@ void add_context(const CUpti_ActivityContext2& context, const Destination& to) {
                    : spool::Context{context.contextId, context.contextId, context.nullStreamId});
 }
 
-void add_stream(const CUpti_ActivityStream& stream, const Destination& to) {
+void add_stream(const CUpti_ActivityStream& stream, Destination& to) {
   to.spool.add(
       spool::Stream{stream.contextId, stream.streamId,
                     static_cast<spool::Stream::Flag>(stream.flag & CUPTI_ACTIVITY_STREAM_CREATE_MASK),
@@ -141,7 +141,7 @@ void add_overhead(const CUpti_ActivityOverhead2& overhead, Destination& to) {
 }
 
 void add_activity(const CUpti_Activity& record, Destination& to) {
-  const auto add = [&]<class Record, class To>(void (*function)(const Record&, To&)) {
+  const auto add = [&]<class Record>(void (*function)(const Record&, Destination&)) {
     function(reinterpret_cast<const Record&>(record), to);
   };
   switch (record.kind) {
