@@ -55,27 +55,27 @@ std::vector<int> Proposal::neighbours() const {
 Agreement::Agreement(Core& core, Communicator& mpi, int rank, int size, Await await)
     : core_(core), mpi_(mpi), rank_(rank), size_(size), await_(std::move(await)) {}
 
-void Agreement::finish_requests() {
-  await_([&] { return mpi_.test(); }, timeout_);
+void Agreement::finish_requests(Seconds longer_by) {
+  await_([&] { return mpi_.test(); }, timeout_ + longer_by);
 }
 
-std::vector<std::int64_t> Agreement::from_each(std::int64_t own) {
+std::vector<std::int64_t> Agreement::from_each(std::int64_t own, Seconds longer_by) {
   std::vector<std::int64_t> all(static_cast<std::size_t>(size_), own);
   mpi_.start_all_to_all(all);
-  finish_requests();
+  finish_requests(longer_by);
   return all;
 }
 
 // That of the first rank which has one.
-std::string Agreement::first_problem(std::string own) {
+std::string Agreement::first_problem(std::string own, Seconds longer_by) {
   constexpr int longest = 1024;
-  const std::vector<std::int64_t> has_one = from_each(own.empty() ? 0 : 1);
+  const std::vector<std::int64_t> has_one = from_each(own.empty() ? 0 : 1, longer_by);
   const auto first = std::ranges::find(has_one, 1) - has_one.begin();
   if (first == size_) return "";
   if (first != rank_) own.clear();
   own.resize(longest);
   mpi_.start_sum(own.data(), longest, Scalar::uint8);
-  finish_requests();
+  finish_requests(longer_by);
   return own.substr(0, own.find('\0'));
 }
 
@@ -125,10 +125,7 @@ std::string Agreement::problem_in_the_background(std::function<void()> work) {
     problem = fmt::format("On rank {}, {}", rank_, error.what());
   }
   // Other ranks may be waiting for NCCL still.
-  const Seconds usual = std::exchange(timeout_, timeout_ + patience_);
-  problem = first_problem(problem);
-  timeout_ = usual;
-  return problem;
+  return first_problem(problem, patience_);
 }
 
 std::string Agreement::problem_starting_nccl(const Nccl& library) {

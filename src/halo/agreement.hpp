@@ -41,9 +41,9 @@ class Agreement {
   NcclGroup* nccl() const { return nccl_; }
 
  private:
-  void finish_requests();
-  std::vector<std::int64_t> from_each(std::int64_t own);
-  std::string first_problem(std::string own);
+  void finish_requests(Seconds longer_by = {});
+  std::vector<std::int64_t> from_each(std::int64_t own, Seconds longer_by = {});
+  std::string first_problem(std::string own, Seconds longer_by = {});
   std::string problem_with_lists(const Proposal& proposal);
   std::string problem_with_nccl(const Proposal& proposal);
   std::string problem_starting_nccl(const Nccl& library);
