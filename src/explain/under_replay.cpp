@@ -40,7 +40,7 @@ void replay_part(const Model& model, const Steps& steps, const Part& part, Scena
   // The time before a function's first launch is partly its own, and partly the loop's other work. Where it
   // holds several steps, any gap may be that one.
   const Us its_own =
-      inside.empty() ? slow_launch_interval : 3 * decile(inside, part.own_loop.empty() ? 9 : 5);
+      inside.empty() ? slow_launch_interval : 3 * decile(std::move(inside), part.own_loop.empty() ? 9 : 5);
   scenario.change_gaps([&](Index call, Us gap) {
     if (roles[call] == Role::first) return replayed_call + std::max(0.0, gap - its_own);
     if (roles[call] == Role::outside) return gap;

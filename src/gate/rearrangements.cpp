@@ -167,6 +167,7 @@ bool Rearrangements::is_worth_examining(Calls calls, bool has_come_back) const {
   const bool is_long_work = std::ranges::count_if(calls, is_long) > 1;
   const bool may_pay_at_once = is_long_work || (calls.size() > costs::longest_chain &&
                                                 examined_in_vain_ < costs::most_fruitless_windows);
+  if (!has_come_back && !may_pay_at_once) return false;
   // A fused window saves nearly all of the driver's time, and plain launches would be slow to earn its cost.
   const bool may_fuse = std::ranges::any_of(fusions_, [](const Compiled& each) {
     return each.is_loaded || (each.compiling.valid() && is_ready(each.compiling));
@@ -174,7 +175,7 @@ bool Rearrangements::is_worth_examining(Calls calls, bool has_come_back) const {
   const float saving_us = is_long_work ? costs::first_credit_us
                           : may_fuse   ? costs::driver_launch_us * static_cast<float>(calls.size())
                                        : 0;
-  return credit_.allows(saving_us) && (has_come_back || may_pay_at_once);
+  return credit_.allows(saving_us);
 }
 
 bool Rearrangements::is_overdue(const Entry& entry) {
