@@ -61,9 +61,13 @@ def command_of(program: str, built: Path, folder: str = "unchanged") -> list[str
     return [sys.executable, str(script)] if name.endswith(".py") else [str(built / name), *arguments]
 
 
+def under_run(abreast: str, report: Path, program: list[str], *options: str) -> list[str]:
+    return [abreast, "run", "--quiet", "--json", str(report), *options, "--", *program]
+
+
 def time_row(row: Row, abreast: str, built: Path, runs: int, scratch: Path) -> bool:
     program = command_of(row.program, built)
-    behind = [abreast, "run", "--quiet", "--json", str(scratch / "report.json"), "--", *program]
+    behind = under_run(abreast, scratch / "report.json", program)
     variables = {"ABREAST_CACHE_DIR": str(scratch / "abreast"), "PYCUDA_CACHE_DIR": str(scratch)}
     variables["PYTHONWARNINGS"] = "ignore"
 

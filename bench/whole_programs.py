@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chart import draw
-from run import Timing, command_of, time_once
+from run import Timing, command_of, time_once, under_run
 
 HERE = Path(__file__).parent
 ALONE, RUN, REPLAY = "alone", "abreast run", "@ab.replay"
@@ -57,20 +57,10 @@ PROGRAMS = [
 def time_ways(program: Program, abreast: str, built: Path, runs: int, scratch: Path) -> dict[str, list[Timing]]:
     """The first timing of each way has empty caches of compiled kernels."""
     alone = command_of(program.command, built / "unchanged")
-    ways = {ALONE: alone, RUN: [abreast, "run", "--quiet", "--json", str(scratch / "run.json"), "--", *alone]}
+    ways = {ALONE: alone, RUN: under_run(abreast, scratch / "run.json", alone)}
     if program.step:
         function = f"{Path(program.command).stem}:{program.step}"
-        ways[REPLAY] = [
-            abreast,
-            "run",
-            "--quiet",
-            "--json",
-            str(scratch / "replay.json"),
-            "--replay",
-            function,
-            "--",
-            *alone,
-        ]
+        ways[REPLAY] = under_run(abreast, scratch / "replay.json", alone, "--replay", function)
     ways |= {how: command_of(file, built / "rewritten", "rewritten") for how, file in program.rewrites.items()}
     caches = {name: str(scratch) for name in ("ABREAST_CACHE_DIR", "PYCUDA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
     variables = caches | {
